@@ -1,0 +1,112 @@
+"""The commands and their options."""
+
+import datetime as dt
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
+
+if TYPE_CHECKING:
+    from lob_pipeline.configuration import Configuration
+
+app = typer.Typer(
+    help="From LOBSTER order-book files to book recreation models and backtested trading policies.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Data = Annotated[Path, typer.Option("--data", envvar=DATA_DIR_VARIABLE, metavar="DIR", help="The data folder.")]
+Paths = Annotated[
+    list[Path] | None,
+    typer.Argument(help="Files, folders or archives. They are only read. [default: DATA/raw]"),
+]
+Preset = Annotated[
+    Literal["quick", "standard", "paper"] | None,
+    typer.Option(help="Training budgets. [default: standard, or as lob.toml says]"),
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated.")
+]
+Symbols = Annotated[list[str] | None, typer.Option("--symbol", help="Only this symbol; may be repeated.")]
+_DATE: dict[str, Any] = {"formats": ["%Y-%m-%d"], "metavar": "YYYY-MM-DD"}
+_DATA = Path("data")
+
+
+def _configure(folder: DataFolder, preset: str | None, overrides: list[str] | None) -> "Configuration":
+    from lob_pipeline.configuration import Configuration, parse_overrides
+
+    return Configuration.load(folder.settings_file, preset, parse_overrides(overrides or []))
+
+
+@app.command()
+def demo(
+    data: Annotated[
+        Path | None,
+        typer.Option("--data", metavar="DIR", help="The demo's data folder. [default: ./data/demo]"),
+    ] = None,
+    preset: Preset = None,
+    overrides: Overrides = None,
+) -> None:
+    """Simulate a market into a data folder of its own, and run the whole chain on it."""
+    from lob_pipeline.cli.demo import open_demo_folder, run_demo
+
+    folder = open_demo_folder(data)
+    run_demo(folder, _configure(folder, preset, overrides))
+
+
+@app.command()
+def ingest(paths: Paths = None, data: Data = _DATA, overrides: Overrides = None) -> None:
+    """Import LOBSTER files, and make cleaned ticks and snapshots of them."""
+    from lob_pipeline.cli.running import Request, run_chain
+
+    folder = DataFolder.open(data)
+    run_chain(folder, _configure(folder, None, overrides), Request(paths or [], branches=()))
+
+
+@app.command()
+def run(
+    paths: Paths = None,
+    data: Data = _DATA,
+    preset: Preset = None,
+    overrides: Overrides = None,
+    symbols: Symbols = None,
+    first: Annotated[
+        dt.datetime | None,
+        typer.Option("--from", help="Walk forward through every day from this one.", **_DATE),
+    ] = None,
+    last: Annotated[dt.datetime | None, typer.Option("--to", help="End on this day.", **_DATE)] = None,
+    only: Annotated[Literal["recreation", "trading"] | None, typer.Option(help="Run one branch.")] = None,
+) -> None:
+    """Ingest, then train and evaluate each symbol's latest fold."""
+    from lob_pipeline.cli.running import Request, run_chain
+    from lob_pipeline.stages.folds import BRANCHES
+
+    folder = DataFolder.open(data)
+    dates = (moment.date() if moment else None for moment in (first, last))
+    request = Request(paths or [], (only,) if only else BRANCHES, symbols or [], *dates)
+    run_chain(folder, _configure(folder, preset, overrides), request)
+
+
+@app.command()
+def sql(
+    query: str,
+    data: Data = _DATA,
+    output: Annotated[Literal["table", "csv", "json"], typer.Option("--format")] = "table",
+) -> None:
+    """Query the results, read-only. "SHOW TABLES" lists the views."""
+    from lob_pipeline.cli.querying import print_query
+
+    print_query(DataFolder.open(data, create=False), query, output)
+
+
+@app.command()
+def ui(data: Data = _DATA, overrides: Overrides = None) -> None:
+    """Start the Dagster and MLflow UIs on 127.0.0.1."""
+    from lob_pipeline.cli.serving import serve
+
+    folder = DataFolder.open(data)
+    serve(folder, _configure(folder, None, overrides).settings().runtime)

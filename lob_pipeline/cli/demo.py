@@ -1,0 +1,47 @@
+"""`lob demo`: the whole chain on a simulated market."""
+
+import os
+import shlex
+from pathlib import Path
+
+from lob_pipeline.cli.display import console
+from lob_pipeline.cli.running import Request, run_chain
+from lob_pipeline.configuration import Configuration
+from lob_pipeline.stages.folds import BRANCHES
+from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder, write_atomically
+from lob_pipeline.store.imports import Imports
+
+_DAYS = 6
+_ROWS = 200_000
+
+
+def open_demo_folder(data: Path | None) -> DataFolder:
+    """Simulated data never joins real data: a folder that holds any gets a `demo` folder inside it."""
+    named = data or os.environ.get(DATA_DIR_VARIABLE)
+    folder = DataFolder.open(named or "data")
+    files = [
+        *Imports(folder).symbols(),
+        *(path.name for path in folder.raw.iterdir() if path.name != "README.md"),
+    ]
+    if not named or not all(name.startswith("SIMULATED-") for name in files):
+        folder = DataFolder.open(folder.root / "demo")
+    if not folder.settings_file.exists():
+        write_atomically(folder.settings_file, 'preset = "quick"\n')
+    return folder
+
+
+def run_demo(folder: DataFolder, configuration: Configuration) -> None:
+    if len(list(folder.raw.glob("SIMULATED-*.csv"))) < 4 * _DAYS:
+        from lob_pipeline.market.simulator import simulate
+
+        with console.status("Simulating two stocks"):
+            for name, signal in (("SIGNAL", True), ("NOISE", False)):
+                for day in simulate(name, _DAYS, rows=_ROWS, signal=signal):
+                    day.write(folder.raw)
+    run_chain(folder, configuration, Request([], BRANCHES))
+    data = f"--data {shlex.quote(str(folder.root))}"
+    console.print("\nAll of this data is simulated.", style="bold")
+    console.print("SIMULATED-SIGNAL has a price signal planted in its deeper volumes; SIMULATED-NOISE has none. Next:")
+    console.print(f"  lob ui {data}")
+    console.print(f'  lob sql {data} "SELECT symbol, side, entry_price, exit_price, net_ticks FROM trades LIMIT 5"')
+    console.print("  lob run PATH/TO/YOUR/LOBSTER/FILES")

@@ -1,0 +1,92 @@
+"""`lob ui`: Dagster and MLflow, on the state that the other commands write."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+from lob_pipeline.cli.display import console
+from lob_pipeline.defs.instance import open_instance
+from lob_pipeline.defs.partitions import register_symbols
+from lob_pipeline.errors import LobError
+from lob_pipeline.settings import RuntimeSettings
+from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
+from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, tracking_uri
+
+_HOST = "127.0.0.1"
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
+
+
+@contextlib.contextmanager
+def _server(
+    folder: DataFolder, name: str, arguments: list[str], port: int, environment: dict[str, str]
+) -> Iterator[subprocess.Popen]:
+    command = [sys.executable, "-m", name, *arguments, "--host", _HOST, "--port", str(port)]
+    with (folder.root / f"{name}-ui.log").open("w") as log:
+        process = subprocess.Popen(
+            command,
+            cwd=folder.dagster,
+            env=os.environ | environment,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(20)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)  # whatever it started and left
+
+
+def serve(folder: DataFolder, runtime: RuntimeSettings) -> None:
+    uri, ports = tracking_uri(folder), {"dagster": runtime.dagster_port}
+    if not uri.startswith("http"):
+        ports["mlflow"] = runtime.mlflow_port
+    for name, port in ports.items():
+        if _listening(port):
+            raise LobError(f"Port {port} is in use. Choose another with --set runtime.{name}_port={port + 1}.")
+    imports = Imports(folder)
+    with console.status("Importing the inbox"), open_instance(folder) as instance:
+        imports.run([folder.raw])
+        register_symbols(instance, imports.symbols())
+        Tracker(folder, uri).check()
+
+    mlflow_url = f"http://{_HOST}:{runtime.mlflow_port}" if "mlflow" in ports else uri
+    environment = MLFLOW_ENVIRONMENT | {
+        "DAGSTER_HOME": str(folder.dagster),
+        DATA_DIR_VARIABLE: str(folder.root),
+        MLFLOW_UI_VARIABLE: mlflow_url,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    arguments = {
+        "dagster": ["dev", "--module-name", "lob_pipeline.definitions"],
+        "mlflow": ["server", "--backend-store-uri", uri, "--workers", "1", "--no-serve-artifacts"],
+    }
+    for stopping in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stopping, signal.default_int_handler)
+    with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
+        servers = {
+            name: stack.enter_context(_server(folder, name, arguments[name], port, environment))
+            for name, port in ports.items()
+        }
+        announced = False
+        while not (stopped := [name for name, server in servers.items() if server.poll() is not None]):
+            if not announced and all(map(_listening, ports.values())):
+                console.print(
+                    f"Dagster  http://{_HOST}:{runtime.dagster_port}\nMLflow   {mlflow_url}\nCtrl-C stops both."
+                )
+                announced = True
+            time.sleep(0.3)
+        raise LobError(f"The {stopped[0]} server stopped. Its log is {folder.root / f'{stopped[0]}-ui.log'}.")

@@ -1,0 +1,132 @@
+"""Settings as a user gives them: a preset, then `lob.toml`, then overrides, each over the one before."""
+
+import functools
+import hashlib
+import json
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pydantic
+from pydantic.fields import FieldInfo
+
+from lob_pipeline.errors import LobError, suggestion
+from lob_pipeline.settings import PRESETS, Section, Settings
+
+Flat = dict[str, Any]  # values by dotted name
+
+# These choose which results exist, or how they are computed, and change none of them.
+_NO_VARIANT = ("runtime.", "recreation.models", "recreation.seeds", "trading.states", "trading.seeds")
+_SECTIONS = {
+    "market": ("market.",),
+    "recreation": ("market.", "recreation."),
+    "trading": ("market.", "trading."),
+    "study": ("",),
+}
+
+
+def setting_fields(section: type[Section] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, info in section.model_fields.items():
+        if isinstance(info.default, Section):
+            yield from setting_fields(type(info.default), f"{prefix}{name}.")
+        else:
+            yield prefix + name, info
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Flat:
+    flat: Flat = {}
+    for name, value in tree.items():
+        flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {prefix + name: value}
+    return flat
+
+
+def build_settings(values: Flat, source: str = "the settings") -> Settings:
+    known = dict(setting_fields())
+    tree: dict[str, Any] = {}
+    for name, value in values.items():
+        if name not in known:
+            by_ending = [other for other in known if other.endswith(f".{name}")]
+            hint = f"Did you mean {' or '.join(map(repr, by_ending))}?" if by_ending else suggestion(name, known)
+            raise LobError(f"{source}: there is no setting {name!r}. {hint}")
+        *sections, leaf = name.split(".")
+        if isinstance(known[name].default, tuple) and not isinstance(value, list | tuple):
+            value = [_parse_value(item) for item in str(value).strip("[]").split(",")]
+        functools.reduce(lambda node, key: node.setdefault(key, {}), sections, tree)[leaf] = value
+    try:
+        return Settings.model_validate(tree)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        name = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        raise LobError(f"{source}: {name} cannot be {fault['input']!r}. {fault['msg']}.") from None
+
+
+def _parse_value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
+
+
+def parse_overrides(assignments: Iterable[str]) -> Flat:
+    overrides = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise LobError(f"--set {assignment}: write it as name=value, such as trading.ppo.steps=500000.")
+        overrides[name.strip()] = _parse_value(value)
+    return overrides
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    preset: str = "standard"
+    overrides: Flat = field(default_factory=dict)
+    file_values: Flat = field(default_factory=dict)
+    symbol_values: dict[str, Flat] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.preset not in PRESETS:
+            raise LobError(f"There is no preset {self.preset!r}. {suggestion(self.preset, PRESETS)}")
+        build_settings(self.overrides, "overrides")
+
+    @classmethod
+    def load(cls, path: Path, preset: str | None = None, overrides: Flat | None = None) -> "Configuration":
+        try:
+            tree = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise LobError(f"{path}: not valid UTF-8 TOML ({error}). Correct it or remove the file.") from None
+        usual_preset, symbols = tree.pop("preset", "standard"), tree.pop("symbols", {})
+        if not isinstance(symbols, dict) or not all(isinstance(values, dict) for values in symbols.values()):
+            raise LobError(f'{path}: write a symbol\'s own settings as a table, like [symbols."BRK.B".market].')
+        by_symbol = {symbol.upper(): flatten(values) for symbol, values in symbols.items()}
+        for values in (flatten(tree), *by_symbol.values()):
+            build_settings(values, str(path))
+        return cls(preset or str(usual_preset), overrides or {}, flatten(tree), by_symbol)
+
+    def overridden(self, overrides: Flat) -> "Configuration":
+        return replace(self, overrides=self.overrides | overrides)
+
+    def settings(self, symbol: str = "") -> Settings:
+        own = self.symbol_values.get(symbol, {})
+        return build_settings(PRESETS[self.preset] | self.file_values | own | self.overrides)
+
+    def differences(self, symbol: str, branch: str) -> Flat:
+        """The overrides that make this branch's results a variant."""
+        usual = flatten(replace(self, overrides={}).settings(symbol).model_dump(mode="json"))
+        return {
+            name: value
+            for name, value in flatten(self.settings(symbol).model_dump(mode="json")).items()
+            if value != usual[name] and name.startswith(_SECTIONS[branch]) and not name.startswith(_NO_VARIANT)
+        }
+
+    def settings_id(self, symbol: str, branch: str) -> str:
+        """The preset's name ("default" for market data, which no preset touches), and a hash for a variant."""
+        base = "default" if branch == "market" else self.preset
+        differences = self.differences(symbol, branch)
+        return f"{base}-{digest(differences)[:8]}" if differences else base

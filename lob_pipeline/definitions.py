@@ -1,0 +1,9 @@
+"""The code location that Dagster loads."""
+
+import dagster as dg
+
+from lob_pipeline.defs.launching import ASSETS
+from lob_pipeline.defs.resources import pipeline
+
+# Steps run in the run's own process and hand their work to its pool; a process for each would cost seconds.
+defs = dg.Definitions(assets=list(ASSETS.values()), resources={"pipeline": pipeline}, executor=dg.in_process_executor)

@@ -1,0 +1,22 @@
+"""The Dagster instance inside a data folder, which the CLI and the UI share."""
+
+import dagster as dg
+
+from lob_pipeline.store.folder import DataFolder, write_atomically
+
+_DAGSTER_YAML = """\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+concurrency:
+  runs:
+    max_concurrent_runs: 1  # one run already fills the cores
+"""
+
+
+def open_instance(folder: DataFolder) -> dg.DagsterInstance:
+    with folder.lock("dagster"):  # two first uses at once would both create its tables
+        if not (folder.dagster / "dagster.yaml").exists():
+            write_atomically(folder.dagster / "dagster.yaml", _DAGSTER_YAML)
+        return dg.DagsterInstance.from_config(str(folder.dagster))

@@ -1,0 +1,29 @@
+"""Failures that are the user's to act on. They are shown as a message, never as a traceback."""
+
+import difflib
+import errno
+from collections.abc import Iterable
+
+
+class LobError(Exception):
+    """Names what is wrong, where, and the remedy."""
+
+
+class NotEnoughData(LobError):
+    """The data is sound but cannot support the work asked for, which is skipped with this reason."""
+
+
+def suggestion(mistyped: str, choices: Iterable[str]) -> str:
+    known = sorted(choices)
+    close = difflib.get_close_matches(mistyped, known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known[:30]) or 'none yet'}."
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, LobError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space and run the command again; finished work is kept."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Check the path and its permissions."
+    return f"{type(error).__name__}: {error}"

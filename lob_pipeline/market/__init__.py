@@ -1,0 +1,1 @@
+"""LOBSTER files, the calendar, cleaning, snapshots, folds and the simulator."""

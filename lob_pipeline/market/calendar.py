@@ -1,0 +1,37 @@
+"""Nasdaq's trading days and hours."""
+
+import datetime as dt
+import functools
+
+FIRST_DATE = dt.date(2007, 6, 27)  # LOBSTER's history starts here.
+TIMEZONE = "America/New_York"
+SECOND = 1_000_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+OPEN_NS = 9 * HOUR + 30 * MINUTE
+
+
+@functools.cache
+def _closes(this_year: int) -> dict[dt.date, int]:
+    import exchange_calendars
+
+    exchange = exchange_calendars.get_calendar("XNAS", start=str(FIRST_DATE), end=f"{this_year + 1}-12-31")
+    closes = exchange.closes.dt.tz_convert(TIMEZONE).dt
+    times = closes.hour.astype("int64") * HOUR + closes.minute.astype("int64") * MINUTE
+    return dict(zip(closes.date, times.tolist(), strict=True))
+
+
+def closes() -> dict[dt.date, int]:
+    """Each trading day to the end of next year, with its close in nanoseconds after local midnight."""
+    return _closes(dt.date.today().year)
+
+
+def trading_days(first: dt.date, last: dt.date = dt.date.max) -> list[dt.date]:
+    return [date for date in closes() if first <= date <= last]
+
+
+def holidays() -> list[dt.date]:
+    """Weekdays on which the exchange was, or will be, closed."""
+    days = closes()
+    dates = (FIRST_DATE + dt.timedelta(days=n) for n in range((max(days) - FIRST_DATE).days))
+    return [date for date in dates if date.weekday() < 5 and date not in days]

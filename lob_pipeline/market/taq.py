@@ -1,0 +1,89 @@
+"""Trades and quotes: all that a recreation model may see of a day."""
+
+import functools
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import pyarrow as pa
+
+from lob_pipeline.market.lobster import Event, book_columns
+
+TAQ_TICK_COLUMNS = ["top_changed", "time_ns", "run", "type", "size", "price", "direction", *book_columns(1)]
+
+
+@dataclass(frozen=True)
+class Trades:
+    """The visible executions of each timestamp, as one trade."""
+
+    row: np.ndarray  # of the last execution
+    price: np.ndarray
+    size: np.ndarray
+    direction: np.ndarray
+
+
+@dataclass(frozen=True)
+class Taq:
+    """One row for each change of the best quotes or visible execution. Prices are in 1/10,000 dollar."""
+
+    tick_size: int
+    time_ns: np.ndarray
+    run: np.ndarray  # rises after each halt
+    ask_price: np.ndarray
+    ask_size: np.ndarray
+    bid_price: np.ndarray
+    bid_size: np.ndarray
+    trade_price: np.ndarray  # the three trade columns are 0 on a row without an execution
+    trade_size: np.ndarray
+    trade_direction: np.ndarray  # +1 when the bid was hit
+
+    def __len__(self) -> int:
+        return len(self.time_ns)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+
+    def select(self, rows: slice | np.ndarray) -> "Taq":
+        return replace(self, **{name: values[rows] for name, values in self.columns().items()})  # type: ignore[arg-type]
+
+    def quotes(self, side: str) -> tuple[np.ndarray, np.ndarray]:
+        """A side's best price in ticks, signed so that deeper is higher, and its size."""
+        if side == "ask":
+            return self.in_ticks(self.ask_price), self.ask_size
+        return -self.in_ticks(self.bid_price), self.bid_size
+
+    def in_ticks(self, price: np.ndarray) -> np.ndarray:
+        return (2 * price + self.tick_size) // (2 * self.tick_size)
+
+    @functools.cached_property
+    def trades(self) -> Trades:
+        rows = np.flatnonzero(self.trade_size)
+        size = self.trade_size[rows]
+        starts = np.flatnonzero(np.diff(self.time_ns[rows], prepend=-1))
+        total, value, signed = (
+            np.add.reduceat(size * weight, starts) for weight in (1, self.trade_price[rows], self.trade_direction[rows])
+        )
+        mean_ticks = (2 * value + total * self.tick_size) // (2 * total * self.tick_size)
+        last = rows[np.append(starts[1:], len(rows))[: len(starts)] - 1]
+        return Trades(last, mean_ticks * self.tick_size, total, np.where(signed >= 0, 1, -1))
+
+    @functools.cached_property
+    def snapshots(self) -> "Taq":
+        """One row for each trade time: the quotes after its last execution, and the trade."""
+        trades = self.trades
+        return replace(
+            self.select(trades.row),
+            trade_price=trades.price,
+            trade_size=trades.size,
+            trade_direction=trades.direction,
+        )
+
+
+def is_taq_row(ticks: pa.Table) -> np.ndarray:
+    return ticks["top_changed"].to_numpy() | (ticks["type"].to_numpy() == Event.EXECUTION)
+
+
+def taq_from_ticks(ticks: pa.Table, tick_size: int) -> Taq:
+    """`ticks` are cleaned rows for which `is_taq_row` holds."""
+    time_ns, run, event, size, price, direction, *top = (ticks[name].to_numpy() for name in TAQ_TICK_COLUMNS[1:])
+    executed = event == Event.EXECUTION
+    return Taq(tick_size, time_ns, run, *top, price * executed, size * executed, direction * executed)

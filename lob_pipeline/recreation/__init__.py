@@ -1,0 +1,1 @@
+"""Recreating the deep book from trades and quotes: LOBRM, its rivals and their scores."""

@@ -1,0 +1,33 @@
+"""What a model learns from: a day's trades and quotes, with the depth that it should recreate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from lob_pipeline.market.snapshots import ladder_sizes
+from lob_pipeline.market.taq import Taq, is_taq_row, taq_from_ticks
+
+
+@dataclass(frozen=True)
+class Examples:
+    """One day's share of a fold's part, for one side. It holds nothing later than the part."""
+
+    taq: Taq
+    depth: np.ndarray  # [taq row, level 2 to 5], in shares
+    start: int  # the part's first row; earlier rows are history, and their depth is not the part's
+    rows: np.ndarray  # the samples: trade times that end a full window
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.depth[self.rows]
+
+
+def make_examples(ticks: pa.Table, tick_size: int, side: str, first_snapshot: int, samples: np.ndarray) -> Examples:
+    """`first_snapshot` starts the part and `samples` end its windows; both count the day's snapshots."""
+    ticks = ticks.filter(is_taq_row(ticks))
+    trade_rows = taq_from_ticks(ticks, tick_size).trades.row
+    ticks = ticks.slice(0, trade_rows[samples[-1]] + 1)
+    start = trade_rows[first_snapshot - 1] + 1 if first_snapshot else 0
+    depth = ladder_sizes(ticks, side, tick_size)[:, 1:]
+    return Examples(taq_from_ticks(ticks, tick_size), depth, int(start), trade_rows[samples])

@@ -1,0 +1,50 @@
+"""The register of recreation models. Each is imported only when it is used."""
+
+import pkgutil
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lob_pipeline.errors import LobError, suggestion
+
+if TYPE_CHECKING:
+    from lob_pipeline.recreation.models.base import Model, Setup
+
+
+@dataclass(frozen=True)
+class Entry:
+    where: str  # module:class, within this package
+    reads: tuple[str, ...] = ()  # the sections of `recreation` settings that change its result
+    seeded: bool = False  # whether seeds give different models
+    version: int = 1  # raise it when a change to the code should retrain stored models
+
+
+def _network(where: str) -> Entry:
+    return Entry(where, reads=("lobrm",), seeded=True)
+
+
+MODELS = {
+    "median": Entry("floors:Median"),
+    "last_seen": Entry("floors:LastSeen"),
+    "lsvr": Entry("linear:LinearSvr"),
+    "ridge": Entry("linear:Ridge"),
+    "slfn": _network("networks:Slfn"),
+    "xgboost": Entry("boosting:XGBoost", seeded=True),
+    "lobrm_gru": _network("networks:Gru"),
+    "lobrm_gru_t": _network("networks:GruT"),
+    "lobrm_decay": _network("networks:Decay"),
+    "lobrm_decay_t": _network("networks:DecayT"),
+    "lobrm_ode": _network("networks:Ode"),
+    "lobrm_hc": _network("networks:HcOnly"),
+    "lobrm_es": _network("networks:EsOnly"),
+    "lobrm_hc_es": _network("networks:HcEs"),
+}
+
+
+def entry(name: str) -> Entry:
+    if name not in MODELS:
+        raise LobError(f"There is no model {name!r}. {suggestion(name, MODELS)}")
+    return MODELS[name]
+
+
+def create(setup: "Setup") -> "Model":
+    return pkgutil.resolve_name(f"{__name__}.{entry(setup.name).where}")(setup)

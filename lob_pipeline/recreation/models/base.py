@@ -1,0 +1,67 @@
+"""The one interface of recreation models, and their stored form: weights plus JSON, with no code in either."""
+
+import abc
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel
+
+from lob_pipeline.market.taq import Taq
+from lob_pipeline.recreation import models
+from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.scaling import Scale
+from lob_pipeline.recreation.windows import Windows
+from lob_pipeline.settings import RecreationSettings
+
+Weights = dict[str, np.ndarray]
+Curves = list[dict[str, float]]  # one entry an epoch or round
+
+
+class Setup(BaseModel):
+    """All that a model knows besides its weights."""
+
+    name: str
+    side: Literal["ask", "bid"]
+    scales: dict[str, Scale]
+    settings: RecreationSettings = RecreationSettings()
+    seed: int = 0
+
+
+class Model(abc.ABC):
+    """Recreates levels 2 to 5 of one side. What `fit` learns goes into `weights`, which is all that is saved."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.scale = setup.scales[setup.side]
+        self.weights: Weights = {}
+        self.device = "cpu"
+
+    @abc.abstractmethod
+    def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
+        """Learn from `train`, and make any choices on `validation`."""
+
+    @abc.abstractmethod
+    def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
+        """Shares at [row, level]. A row's prediction must depend on no later row."""
+
+    def windows(self, days: Sequence[tuple[Taq, np.ndarray]]) -> Windows:
+        return Windows(days, self.setup.side, self.setup.scales, self.setup.settings.samples)
+
+    def labelled_windows(self, part: Sequence[Examples]) -> tuple[Windows, np.ndarray]:
+        labels = self.scale.winsorized_z(np.concatenate([day.labels for day in part]))
+        return self.windows([(day.taq, day.rows) for day in part]), labels
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "setup.json").write_text(self.setup.model_dump_json(indent=1))
+        weights = {name: np.ascontiguousarray(array) for name, array in self.weights.items()}
+        (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(weights))
+
+
+def load_model(folder: Path) -> Model:
+    model = models.create(Setup.model_validate_json((folder / "setup.json").read_text()))
+    model.weights = safetensors.numpy.load_file(folder / "weights.safetensors")
+    return model

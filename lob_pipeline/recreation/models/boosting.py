@@ -1,0 +1,44 @@
+"""The XGBoost baseline of Table 2."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from lob_pipeline.recreation.models.base import Weights
+from lob_pipeline.recreation.models.flat import FlatModel
+
+_BINS = 16
+
+
+def booster_bytes(booster: xgboost.Booster) -> np.ndarray:
+    return np.frombuffer(booster.save_raw("ubj"), np.uint8)
+
+
+def load_booster(stored: np.ndarray) -> xgboost.Booster:
+    return xgboost.Booster(model_file=bytearray(stored))
+
+
+class XGBoost(FlatModel):
+    def candidates(self, x: Any, y: np.ndarray, validation_x: Any, validation_y: np.ndarray) -> Iterator[Weights]:
+        train = xgboost.QuantileDMatrix(x, y, max_bin=_BINS)
+        validation = xgboost.QuantileDMatrix(validation_x, validation_y, max_bin=_BINS, ref=train)
+        parameters = {
+            "objective": "reg:absoluteerror",
+            "max_depth": 4,
+            "max_bin": _BINS,
+            "min_child_weight": 10,
+            "learning_rate": 0.15,
+            "subsample": 0.7,
+            "colsample_bytree": 0.3,
+            "seed": self.setup.seed,
+        }
+        stop = xgboost.callback.EarlyStopping(rounds=10, save_best=True)
+        booster = xgboost.train(
+            parameters, train, 200, evals=[(validation, "validation")], callbacks=[stop], verbose_eval=False
+        )
+        yield {"trees": booster_bytes(booster)}
+
+    def apply(self, weights: Weights, x: Any) -> np.ndarray:
+        return load_booster(weights["trees"]).inplace_predict(x)

@@ -1,0 +1,108 @@
+"""The neural models: LOBRM with its variants and ablations, and the single-layer baseline."""
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lob_pipeline.market.snapshots import DEEP_LEVELS
+from lob_pipeline.market.taq import Taq
+from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.fused_scan import fused_scan
+from lob_pipeline.recreation.models.base import Curves, Model
+from lob_pipeline.recreation.network import Architecture, Lobrm, dense, perceptron, plain_scan
+from lob_pipeline.recreation.training import Dataset, Trainer, choose_device, infer
+from lob_pipeline.recreation.windows import Batch, Windows, encoded_width
+
+
+class NetworkModel(Model):
+    @abc.abstractmethod
+    def build(self, on_cpu: bool) -> nn.Module:
+        """An untrained network."""
+
+    def inputs(self, windows: Windows) -> Callable[[np.ndarray], Any]:
+        return windows.batch
+
+    def network(self) -> nn.Module:
+        """The network with the present weights, or with its seed's initial ones."""
+        device = choose_device(self.device)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.setup.seed)
+            network = self.build(device.type == "cpu")
+        if known := {name: torch.tensor(self.weights[name]) for name in network.state_dict() & self.weights.keys()}:
+            network.load_state_dict(known)
+        return network.to(device)
+
+    def dataset(self, part: Sequence[Examples]) -> Dataset:
+        windows, labels = self.labelled_windows(part)
+        return Dataset(self.inputs(windows), labels)
+
+    def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
+        network = self.network()
+        trainer = Trainer(network, self.setup.settings.lobrm, self.setup.seed)
+        curves = trainer.fit(self.dataset(train), self.dataset(validation))
+        self.weights |= {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+        return curves
+
+    def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
+        return self.scale.shares(infer(self.network(), self.inputs(self.windows([(taq, rows)])), len(rows)))
+
+
+class _FlatNetwork(nn.Module):
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.layers = perceptron(inputs, 64, nn.ReLU(), DEEP_LEVELS)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.layers(dense(batch.events, next(self.parameters())).transpose(0, 1).flatten(1))
+
+
+class Slfn(NetworkModel):
+    """One hidden layer on the flattened window."""
+
+    def build(self, on_cpu: bool) -> nn.Module:
+        samples = self.setup.settings.samples
+        return _FlatNetwork(samples.window * encoded_width(samples))
+
+
+class DecayT(NetworkModel):
+    """The paper's main model: ES with the decay kernel and Φ as an input, HC and WS."""
+
+    architecture = Architecture()
+
+    def input_width(self) -> int:
+        return encoded_width(self.setup.settings.samples)
+
+    def build(self, on_cpu: bool) -> nn.Module:
+        return Lobrm(self.input_width(), self.architecture, fused_scan if on_cpu else plain_scan)
+
+
+class Decay(DecayT):
+    architecture = Architecture(timed=False)
+
+
+class GruT(DecayT):
+    architecture = Architecture(kernel="none")
+
+
+class Gru(DecayT):
+    architecture = Architecture(kernel="none", timed=False)
+
+
+class Ode(DecayT):
+    architecture = Architecture(kernel="ode", timed=False)
+
+
+class HcOnly(DecayT):
+    architecture = Architecture(es=False, ws=False)
+
+
+class EsOnly(DecayT):
+    architecture = Architecture(hc=False, ws=False)
+
+
+class HcEs(DecayT):
+    architecture = Architecture(ws=False)

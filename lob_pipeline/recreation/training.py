@@ -1,0 +1,102 @@
+"""The training loop of every network here: shuffled batches, and the best validation epoch kept."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lob_pipeline.errors import LobError
+from lob_pipeline.recreation.models.base import Curves
+from lob_pipeline.settings import LobrmSettings
+
+# On a CPU, larger batches go through in pieces of this size, so that their activations stay in the cache.
+_CPU_PIECE = 64
+_GPU_PIECE = 4096
+
+
+@dataclass(frozen=True)
+class Dataset:
+    inputs: Callable[[np.ndarray], Any]  # from sample numbers to what the network takes
+    labels: np.ndarray
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise LobError("runtime.device is 'cuda' but PyTorch finds no GPU. Set it to 'auto'.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def _pieces(samples: np.ndarray, size: int) -> list[np.ndarray]:
+    return [samples[start : start + size] for start in range(0, len(samples), size)]
+
+
+def _piece_size(network: nn.Module) -> int:
+    return _GPU_PIECE if next(network.parameters()).is_cuda else _CPU_PIECE
+
+
+def infer(network: nn.Module, inputs: Callable[[np.ndarray], Any], count: int) -> np.ndarray:
+    with torch.inference_mode():
+        outputs = [network(inputs(piece)) for piece in _pieces(np.arange(count), _piece_size(network))]
+    return torch.cat(outputs).cpu().numpy()
+
+
+def l1_error(outputs: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.abs(outputs - labels).mean())
+
+
+class Trainer:
+    def __init__(
+        self,
+        network: nn.Module,
+        settings: LobrmSettings,
+        seed: int,
+        loss: Callable[[Tensor, Tensor], Tensor] = nn.functional.l1_loss,
+        error: Callable[[np.ndarray, np.ndarray], float] = l1_error,
+    ) -> None:
+        self._network, self._settings, self._seed = network, settings, seed
+        self._loss, self._error = loss, error
+        self._parameters = list(network.parameters())
+        self._optimizer = torch.optim.RMSprop(self._parameters, settings.learning_rate, foreach=True)
+
+    def fit(self, train: Dataset, validation: Dataset) -> Curves:
+        """Leave the network with the weights that did best on `validation`."""
+        curves: Curves = []
+        best, best_epoch = self._weights(), 0
+        for epoch in range(self._settings.epochs):
+            train_loss = self.run_epoch(train, epoch)
+            error = self._error(infer(self._network, validation.inputs, len(validation.labels)), validation.labels)
+            if not math.isfinite(error):
+                raise LobError("Training diverged. Lower recreation.lobrm.learning_rate.")
+            curves.append({"train_loss": train_loss, "validation_loss": error})
+            if error <= curves[best_epoch]["validation_loss"]:
+                best, best_epoch = self._weights(), epoch
+            if 0 < self._settings.patience <= epoch - best_epoch:
+                break
+        self._set_weights(best)
+        return curves
+
+    def run_epoch(self, train: Dataset, epoch: int) -> float:
+        order = np.random.default_rng([self._seed, epoch]).permutation(len(train.labels))
+        batches = _pieces(order, self._settings.batch_size)
+        total = 0.0
+        for batch in batches:
+            self._optimizer.zero_grad()
+            for piece in _pieces(batch, _piece_size(self._network)):
+                outputs = self._network(train.inputs(piece))
+                loss = self._loss(outputs, torch.from_numpy(train.labels[piece]).to(outputs.device))
+                (loss * (len(piece) / len(batch))).backward()
+                total += loss.item() * len(piece)
+            self._optimizer.step()
+        return total / len(order)
+
+    def _weights(self) -> list[Tensor]:
+        return [parameter.detach().clone() for parameter in self._parameters]
+
+    @torch.no_grad()
+    def _set_weights(self, weights: list[Tensor]) -> None:
+        for parameter, weight in zip(self._parameters, weights, strict=True):
+            parameter.copy_(weight)

@@ -1,0 +1,125 @@
+"""Rolling windows over snapshots and their sparse encoding (eq. 3-4 and 11-12).
+
+A window is only the index of its last snapshot. It is encoded when a batch asks for it.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lob_pipeline.errors import LobError
+from lob_pipeline.market.calendar import SECOND
+from lob_pipeline.market.snapshots import DEEP_LEVELS
+from lob_pipeline.market.taq import Taq
+from lob_pipeline.recreation.scaling import Scales
+from lob_pipeline.settings import SampleSettings
+
+
+class OneHots(NamedTuple):
+    """Vectors of `width` that are zero but for `value[..., k]` at `position[..., k]`."""
+
+    position: np.ndarray  # [step, window, k]
+    value: np.ndarray
+    width: int
+
+    def append(self, feature: np.ndarray) -> "OneHots":
+        return OneHots(
+            np.dstack([self.position, np.full_like(feature, self.width, self.position.dtype)]),
+            np.dstack([self.value, feature]),
+            self.width + 1,
+        )
+
+
+class Batch(NamedTuple):
+    events: OneHots  # eq. 3-4, for ES
+    history: OneHots  # eq. 11, for HC
+    mask: OneHots  # eq. 12, for WS
+    phi: np.ndarray  # [step, window]: the smoothed time since the step before
+
+
+def smooth_interval(seconds: np.ndarray) -> np.ndarray:
+    """The paper's Φ: 1 up to 1.7 s, 2 up to 6.4 s, 3 up to 19 s, and so on."""
+    return np.ceil(np.log(seconds + 1.001))
+
+
+def run_starts(run: np.ndarray) -> np.ndarray:
+    """For each row of a day, the first row since the latest halt."""
+    return np.searchsorted(run, run)
+
+
+def window_ends(run: np.ndarray, window: int) -> np.ndarray:
+    """The snapshots of a day that end a full window."""
+    return np.flatnonzero(np.arange(len(run)) - run_starts(run) >= window - 1)
+
+
+def encoded_width(settings: SampleSettings) -> int:
+    return 4 * (2 * settings.price_range - 1)
+
+
+class Windows:
+    """The windows that end at the given rows of each day's `Taq`, which must be trade times.
+
+    A window that would reach back over the open or a halt repeats the first snapshot after it instead.
+    """
+
+    def __init__(
+        self, days: Sequence[tuple[Taq, np.ndarray]], side: str, scales: Scales, settings: SampleSettings
+    ) -> None:
+        self._side, self._settings = side, settings
+        columns, offset = [], 0
+        for taq, rows in days:
+            if not np.isin(rows, taq.trades.row).all():
+                raise LobError("This model predicts at trade times only. Choose rows from taq.trades.row.")
+            shots = taq.snapshots
+            quotes = (shots.ask_price, shots.bid_price, shots.trade_price)
+            sizes = (("top", shots.ask_size), ("top", shots.bid_size), ("trade", shots.trade_size))
+            columns.append(
+                (
+                    np.searchsorted(taq.trades.row, rows) + offset,
+                    run_starts(shots.run) + offset,
+                    np.stack([shots.in_ticks(price) for price in quotes], axis=1).astype(np.int32),
+                    np.stack([scales[group].winsorized_z(size) for group, size in sizes], axis=1),
+                    shots.trade_direction > 0,
+                    smooth_interval(np.diff(shots.time_ns, prepend=0) / SECOND).astype(np.float32),
+                )
+            )
+            offset += len(shots)
+        self._ends, self._first, self.prices, self.sizes, self.hit_bid, self._phi = map(
+            np.concatenate, zip(*columns, strict=True)
+        )
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    def steps(self, windows: np.ndarray | slice) -> np.ndarray:
+        """The snapshot at each [step, window]."""
+        ends = self._ends[windows]
+        return np.maximum(ends + np.arange(1 - self._settings.window, 1)[:, None], self._first[ends])
+
+    def batch(self, windows: np.ndarray | slice) -> Batch:
+        steps = self.steps(windows)
+        prices, sizes = self.prices.take(steps, axis=0), self.sizes.take(steps, axis=0)
+        hit_bid = self.hit_bid[steps]
+        offset = prices - prices[-1]
+        offset[..., 2] = prices[..., 2] - np.where(hit_bid, prices[-1, :, 1], prices[-1, :, 0])
+
+        reach = self._settings.price_range - 1
+        block = 2 * reach + 1
+        position = offset + (reach + block * np.arange(3, dtype=np.int32))
+        position[..., 2] += block * hit_bid
+        in_range = np.abs(offset) <= reach
+        events = OneHots(position * in_range, sizes * in_range, 4 * block)
+
+        own = slice(0, 1) if self._side == "ask" else slice(1, 2)
+        behind = offset[..., own] if self._side == "ask" else -offset[..., own]
+        deep = (behind >= 1) & (behind <= DEEP_LEVELS)
+        level = (behind - 1) * deep
+        # Time before the window's first snapshot is not part of the window.
+        phi = np.where(steps == steps[0], np.float32(1), self._phi[steps])
+        return Batch(
+            events,
+            OneHots(level, sizes[..., own] * deep, DEEP_LEVELS),
+            OneHots(level, deep.astype(np.float32), DEEP_LEVELS),
+            phi,
+        )

@@ -1,0 +1,150 @@
+"""The one tree of settings behind `lob.toml`, `--set` and Dagster's launchpad."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Cadence = Literal["day", "week", "month", "quarter", "year"]
+FillModel = Literal["realistic", "paper"]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+def setting(default: Any, text: str, **limits: Any) -> Any:
+    return Field(default, description=text, **limits)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class MarketSettings(Section):
+    open_margin_minutes: float = setting(30.0, "Minutes dropped after the open.", ge=0, le=390)
+    close_margin_minutes: float = setting(30.0, "Minutes dropped before that day's close.", ge=0, le=390)
+    tick_size: float | None = setting(
+        None, "Tick in dollars. Unset, it is 0.01, or 0.0001 for a day that starts below $1.", ge=0.0001
+    )
+
+
+class SampleSettings(Section):
+    window: int = setting(100, "Snapshots in a window (the paper's S).", ge=2, le=2000)
+    price_range: int = setting(8, "Prices within this many ticks, less one, are encoded (k).", ge=1, le=100)
+    winsorize: float = setting(0.005, "Share of training volumes clipped at each end.", ge=0, lt=0.5)
+
+
+class LobrmSettings(Section):
+    epochs: int = setting(60, "Most passes over the training windows.", ge=1)
+    patience: int = setting(10, "Epochs without a better validation loss before stopping; 0 never stops.", ge=0)
+    learning_rate: float = setting(5e-4, "RMSprop's step size.", gt=0)
+    batch_size: int = setting(64, "Windows in a step.", ge=1)
+
+
+class RecreationSettings(Section):
+    models: tuple[str, ...] = setting(
+        ("lobrm_decay_t", "xgboost", "ridge", "last_seen", "median"), "Models to train.", min_length=1
+    )
+    seeds: tuple[Seed, ...] = setting((0,), "One model is trained for each seed.", min_length=1)
+    train_days: int = setting(3, "Most training days in a fold; one day validates and one tests.", ge=1)
+    retrain: Cadence = setting("week", "How often the walk-forward chain retrains.")
+    samples: SampleSettings = SampleSettings()
+    lobrm: LobrmSettings = LobrmSettings()
+
+
+class SegmentSettings(Section):
+    length: int = setting(10_000, "Ticks in a training segment.", ge=50)
+    per_day: int = setting(5, "Most segments taken from a day.", ge=1)
+    count: int = setting(25, "Segments drawn for training, one for each environment.", ge=1, le=1000)
+    selection: Literal["largest_move", "random"] = setting("largest_move", "How a day's segments are chosen.")
+
+
+class RuleSettings(Section):
+    latency_ms: float = setting(1.0, "Delay from decision to fill under realistic fills.", ge=0)
+    fee: float = setting(0.003, "Dollars a share for each fill under realistic fills.", ge=0)
+    stop_ends_day: bool = setting(False, "Whether a stop loss also ends the day's trading.")
+    decision_interval: int = setting(1, "The agent acts on every nth chance to decide.", ge=1)
+
+
+class PpoSettings(Section):
+    steps: int = setting(1_000_000, "Environment steps of training.", ge=1)
+    segment_plays: int = setting(0, "If above 0, play the segments this many times instead.", ge=0)
+    rollout_steps: int = setting(256, "Steps of each environment between updates.", ge=2)
+    batch_size: int = setting(1600, "Steps in a minibatch.", ge=2)
+    epochs: int = setting(2, "Passes over each rollout.", ge=1)
+    learning_rate: float = setting(1e-3, "Step size.", gt=0)
+    anneal: bool = setting(True, "Lower the step size to zero over the training.")
+    weight_decay: float = setting(0.0, "Pull of the first layer's weights towards zero.", ge=0)
+    volume_noise: float = setting(0.0, "Noise added to the scaled volumes in training, as a deviation.", ge=0)
+    entropy: float = setting(0.01, "Weight of the entropy bonus.", ge=0)
+    gamma: float = setting(0.9, "Discount for each decision.", ge=0, le=1)
+    gae_lambda: float = setting(0.8, "Bias against variance in the advantages.", ge=0, le=1)
+    shaping_horizon: int = setting(
+        2000, "Training marks a position to the mid about this many ticks ahead; 0 for no shaping.", ge=0
+    )
+    mirror: bool = setting(True, "Train every other play of a segment on its mirror image.")
+    mask_actions: bool = setting(False, "Rule out actions that can do nothing in the present position.")
+    price_features: bool = setting(False, "Add past price changes to the state.")
+    fill_model: FillModel = setting("realistic", "Fills in training and validation.")
+    validate_on: Literal["days", "segments"] = setting("days", "What checkpoints are compared on.")
+    checkpoints: int = setting(10, "Times that the policy is validated; the best is kept.", ge=1)
+    sample_actions: bool = setting(False, "Sample actions in backtests, rather than take the likeliest.")
+
+
+class TradingSettings(Section):
+    states: tuple[Literal[201, 202, 203], ...] = setting((202,), "State definitions to train.", min_length=1)
+    seeds: tuple[Seed, ...] = setting((0,), "One policy is trained for each state and seed.", min_length=1)
+    train_days: int = setting(60, "Most training days in a fold.", ge=1)
+    validation_days: int = setting(22, "Most validation days in a fold.", ge=1)
+    test_days: int = setting(20, "Most test days in a fold.", ge=1)
+    retrain: Cadence = setting("month", "How often the walk-forward chain retrains.")
+    edge_ticks: int = setting(0, "Further ticks dropped at each end of a day (the paper's 200,000).", ge=0)
+    segments: SegmentSettings = SegmentSettings()
+    rules: RuleSettings = RuleSettings()
+    ppo: PpoSettings = PpoSettings()
+
+
+class RuntimeSettings(Section):
+    """How work is carried out. These change no result's key."""
+
+    workers: int = setting(0, "Processes for independent work; 0 means one a core.", ge=0)
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where recreation networks train.")
+    dagster_port: int = setting(3000, "Port of the Dagster UI.", ge=1, le=65535)
+    mlflow_port: int = setting(5000, "Port of the MLflow UI, also used in links to runs.", ge=1, le=65535)
+
+
+class Settings(Section):
+    market: MarketSettings = MarketSettings()
+    recreation: RecreationSettings = RecreationSettings()
+    trading: TradingSettings = TradingSettings()
+    runtime: RuntimeSettings = RuntimeSettings()
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "quick": {
+        "recreation.lobrm.epochs": 6,
+        "recreation.lobrm.learning_rate": 1e-3,
+        "trading.ppo.steps": 200_000,
+        "trading.ppo.checkpoints": 4,
+    },
+    "standard": {},
+    "paper": {
+        "recreation.lobrm.epochs": 150,
+        "recreation.lobrm.patience": 0,
+        "recreation.lobrm.learning_rate": 2e-4,
+        "recreation.lobrm.batch_size": 512,
+        "trading.ppo.segment_plays": 30,
+        "trading.ppo.rollout_steps": 128,
+        "trading.ppo.batch_size": 128,
+        "trading.ppo.epochs": 10,
+        "trading.ppo.learning_rate": 3.2e-4,
+        "trading.ppo.entropy": 0.0089,
+        "trading.ppo.weight_decay": 0.0,
+        "trading.ppo.volume_noise": 0.0,
+        "trading.ppo.anneal": False,
+        "trading.ppo.gamma": 0.99,
+        "trading.ppo.gae_lambda": 0.95,
+        "trading.ppo.shaping_horizon": 0,
+        "trading.ppo.mirror": False,
+        "trading.ppo.fill_model": "paper",
+        "trading.ppo.validate_on": "segments",
+        "trading.ppo.sample_actions": True,
+    },
+}

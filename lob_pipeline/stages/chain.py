@@ -1,0 +1,87 @@
+"""The daily chain: the steps that make up each asset's partition."""
+
+import datetime as dt
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.recreation import models
+from lob_pipeline.stages.days import SNAPSHOTS, TICKS
+from lob_pipeline.stages.folds import FOLDS, timeline
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.recreation import EVALUATIONS, MODELS
+from lob_pipeline.stages.samples import STANDARDIZED, WINDOWS
+from lob_pipeline.stages.segments import SEGMENTS
+from lob_pipeline.stages.steps import Stage, Step
+from lob_pipeline.stages.trading import BACKTESTS, POLICIES
+
+STAGES = (TICKS, SNAPSHOTS, FOLDS, STANDARDIZED, WINDOWS, MODELS, EVALUATIONS, SEGMENTS, POLICIES, BACKTESTS)
+
+# (plan, date, own_fold). With `own_fold`, the date gets a fold of its own, whatever the retraining cadence.
+Work = Callable[[Plan, dt.date, bool], list[Step]]
+Arguments = list[dict[str, Any]]
+
+
+def model_arguments(names: tuple[str, ...], seeds: tuple[int, ...], sides: tuple[str, ...] = SIDES) -> Arguments:
+    return [
+        {"side": side, "model": name, "seed": seed}
+        for name in names
+        for seed in (seeds if models.entry(name).seeded else (0,))
+        for side in sides
+    ]
+
+
+def _models(plan: Plan, sides: tuple[str, ...] = SIDES) -> Arguments:
+    return model_arguments(plan.settings.recreation.models, plan.settings.recreation.seeds, sides)
+
+
+def _policies(plan: Plan) -> Arguments:
+    trading = plan.settings.trading
+    return [{"strategy": "ppo", "state": state, "seed": seed} for state in trading.states for seed in trading.seeds]
+
+
+def _fold_date(plan: Plan, branch: str, date: dt.date, own_fold: bool) -> dt.date:
+    return date if own_fold else timeline(plan, branch).in_force(date)
+
+
+def _of_day(stage: Stage) -> Work:
+    return lambda plan, date, _: [plan.step(stage, date)]
+
+
+def _of_fold(stage: Stage, branch: str, arguments: Callable[[Plan], Arguments] = lambda _: [{}]) -> Work:
+    def work(plan: Plan, date: dt.date, own_fold: bool) -> list[Step]:
+        return [plan.step(stage, _fold_date(plan, branch, date, own_fold), **each) for each in arguments(plan)]
+
+    return work
+
+
+def _scored(stage: Stage, branch: str, arguments: Callable[[Plan], Arguments]) -> Work:
+    def work(plan: Plan, date: dt.date, own_fold: bool) -> list[Step]:
+        fold_date = _fold_date(plan, branch, date, own_fold)
+        # A fold's own scores come with its first use, whichever date that is.
+        dates = dict.fromkeys([date, fold_date])
+        return [plan.step(stage, day, fold_date=str(fold_date), **each) for day in dates for each in arguments(plan)]
+
+    return work
+
+
+CHAIN: dict[str, dict[str, Work]] = {
+    "market": {"ticks": _of_day(TICKS), "snapshots": _of_day(SNAPSHOTS)},
+    "recreation": {
+        "recreation_fold": _of_fold(FOLDS, "recreation", lambda _: [{"branch": "recreation"}]),
+        "standardized_snapshots": _of_fold(STANDARDIZED, "recreation"),
+        "windows": _of_fold(WINDOWS, "recreation"),
+        **{
+            f"{side}_models": _of_fold(MODELS, "recreation", functools.partial(_models, sides=(side,)))
+            for side in SIDES
+        },
+        "recreation_scores": _scored(EVALUATIONS, "recreation", _models),
+    },
+    "trading": {
+        "trading_fold": _of_fold(FOLDS, "trading", lambda _: [{"branch": "trading"}]),
+        "segments": _of_fold(SEGMENTS, "trading"),
+        "ppo_policies": _of_fold(POLICIES, "trading", _policies),
+        "backtests": _scored(BACKTESTS, "trading", _policies),
+    },
+}

@@ -1,0 +1,101 @@
+"""The steps of one day: cleaned ticks, and snapshots."""
+
+import datetime as dt
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lob_pipeline.errors import LobError, NotEnoughData
+from lob_pipeline.market.cleaning import TICK_LEVELS, Cleaner, DaySummary, tick_schema
+from lob_pipeline.market.lobster import Event, book_columns
+from lob_pipeline.market.parquet import tick_writer
+from lob_pipeline.market.snapshots import DEPTH_TICK_COLUMNS, snapshots
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
+from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.results import Result
+
+_BATCH_ROWS = 65_536
+
+
+def _plan_ticks(plan: Plan, date: dt.date) -> Recipe:
+    if date not in plan.imported:
+        raise NotEnoughData("no file for this day")
+    files = asdict(plan.imported[date])
+    origin = files.pop("origin")
+    return Recipe("market", settings=["market"], facts=files, hints={"origin": origin})
+
+
+def _clean(job: Job) -> Info:
+    """A fault in the files is this day's result, so that it stops nothing else."""
+    if job.facts["error"]:
+        return asdict(DaySummary()) | {"error": job.facts["error"]}
+    messages, book = (
+        pq.ParquetFile(Imports(job.folder).parquet(job.slot.symbol, job.facts[kind]))
+        for kind in ("message", "orderbook")
+    )
+    levels, path = min(len(book.schema_arrow) // 4, TICK_LEVELS), job.out / "ticks.parquet"
+    try:
+        cleaner = Cleaner(messages.read(), job.slot.date, job.settings.market)
+        with tick_writer(path, tick_schema(levels)) as writer:
+            for batch in cleaner.ticks(book.iter_batches(_BATCH_ROWS, columns=book_columns(levels))):
+                writer.write_batch(batch)
+    except LobError as error:
+        path.unlink(missing_ok=True)
+        return asdict(DaySummary()) | {"error": f"{job.facts['origin']}: {error}"}
+    return asdict(cleaner.summary) | {"error": None}
+
+
+TICKS = Stage("ticks", _plan_ticks, _clean, light=True)
+
+
+def tick_batches(ticks: Result, columns: list[str]) -> Iterator[pa.Table]:
+    file = pq.ParquetFile(ticks.path / "ticks.parquet")
+    for group in range(file.num_row_groups):
+        yield file.read_row_group(group, columns)
+
+
+def read_depth(ticks: Result, wanted: Callable[[pa.Table], np.ndarray]) -> pa.Table:
+    """The five-level columns of the rows that `wanted` picks, without holding the rest of the day."""
+    return pa.concat_tables(batch.filter(wanted(batch)) for batch in tick_batches(ticks, DEPTH_TICK_COLUMNS))
+
+
+def _plan_snapshots(plan: Plan, date: dt.date) -> Recipe:
+    step = plan.step(TICKS, date)
+    return Recipe("market", {"ticks": [step]}, hints={"origin": step.facts["origin"]})
+
+
+def _take_snapshots(job: Job) -> Info:
+    ticks = job.input("ticks")
+    day = dict(ticks.info, snapshots=0, longest_run=0, status="ok", reason=None)
+    if error := day.pop("error"):
+        day |= {"status": "error", "reason": error}
+    elif not day["ticks"]:
+        dropped = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in day["dropped"].items() if count)
+        day |= {"status": "empty", "reason": f"{job.facts['origin']}: no row survives cleaning ({dropped})."}
+    else:
+        executions = read_depth(ticks, lambda batch: batch["type"].to_numpy() == Event.EXECUTION)
+        table = snapshots(executions, day["tick_size"], day["levels"])
+        job.write("snapshots", [dict(zip(table.column_names, table.columns, strict=True))])
+        day |= {
+            "snapshots": len(table),
+            "longest_run": int(np.bincount(table["run"].to_numpy()).max(initial=0)),
+        }
+    dropped_rows = {f"dropped_{why}": count for why, count in day["dropped"].items()}
+    job.write("days", [day | dropped_rows | {"halts": len(day["halts_ns"])}])
+    return day
+
+
+SNAPSHOTS = Stage("snapshots", _plan_snapshots, _take_snapshots, light=True)
+
+
+def cleaned_days(plan: Plan) -> dict[dt.date, Info]:
+    """What is known of each day whose snapshots are current."""
+    if "days" not in plan.memo:
+        steps = (plan.step(SNAPSHOTS, date) for date in plan.imported)
+        results = (plan.results.current(step.slot, step.key) for step in steps)
+        plan.memo["days"] = {result.slot.date: result.info for result in results if result}
+    return plan.memo["days"]

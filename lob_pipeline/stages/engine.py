@@ -1,0 +1,110 @@
+"""Runs steps as soon as their inputs exist: light ones on threads, the rest on one-thread processes."""
+
+import asyncio
+import collections
+import importlib
+import threading
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+
+import loky
+
+from lob_pipeline.configuration import flatten
+from lob_pipeline.settings import RuntimeSettings
+from lob_pipeline.stages.steps import Job, Step, run_job
+from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.results import Result, Results, Slot
+from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, Tracker, tracking_uri
+
+# One thread a worker fills the cores exactly, and keeps results the same for any number of workers.
+WORKER_ENVIRONMENT = MLFLOW_ENVIRONMENT | dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "NUMBA_NUM_THREADS",
+    ),
+    "1",
+)
+
+
+def _preload(modules: tuple[str, ...]) -> None:
+    for module in modules:
+        importlib.import_module(module)
+
+
+class Engine:
+    def __init__(self, folder: DataFolder, runtime: RuntimeSettings) -> None:
+        self._folder, self._results = folder, Results(folder)
+        self._runtime, self._uri = flatten(runtime.model_dump(), "runtime."), tracking_uri(folder)
+        self._workers = runtime.workers or loky.cpu_count()
+        self._threads = ThreadPoolExecutor(self._workers)
+        self._pool: Executor | None = None
+        self._tasks: dict[tuple[Slot, str], asyncio.Task[Result]] = {}
+        self._tracker_checked: asyncio.Future[None] | None = None
+        self._loop = asyncio.new_event_loop()
+        self._free_workers = asyncio.Semaphore(self._workers)
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self.queued: collections.Counter[str] = collections.Counter()  # steps to compute, by stage
+        self.finished: collections.Counter[str] = collections.Counter()
+
+    def start(self, step: Step) -> Future[Result]:
+        """Begin the step and all that it needs. Starting it again gives the same result."""
+
+        async def outcome() -> Result:
+            return await self._task(step)
+
+        return asyncio.run_coroutine_threadsafe(outcome(), self._loop)
+
+    def warm_up(self, *modules: str) -> None:
+        """Let the workers load their libraries while there is only light work."""
+        for _ in range(self._workers):
+            self._processes().submit(_preload, modules)
+
+    def close(self) -> None:
+        async def cancel_all() -> bool:
+            unfinished = [task for task in self._tasks.values() if task.cancel()]
+            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            return bool(unfinished)
+
+        interrupted = asyncio.run_coroutine_threadsafe(cancel_all(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._threads.shutdown(cancel_futures=True)
+        if interrupted and self._pool:
+            self._pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
+
+    def _processes(self) -> Executor:
+        self._pool = loky.get_reusable_executor(self._workers, timeout=30, env=WORKER_ENVIRONMENT)
+        return self._pool
+
+    def _task(self, step: Step) -> asyncio.Task[Result]:
+        if (step.slot, step.key) not in self._tasks:
+            self._tasks[step.slot, step.key] = self._loop.create_task(self._ensure(step))
+        return self._tasks[step.slot, step.key]
+
+    async def _ensure(self, step: Step) -> Result:
+        if result := self._results.current(step.slot, step.key):
+            return result
+        self.queued[step.stage.name] += 1
+        try:
+            tasks = {name: [self._task(need) for need in needs] for name, needs in step.needs.items()}
+            if step.stage.tracked:
+                await self._check_tracker()
+            inputs = {name: [await task for task in group] for name, group in tasks.items()}
+            work = step.stage, step.slot, step.key, step.arguments, step.values, step.facts
+            return await self._run(Job(self._folder, *work, inputs, self._runtime, self._uri))
+        finally:
+            self.finished[step.stage.name] += 1
+
+    async def _check_tracker(self) -> None:
+        if self._tracker_checked is None:
+            self._tracker_checked = self._loop.run_in_executor(
+                self._processes(), Tracker(self._folder, self._uri).check
+            )
+        await self._tracker_checked
+
+    async def _run(self, job: Job) -> Result:
+        if job.stage.light:
+            return await self._loop.run_in_executor(self._threads, run_job, job)
+        async with self._free_workers:
+            return await self._loop.run_in_executor(self._processes(), run_job, job)

@@ -1,0 +1,104 @@
+"""Training a recreation model on a fold, and scoring it."""
+
+import datetime as dt
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lob_pipeline.recreation import metrics, models
+from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.models.base import Model, Setup, load_model
+from lob_pipeline.stages.folds import day_steps, fold_facts, timeline
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.samples import SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part
+from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
+
+
+def _plan_model(plan: Plan, date: dt.date, side: str, model: str, seed: int) -> Recipe:
+    """The key leaves the test part out, so correcting a test day retrains nothing."""
+    fold, entry = timeline(plan, "recreation").fold(date), models.entry(model)
+    parts = {"train": fold.train, "validation": fold.validation}
+    versions = {"versions": [entry.version, STANDARDIZED.version, WINDOWS.version]}
+    return Recipe(
+        "recreation",
+        day_steps(plan, *parts.values()),
+        [SAMPLE_SETTINGS, *(f"recreation.{section}" for section in entry.reads)],
+        fold_facts(fold, parts) | versions,
+        after={stage.name: [plan.step(stage, date)] for stage in (STANDARDIZED, WINDOWS)},
+    )
+
+
+def _train(job: Job) -> Info:
+    side, name, seed = job.arguments.values()
+    scales = job.input("standardized").info["scales"]
+    model = models.create(Setup(name=name, side=side, scales=scales, settings=job.settings.recreation, seed=seed))
+    model.device = job.settings.runtime.device
+    train, validation = (list(load_part(job, part, side).values()) for part in ("train", "validation"))
+    started = time.perf_counter()
+    curves = model.fit(train, validation)
+    seconds = time.perf_counter() - started
+    model.save(job.out / "model")
+    labels = {**job.facts, **job.arguments}
+    job.write("training_curves", (labels | point | {"epoch": epoch} for epoch, point in enumerate(curves, 1)))
+    run = job.track("recreation", seconds, curves=curves, artifacts=job.out / "model")
+    return {"train_seconds": seconds, "epochs": len(curves), "mlflow": run}
+
+
+MODELS = Stage("models", _plan_model, _train, tracked=True)
+
+
+def _plan_evaluation(plan: Plan, date: dt.date, fold_date: str, side: str, model: str, seed: int) -> Recipe:
+    line = timeline(plan, "recreation")
+    fold = line.fold(dt.date.fromisoformat(fold_date))
+    parts = line.scored_parts(date, fold.date)
+    trained = plan.step(MODELS, fold.date, side=side, model=model, seed=seed)
+    needs = day_steps(plan, *parts.values()) | {"model": [trained]}
+    return Recipe("recreation", needs, [SAMPLE_SETTINGS], fold_facts(fold, parts))
+
+
+def _evaluate(job: Job) -> Info:
+    trained = job.input("model")
+    model, run = load_model(trained.path / "model"), trained.info["mlflow"]
+    model.device = job.settings.runtime.device
+    labels = {**job.arguments, **job.facts, **trained.info, "mlflow_run_id": run["run_id"]}
+    tables: dict[str, list[Info]] = {}
+    for part in job.facts["parts"]:
+        for table, rows in _score_part(model, load_part(job, part, job.arguments["side"])).items():
+            tables.setdefault(table, []).extend(labels | {"split": part} | row for row in rows)
+    for table, rows in tables.items():
+        job.write(table, rows)
+    scores = {
+        f"{row['split']}_{name}": row[name]
+        for row in tables["recreation_scores"]
+        for name in ("l1_z", "l1_pct", "mae_shares", "r2", "r2_corr")
+    }
+    if "test" in job.facts["parts"]:
+        job.tracker.add_metrics(run["run_id"], scores)
+    return scores | {"mlflow": run}
+
+
+def _score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list[dict[str, Any]]]:
+    predictions, hourly, outputs = [], [], []
+    for date, day in days.items():
+        predicted, actual, time_ns = model.predict(day.taq, day.rows), day.labels, day.taq.time_ns[day.rows]
+        outputs.append((predicted, actual))
+        columns = {
+            f"{name}_{level}": column
+            for name, values in (("predicted", predicted), ("actual", actual))
+            for level, column in enumerate(values.T, 2)
+        }
+        errors = metrics.absolute_z_errors(predicted, actual, model.scale).mean(axis=1)
+        predictions.append({"day": date, "time_ns": time_ns, "l1_z": errors, **columns})
+        hourly += [{"day": date, **row} for row in metrics.scores_by_hour(predicted, actual, model.scale, time_ns)]
+    whole, last = (*map(np.concatenate, zip(*outputs, strict=True)), model.scale), {"day": max(days)}
+    return {
+        "recreation_scores": [last | metrics.scores(*whole)],
+        "level_scores": [last | row for row in metrics.scores_by_level(*whole)],
+        "hourly_scores": hourly,
+        "predictions": predictions,
+    }
+
+
+EVALUATIONS = Stage("evaluations", _plan_evaluation, _evaluate, tracked=True)

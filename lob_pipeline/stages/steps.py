@@ -1,0 +1,122 @@
+"""The vocabulary of planned work: a stage, one step of it, and the job that a worker gets."""
+
+import datetime as dt
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lob_pipeline.configuration import Flat, build_settings, digest
+from lob_pipeline.errors import LobError, NotEnoughData
+from lob_pipeline.settings import Settings
+from lob_pipeline.store.catalog import TABLES
+from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.results import Result, Results, Slot
+from lob_pipeline.store.tracking import Tracker, Training
+from lob_pipeline.store.writing import write_table
+
+Info = dict[str, Any]  # what a result says of itself, as JSON
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What one step depends on. All but `after` and `hints` go into its key."""
+
+    branch: str
+    needs: Mapping[str, Sequence["Step"]] = field(default_factory=dict)
+    settings: Sequence[str] = ()  # dotted names or sections; the job sees defaults for the rest
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    after: Mapping[str, Sequence["Step"]] = field(default_factory=dict)  # read only in parts that the key covers
+    hints: Mapping[str, Any] = field(default_factory=dict)  # for messages
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    plan: Callable[..., Recipe]  # (plan, date, **arguments); raises NotEnoughData where there is no such work
+    compute: Callable[["Job"], Info]
+    version: int = 1  # raise it when a change to the code should refresh stored results
+    light: bool = False  # quick, and mostly outside the interpreter lock, so a thread will do
+    tracked: bool = False  # writes to MLflow
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    stage: Stage
+    slot: Slot
+    key: str
+    arguments: dict[str, Any]
+    values: Flat  # the settings that it reads
+    facts: Mapping[str, Any]
+    needs: Mapping[str, Sequence["Step"]]
+
+    def __str__(self) -> str:
+        details = f" ({', '.join(map(str, self.arguments.values()))})" if self.arguments else ""
+        return f"{self.slot.symbol} {self.slot.date} {self.stage.name}{details}"
+
+
+@dataclass
+class Job:
+    """A step with its inputs' results, as a worker gets it. `out` is the unpublished draft."""
+
+    folder: DataFolder
+    stage: Stage
+    slot: Slot
+    key: str
+    arguments: dict[str, Any]
+    values: Flat
+    facts: Mapping[str, Any]
+    inputs: dict[str, list[Result]]
+    runtime: Flat
+    tracking_uri: str
+    out: Path = field(init=False)
+
+    @property
+    def settings(self) -> Settings:
+        return build_settings(self.values | self.runtime)
+
+    @property
+    def tracker(self) -> Tracker:
+        return Tracker(self.folder, self.tracking_uri)
+
+    def input(self, name: str, date: dt.date | None = None) -> Result:
+        return next(result for result in self.inputs[name] if date in (None, result.slot.date))
+
+    def write(self, table: str, pieces: Iterable[Mapping[str, Any]]) -> None:
+        write_table(self.out, TABLES[table], pieces)
+
+    def track(self, experiment: str, seconds: float, **outcome: Any) -> dict[str, str]:
+        """Record this job's training in MLflow."""
+        slot = self.slot
+        data = digest([result.key for result in self.inputs.get("ticks", [])])
+        tags = {"symbol": slot.symbol, "fold_date": slot.date, "settings_id": slot.settings_id}
+        tags["split_kind"] = self.facts["split_kind"]
+        name = " ".join(map(str, (slot.symbol, slot.date, *self.arguments.values())))
+        parameters = self.values | self.arguments | {"data_fingerprint": data}
+        return self.tracker.record(Training(experiment, name, self.key, seconds, parameters, tags, **outcome))
+
+
+def read_table(result: Result, table: str, columns: Sequence[str] | None = None) -> pa.Table:
+    return pq.ParquetFile(result.path / f"{table}.parquet").read(columns)
+
+
+def run_job(job: Job) -> Result:
+    """Compute and publish, unless another process has done so or a result with this key lies elsewhere."""
+    results = Results(job.folder)
+    with job.folder.scratch(job.key) as job.out:
+        if finished := results.current(job.slot, job.key):
+            return finished
+        if not results.copy_twin(job.slot, job.key, job.out):
+            inputs = [result for group in job.inputs.values() for result in group]
+            skipped, info = next((result.skipped for result in inputs if result.skipped), None), {}
+            try:
+                info = {} if skipped else job.stage.compute(job)
+            except NotEnoughData as reason:
+                skipped = str(reason)
+            if not all(results.current(result.slot, result.key) for result in inputs):
+                raise LobError("Another command replaced its inputs while it ran. Run it again.")
+            results.seal(job.out, job.key, job.arguments, info, skipped)
+        return results.publish(job.slot, job.out)

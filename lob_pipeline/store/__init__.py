@@ -1,0 +1,1 @@
+"""The data folder: imports, keyed results, DuckDB views and the MLflow mirror."""

@@ -1,0 +1,131 @@
+"""The MLflow mirror of the store's trainings. A run is written only once its training has finished."""
+
+import contextlib
+import functools
+import logging
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from lob_pipeline.errors import LobError
+from lob_pipeline.store.folder import DataFolder
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+# Licensed data is involved, so nothing is reported home. The retry limit makes a dead server fail quickly.
+MLFLOW_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
+MLFLOW_UI_VARIABLE = "LOB_MLFLOW_UI"
+_KEY_TAG = "lob.key"
+
+
+def tracking_uri(folder: DataFolder) -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or embedded_uri(folder)
+
+
+def embedded_uri(folder: DataFolder) -> str:
+    return f"sqlite:///{quote(str(folder.mlflow / 'mlflow.db'))}"
+
+
+def run_url(uri: str, port: int, run: Mapping[str, str]) -> str:
+    server = uri if uri.startswith("http") else os.environ.get(MLFLOW_UI_VARIABLE, f"http://127.0.0.1:{port}")
+    return f"{server.rstrip('/')}/#/experiments/{run['experiment_id']}/runs/{run['run_id']}"
+
+
+@dataclass(frozen=True)
+class Training:
+    experiment: str
+    name: str
+    key: str
+    seconds: float
+    parameters: Mapping[str, Any]
+    tags: Mapping[str, Any]
+    curves: Sequence[Mapping[str, float]] = ()
+    metrics: Mapping[str, float | None] = field(default_factory=dict)
+    artifacts: Path | None = None
+
+
+@functools.cache
+def _client(uri: str) -> "MlflowClient":
+    for name, value in MLFLOW_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    import mlflow
+
+    for chatty in ("mlflow", "alembic"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    return mlflow.MlflowClient(uri, uri)
+
+
+class Tracker:
+    def __init__(self, folder: DataFolder, uri: str) -> None:
+        self._folder, self._uri = folder, uri
+
+    @contextlib.contextmanager
+    def session(self) -> Iterator["MlflowClient"]:
+        """One writer at a time: MLflow's first use of a database, and SQLite itself, allow no more."""
+        self._folder.mlflow.mkdir(exist_ok=True)
+        with self._folder.lock("mlflow"):
+            try:
+                yield _client(self._uri)
+            except Exception as error:
+                if not type(error).__module__.startswith(("mlflow", "sqlalchemy")):
+                    raise
+                raise LobError(
+                    f"MLflow at {self._uri} failed: {str(error)[:300]}\n"
+                    "Start the server, or unset MLFLOW_TRACKING_URI to use the data folder's own database."
+                ) from error
+
+    def check(self) -> None:
+        """Fail now, rather than after a training, if MLflow cannot be used."""
+        with self.session() as client:
+            client.search_experiments(max_results=1)
+
+    def record(self, training: Training) -> dict[str, str]:
+        """Write the run, or complete the one that an interrupted attempt at the same key left."""
+        from mlflow.entities import Param
+
+        with self.session() as client:
+            experiment = self._experiment(client, training.experiment)
+            earlier = client.search_runs([experiment], f"tags.`{_KEY_TAG}` = '{training.key}'", max_results=1)
+            tags = {_KEY_TAG: training.key} | {name: str(value) for name, value in training.tags.items()}
+            started = round((time.time() - training.seconds) * 1000)
+            run = earlier[0] if earlier else client.create_run(experiment, started, tags, training.name)
+            run_id = run.info.run_id
+            if run.info.status != "FINISHED":
+                parameters = [Param(name, str(value)) for name, value in training.parameters.items()]
+                metrics = [entry for step, point in enumerate(training.curves, 1) for entry in _metrics(point, step)]
+                client.log_batch(run_id, metrics + _metrics(training.metrics), parameters)
+                if training.artifacts:
+                    client.log_artifacts(run_id, str(training.artifacts), "model")
+                client.set_terminated(run_id)
+        return {"run_id": run_id, "experiment_id": experiment}
+
+    def add_metrics(self, run_id: str, metrics: Mapping[str, float | None]) -> None:
+        """The store owns the results, so a run that was deleted, or lies on another server, is passed over."""
+        from mlflow.exceptions import MlflowException
+
+        with self.session() as client:
+            try:
+                client.log_batch(run_id, _metrics(metrics))
+            except MlflowException as error:
+                if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                    raise
+
+    def _experiment(self, client: "MlflowClient", name: str) -> str:
+        if experiment := client.get_experiment_by_name(name):
+            if experiment.lifecycle_stage == "deleted":
+                client.restore_experiment(experiment.experiment_id)
+            return experiment.experiment_id
+        own_files = None if self._uri.startswith("http") else (self._folder.mlflow / "artifacts" / name).as_uri()
+        return client.create_experiment(name, own_files, {"mlflow.experimentKind": "custom_model_development"})
+
+
+def _metrics(values: Mapping[str, float | None], step: int = 0) -> list[Any]:
+    from mlflow.entities import Metric
+
+    now = round(time.time() * 1000)
+    return [Metric(name, value, now, step) for name, value in values.items() if value is not None]

@@ -1,0 +1,1 @@
+"""Trading on the book: the rules, the environment, PPO and the backtest."""

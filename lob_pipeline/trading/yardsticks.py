@@ -1,0 +1,75 @@
+"""Simple strategies to measure a policy against. They play by the same rules."""
+
+import itertools
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from lob_pipeline.compiled import kernel
+from lob_pipeline.market.cleaning import TICK_LEVELS
+from lob_pipeline.market.simulator import SIGNAL_LEVEL
+from lob_pipeline.trading import rules
+from lob_pipeline.trading.backtest import Played
+from lob_pipeline.trading.rules import BUY, SELL, STAY
+from lob_pipeline.trading.tape import Tape
+from lob_pipeline.trading.ticks import Ticks
+
+
+@kernel
+def _follow(tape: Tape, account: rules.Account, trade_log: np.ndarray, plan: np.ndarray, taken: np.ndarray) -> int:
+    steps = 0
+    while account["decision"] < len(tape.decision_rows):
+        taken[steps] = plan[account["decision"], account["position"] + 1]
+        rules.step(tape, account, taken[steps], trade_log)
+        steps += 1
+    return steps
+
+
+def follow(tape: Tape, plan: np.ndarray | int) -> Played:
+    """Take the action at `plan[decision, position + 1]`."""
+    episode, taken = rules.Episode(tape), np.empty(len(tape.decision_rows), np.int64)
+    whole_plan = np.broadcast_to(plan, (len(taken), 3)).astype(np.int64, order="C")
+    return Played(episode, taken[: _follow(tape, episode.account, episode.trade_log, whole_plan, taken)])
+
+
+def imbalance(ticks: Ticks, rows: np.ndarray, first_level: int = 1, last_level: int = 1) -> np.ndarray:
+    """(bid - ask) / (bid + ask) of the volume at those levels."""
+    sides = ticks.volumes[rows].reshape(-1, 2, TICK_LEVELS)
+    ask, bid = sides[:, :, first_level - 1 : last_level].sum(axis=2).T
+    return (bid - ask) / (bid + ask)
+
+
+class Thresholds(NamedTuple):
+    """Go long above `enter`, and close once below `leave`; the mirror image for a short."""
+
+    enter: float
+    leave: float
+
+    def play(self, tape: Tape, signal: np.ndarray) -> Played:
+        short = np.where(signal > -self.leave, BUY, STAY)
+        flat = np.select([signal > self.enter, signal < -self.enter], [BUY, SELL], STAY)
+        return follow(tape, np.stack([short, flat, np.where(signal < self.leave, SELL, STAY)], axis=1))
+
+
+IMBALANCE_GRID = [
+    Thresholds(enter, enter * share)
+    for enter, share in itertools.product((0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98), (-1, -0.5, 0, 0.5))
+]
+
+
+def tune_imbalance(validation: Iterable[tuple[Ticks, Tape]]) -> Thresholds:
+    """The thresholds on top-of-book imbalance that earn most."""
+    profits = np.zeros(len(IMBALANCE_GRID))
+    for ticks, tape in validation:
+        signal = imbalance(ticks, tape.decision_rows)
+        profits += [rule.play(tape, signal).episode.account["profit"] for rule in IMBALANCE_GRID]
+    return IMBALANCE_GRID[int(profits.argmax())]
+
+
+PLANTED_RULE = Thresholds(enter=0.2, leave=-0.2)
+
+
+def play_planted_rule(ticks: Ticks, tape: Tape) -> Played:
+    """The policy that knows what the simulator's signal is."""
+    return PLANTED_RULE.play(tape, imbalance(ticks, tape.decision_rows, SIGNAL_LEVEL, TICK_LEVELS))

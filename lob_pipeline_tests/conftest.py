@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from lob_pipeline.stages.engine import WORKER_ENVIRONMENT
+from lob_pipeline_tests.helpers import lob, simulated_days, small_folder
+
+os.environ.update(WORKER_ENVIRONMENT)
+for variable in ("MLFLOW_TRACKING_URI", "LOB_DATA_DIR", "DAGSTER_HOME"):
+    os.environ.pop(variable, None)
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def market_data():
+    if not os.environ.get("LOB_TEST_DATA"):
+        pytest.skip("LOB_TEST_DATA does not name a folder of real LOBSTER days")
+    return Path(os.environ["LOB_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory):
+    """A folder after `lob run` on six days of one symbol and one day of another, and what it printed. Only read it."""
+    days = simulated_days(6) + simulated_days(name="B")
+    folder = small_folder(tmp_path_factory.mktemp("run") / "my [data] 'here'", days)
+    return folder, lob(folder, "run")

@@ -1,0 +1,87 @@
+import datetime as dt
+
+import numpy as np
+import pytest
+
+from lob_pipeline.errors import LobError
+from lob_pipeline.market.calendar import HOUR, MINUTE
+from lob_pipeline.market.lobster import EMPTY_PRICE
+from lob_pipeline_tests.helpers import TEN, clean, simulated_days
+
+QUOTE = [100_100, 5, 100_000, 7]
+
+
+def deep_order(time_ns):
+    return [time_ns, 1, 1, 100, 90_000, 1]
+
+
+def notice(time_ns, code):
+    return [time_ns, 7, 0, 0, code, -1]
+
+
+def kept_rows(messages, **options):
+    ticks, summary = clean(messages, [QUOTE] * len(messages), **options)
+    return ticks["row"].to_pylist() if ticks else [], summary
+
+
+def test_a_normal_day_keeps_ten_until_half_past_three():
+    end = 15 * HOUR + 30 * MINUTE
+    rows, summary = kept_rows([deep_order(time) for time in (TEN - 1, TEN, end - 1, end)])
+    assert rows == [1, 2]
+    assert summary.dropped["outside_hours"] == 2
+
+
+def test_a_half_day_ends_at_half_past_twelve():
+    end = 12 * HOUR + 30 * MINUTE
+    messages = [deep_order(time) for time in (TEN, end - 1, end, 14 * HOUR)]
+    assert kept_rows(messages, date=dt.date(2023, 11, 24))[0] == [0, 1]
+    assert kept_rows(messages, date=dt.date(2023, 11, 22))[0] == [0, 1, 2, 3]
+
+
+def test_a_halt_lasts_until_trading_resumes_and_starts_a_new_run():
+    messages = [deep_order(TEN), notice(TEN + 1, -1), deep_order(TEN + 2), notice(TEN + 3, 0)]
+    messages += [deep_order(TEN + 4), notice(TEN + 5, 1), deep_order(TEN + 6)]
+    ticks, summary = clean(messages, [QUOTE] * 7)
+    assert (ticks["row"].to_pylist(), ticks["run"].to_pylist()) == ([0, 6], [0, 1])
+    assert (summary.dropped["halt"], summary.halts_ns, summary.ends_in_halt) == (5, [TEN + 1], False)
+
+
+@pytest.mark.parametrize("opening", [[notice(TEN - 5, -1)], []], ids=["before the kept hours", "before the file"])
+def test_a_halt_may_start_early(opening):
+    rows, _ = kept_rows([*opening, deep_order(TEN), notice(TEN + 1, 1), deep_order(TEN + 2)])
+    assert rows == [len(opening) + 2]
+
+
+def test_a_halt_may_never_end():
+    rows, summary = kept_rows([deep_order(TEN), notice(TEN + 1, -1), deep_order(TEN + 2)])
+    assert (rows, summary.ends_in_halt) == ([0], True)
+
+
+def test_bad_books_are_dropped_and_counted_by_reason():
+    books = [QUOTE, [99_900, 5, 100_000, 7], [100_000, 5, 100_000, 7], [EMPTY_PRICE, 0, 100_000, 7]]
+    books += [[100_100, 5, -EMPTY_PRICE, 0], QUOTE]
+    ticks, summary = clean([deep_order(TEN + n) for n in range(6)], books)
+    assert ticks["row"].to_pylist() == [0, 5]
+    assert summary.dropped == {"outside_hours": 0, "halt": 0, "one_sided": 2, "crossed": 1, "locked": 1}
+
+
+def test_the_tick_follows_the_price_or_the_setting():
+    half_cents = [[100_050, 5, 100_000, 7]]
+    assert clean([deep_order(TEN)], [QUOTE])[1].tick_size == 100
+    assert clean([deep_order(TEN)], [[9_001, 5, 9_000, 7]])[1].tick_size == 1
+    assert clean([deep_order(TEN)], half_cents, tick_size=0.005)[1].tick_size == 50
+    with pytest.raises(LobError, match=r"row 1: .* Set market.tick_size"):
+        clean([deep_order(TEN)], half_cents)
+
+
+def test_batch_size_changes_nothing():
+    day = simulated_days()[0]
+    whole, pieces = clean(day.messages, day.book), clean(day.messages, day.book, batch_rows=777)
+    assert whole[0].equals(pieces[0])
+    assert whole[1] == pieces[1]
+
+
+def test_rows_shifted_in_the_middle_are_found():
+    day = simulated_days()[0]
+    with pytest.raises(LobError, match=r"from row 50\d\d the book does not follow"):
+        clean(np.delete(day.messages, 5000, axis=0), np.delete(day.book, 6000, axis=0))

@@ -1,0 +1,81 @@
+import dataclasses
+import functools
+
+import numpy as np
+import pyarrow.compute as pc
+import pytest
+
+from lob_pipeline.market.snapshots import snapshots
+from lob_pipeline.recreation import models
+from lob_pipeline.recreation.examples import make_examples
+from lob_pipeline.recreation.models.base import Setup, load_model
+from lob_pipeline.recreation.scaling import fit_scales
+from lob_pipeline.recreation.training import l1_error
+from lob_pipeline.settings import RecreationSettings
+from lob_pipeline_tests.helpers import simulated_ticks, taq_of
+
+
+@functools.cache
+def parts(side):
+    ticks = simulated_ticks(100_000)
+    table = snapshots(ticks.filter(pc.field("type") == 4), 100, 10)
+    cuts = [(0, 9, 250), (250, 250, 320), (320, 320, 400)]
+    examples = [make_examples(ticks, 100, side, first, np.arange(start, stop)) for first, start, stop in cuts]
+    return fit_scales([table[:250]], 0.005), *examples
+
+
+def untrained(name, side="bid", seed=0, **lobrm):
+    settings = RecreationSettings(samples={"window": 10}, lobrm={"epochs": 2} | lobrm)
+    return models.create(Setup(name=name, side=side, scales=parts(side)[0], settings=settings, seed=seed))
+
+
+def fitted(name, side="bid", **options):
+    model, (_, train, validation, _) = untrained(name, side, **options), parts(side)
+    return model, model.fit([train], [validation])
+
+
+@pytest.mark.parametrize("name", models.MODELS)
+def test_rewriting_the_future_changes_no_prediction_and_saving_changes_none(name, tmp_path):
+    model, test = fitted(name)[0], parts("bid")[3]
+    predicted = model.predict(test.taq, test.rows)
+    assert predicted.shape == (80, 4)
+    assert (predicted >= 0).all()
+
+    later = np.arange(len(test.taq)) > test.rows[39]
+    shifts = {"ask_price": 300, "bid_price": 300, "ask_size": 9000, "bid_size": 9000, "time_ns": 7 * 10**9}
+    rewritten = dataclasses.replace(test.taq, **{k: getattr(test.taq, k) + later * v for k, v in shifts.items()})
+    after = model.predict(rewritten, test.rows)
+    np.testing.assert_allclose(after[:40], predicted[:40], rtol=1e-5)
+    assert np.allclose(after[40:], predicted[40:], rtol=1e-5) == (name == "median")
+
+    model.save(tmp_path)
+    assert np.array_equal(load_model(tmp_path).predict(test.taq, test.rows), predicted)
+
+
+def test_examples_hold_nothing_after_their_part():
+    _, train, validation, _ = parts("ask")
+    assert len(train.taq) == train.rows[-1] + 1 == validation.start
+
+
+def test_a_seed_repeats_and_another_differs():
+    first, again, other = (fitted("lobrm_decay_t", seed=seed)[0].weights for seed in (1, 1, 2))
+    assert all(np.array_equal(first[name], again[name]) for name in first)
+    assert not any(np.array_equal(first[name], other[name]) for name in first)
+
+
+def test_training_learns_stops_early_and_keeps_the_best_epoch():
+    model, curves = fitted("lobrm_decay_t", epochs=200, patience=5, learning_rate=0.01)
+    errors, validation = [point["validation_loss"] for point in curves], parts("bid")[2]
+    assert curves[-1]["train_loss"] < curves[0]["train_loss"]
+    assert len(curves) == np.argmin(errors) + 6
+    predicted = model.scale.z(model.predict(validation.taq, validation.rows))
+    assert l1_error(predicted, model.scale.winsorized_z(validation.labels)) == pytest.approx(min(errors), rel=1e-5)
+
+
+def test_last_seen_by_hand():
+    quotes = [(1003, 30, 997, 31), (1002, 20, 999, 21), (1002, 25, 999, 26), (1001, 10, 1000, 11), (1003, 99, 997, 99)]
+    taq = taq_of(*[(n, *quote, 0, 0, 0) for n, quote in enumerate(quotes)])
+    for side, expected in (("ask", [25, 30, -3, -4]), ("bid", [26, -2, 31, -4])):
+        model = untrained("last_seen", side)
+        model.weights = {"median": np.array([-1, -2, -3, -4])}
+        assert model.predict(taq, np.array([3])).tolist() == [expected]

@@ -1,0 +1,124 @@
+"""`lob run` and `lob sql`, as a user meets them."""
+
+import dataclasses
+import json
+
+import dagster as dg
+import duckdb
+import mlflow
+import pytest
+
+from lob_pipeline.defs.instance import open_instance
+from lob_pipeline.market.lobster import write_pair
+from lob_pipeline.store.catalog import TABLES
+from lob_pipeline.store.tables import CHAIN_TABLES
+from lob_pipeline.store.tracking import embedded_uri
+from lob_pipeline_tests.helpers import DATE, lob, select, simulated_days, small_folder
+
+
+def test_every_view_of_the_chain_has_rows_in_the_catalog(finished_run):
+    with duckdb.connect(finished_run[0].catalog, read_only=True) as catalog:
+        assert {name for (name,) in catalog.sql("SHOW TABLES").fetchall()} == set(TABLES)
+        assert [table.name for table in CHAIN_TABLES if not catalog.sql(f"FROM {table.name} LIMIT 1").fetchall()] == []
+        assert 15 < catalog.sql("SELECT avg(ask_price) FROM snapshots").fetchall()[0][0] < 30
+
+
+def test_the_latest_fold_is_trained_and_says_how_it_was_split(finished_run):
+    folder, printed = finished_run
+    assert select(
+        folder, "SELECT symbol, day(fold_date), split_kind, count(*) FROM recreation_scores GROUP BY ALL ORDER BY 1"
+    ) == [
+        ("SIMULATED-A", 11, "by_day", 12),
+        ("SIMULATED-B", 4, "within_day", 12),
+    ]
+    assert "60/20/20 within the day: SIMULATED-B" in printed
+
+
+def test_trades_sum_to_the_days_profit_under_both_fill_models(finished_run):
+    totals = """SELECT any_value(d.net_ticks), sum(t.net_ticks), any_value(d.trades), count(*)
+        FROM daily_pnl d JOIN trades t USING (symbol, fill_model, date) GROUP BY symbol, fill_model, date"""
+    rows = select(finished_run[0], totals)
+    assert len(rows) == 4
+    assert all(day == pytest.approx(summed) and trades == count for day, summed, trades, count in rows)
+
+
+def test_mlflow_holds_each_training_and_dagster_links_to_it(finished_run):
+    folder, _ = finished_run
+    chosen = "FROM recreation_scores WHERE model = 'lobrm_decay_t' AND split = 'test' AND side = 'ask'"
+    ((run_id, score),) = select(folder, f"SELECT mlflow_run_id, l1_z {chosen} AND symbol = 'SIMULATED-B'")
+    client = mlflow.MlflowClient(embedded_uri(folder))
+    run = client.get_run(run_id)
+    assert (run.info.status, run.data.metrics["test_l1_z"]) == ("FINISHED", score)
+    assert {"seed", "data_fingerprint", "recreation.lobrm.epochs"} <= run.data.params.keys()
+    assert len(client.get_metric_history(run_id, "validation_loss")) == 2
+    assert client.list_artifacts(run_id, "model")
+    with open_instance(folder) as instance:
+        records = instance.fetch_materializations(dg.AssetKey("ask_models"), limit=9).records
+    links = [record.asset_materialization.metadata["ask lobrm_decay_t 0: mlflow_run"].url for record in records]
+    assert any(link.endswith(f"/runs/{run_id}") for link in links)
+
+
+def test_an_unchanged_rerun_launches_nothing(finished_run):
+    assert "Everything is up to date" in lob(finished_run[0], "run")
+
+
+def test_sql_formats_and_refusals(finished_run, tmp_path):
+    folder, query = finished_run[0], "SELECT symbol, date, '[b]' AS text FROM days WHERE symbol LIKE '%B'"
+    assert lob(folder, "sql", query, "--format", "csv") == "symbol,date,text\nSIMULATED-B,2024-03-04,[b]\n"
+    assert json.loads(lob(folder, "sql", query, "--format", "json"))[0]["date"] == "2024-03-04"
+    assert "[b]" in lob(folder, "sql", query)
+    assert "Did you mean 'snapshots'" in lob(folder, "sql", "FROM snapshot", code=1)
+    assert "Only queries that read" in lob(folder, "sql", f"COPY days TO '{tmp_path}/out.csv'", code=1)
+
+
+def test_thin_shallow_and_broken_days_are_named_and_the_rest_goes_on(tmp_path):
+    day, thin = simulated_days()[0], simulated_days(rows=1000, name="THIN")[0]
+    folder = small_folder(tmp_path, [thin])
+    write_pair(folder.raw, "INF", DATE, day.messages, day.book[:, :20])
+    write_pair(folder.raw, "NA", DATE, day.messages, day.book[:, :4])
+    write_pair(folder.raw, "BRK.B", DATE, day.messages, day.book[:-1])
+    printed = lob(folder, "run", "--set", "recreation.models=median", code=1)
+    assert "INF 2024-03-04, trading: the file has 5 of the 10 levels" in printed
+    assert "NA 2024-03-04, recreation: the file has 1 of the 5 levels" in printed
+    assert "too few for one window of 10" in printed
+    assert "BRK.B_2024-03-04_34200000_57600000_orderbook_10.csv has" in printed
+    assert select(folder, "SELECT DISTINCT symbol FROM recreation_scores") == [("INF",)]
+    assert select(folder, "SELECT symbol FROM days WHERE status <> 'ok'") == [("BRK.B",)]
+
+
+def test_first_mistakes(tmp_path, finished_run):
+    assert "There are no LOBSTER files" in lob(tmp_path, "run", code=1)
+    assert "no such file" in lob(tmp_path, "run", tmp_path / "absent", code=1)
+    assert "Did you mean 'ridge'" in lob(tmp_path, "run", "--set", "recreation.models=rige", code=1)
+    assert "Did you mean 'SIMULATED-B'" in lob(finished_run[0], "run", "--symbol", "simulatedb", code=1)
+    (tmp_path / "format.json").write_text('{"format_version": 99}')
+    assert "has data format 99" in lob(tmp_path, "run", code=1)
+
+
+def learned(folder):
+    weights = {str(path.relative_to(folder.root)): path.read_bytes() for path in folder.results.rglob("*.safetensors")}
+    validation = "SELECT side, model, l1_z FROM recreation_scores WHERE split = 'validation'"
+    tables = [sorted(select(folder, sql)) for sql in ("FROM volume_stats", "FROM segments", validation)]
+    assert weights
+    return weights, tables
+
+
+def test_rewriting_the_test_part_changes_no_statistic_weight_or_segment(finished_run, tmp_path):
+    """The second folder also uses another number of workers."""
+    folder = finished_run[0]
+    ((row,),) = select(  # the last row before either branch's test part
+        folder,
+        """SELECT max(row) FROM ticks WHERE symbol = 'SIMULATED-B' AND (
+            time_ns < (SELECT min(time_ns) FROM windows WHERE symbol = ticks.symbol AND split = 'test')
+            OR row < (SELECT min(row) FROM ticks t WHERE t.symbol = ticks.symbol)
+                + (SELECT max(start) FROM folds WHERE symbol = ticks.symbol))""",
+    )
+    lone = simulated_days(name="B")[0]
+    book = lone.book.copy()
+    book[row + 1 :, 5::2] *= 3
+    days = [*simulated_days(6)[:5], simulated_days(6, seed=5)[5], dataclasses.replace(lone, book=book)]
+    rewritten = small_folder(tmp_path, days)
+    lob(rewritten, "run", "--set", "runtime.workers=1")
+    assert learned(rewritten) == learned(folder)
+    test_scores = "SELECT l1_z FROM recreation_scores WHERE split = 'test'"
+    assert not set(select(rewritten, test_scores)) & set(select(folder, test_scores))
