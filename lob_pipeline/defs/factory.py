@@ -38,7 +38,7 @@ def chain_asset(name: str, deps: Sequence[str], kinds: set[str], description: st
     def materialize(context: dg.AssetExecutionContext) -> None:
         pipeline: Pipeline = context.resources.pipeline
         _start_run(context, pipeline)
-        failures = {}
+        failures: dict[str, BaseException] = {}
         for key in context.partition_keys:
             outcome = pipeline.finish(name, *parse_key(key))
             failures |= {f"{step}: {explain(error)}": error for step, error in outcome.failures}

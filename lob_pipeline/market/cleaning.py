@@ -62,7 +62,7 @@ class Cleaner:
         self._halted, halt_rows = _halts(self._message["type"], self._message["price"])
         self._halt_rows = halt_rows
         self._end, self._kept_ns, self._one_tick_ns = end, 0, 0
-        before_end = np.searchsorted(time_ns, end)
+        before_end = int(np.searchsorted(time_ns, end))
         self.summary = DaySummary(
             rows=len(messages),
             halts_ns=time_ns[halt_rows].tolist(),
@@ -153,7 +153,7 @@ def _halts(event: np.ndarray, price: np.ndarray) -> tuple[np.ndarray, np.ndarray
     # A file that opens with a resumption was halted before its first row.
     since = 0 if len(notices) and price[notices[0]] >= 0 else None
     starts = []
-    for row in notices:
+    for row in notices.tolist():
         halted[row] = True
         if price[row] != TRADING_RESUMES:
             since = row if since is None else since

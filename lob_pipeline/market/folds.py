@@ -93,7 +93,7 @@ def scheduled_folds(history: Sequence[Day], cadence: Cadence) -> dict[dt.date, d
     """
     if len(history) < MIN_DAYS:
         return {history[-1].date: history[-1].date}
-    in_force = {}
+    in_force: dict[dt.date, dt.date] = {}
     for _, period in itertools.groupby(history[MIN_DAYS - 1 :], lambda day: _period(day.date, cadence)):
         dates = [day.date for day in period]
         in_force |= dict.fromkeys(dates, dates[0])

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.compiled import kernel
+from lob_pipeline.compiled import kernel, kernel_leaf
 from lob_pipeline.market import calendar
 from lob_pipeline.market.lobster import CENT, write_pair
 
@@ -43,7 +43,7 @@ _SIGNAL_TILT = 0.35  # in log volume
 class _Book(NamedTuple):
     order_id: np.ndarray  # [price, place in the queue]
     order_size: np.ndarray
-    count: np.ndarray  # [price]
+    orders: np.ndarray  # [price]
     volume: np.ndarray
     target: np.ndarray
     best: np.ndarray  # [side]
@@ -57,16 +57,16 @@ def _outwards(side: int) -> int:
     return 1 if side == _ASK else -1
 
 
-@kernel
+@kernel_leaf
 def _enqueue(book: _Book, price: int, size: int) -> None:
     book.clock[2] += 1
-    book.order_id[price, book.count[price]] = book.clock[2]
-    book.order_size[price, book.count[price]] = size
-    book.count[price] += 1
+    book.order_id[price, book.orders[price]] = book.clock[2]
+    book.order_size[price, book.orders[price]] = size
+    book.orders[price] += 1
     book.volume[price] += size
 
 
-@kernel
+@kernel_leaf
 def _record(book: _Book, event: int, order_id: int, size: int, price: int, side: int) -> None:
     row = book.clock[1]
     book.clock[1] += 1
@@ -84,24 +84,24 @@ def _order_size(random: np.random.Generator) -> int:
     return _ORDER_SIZES[int(random.random() * len(_ORDER_SIZES))]
 
 
-@kernel
+@kernel_leaf
 def _add(book: _Book, side: int, price: int, size: int) -> None:
-    if book.count[price] < _QUEUE_ORDERS:
+    if book.orders[price] < _QUEUE_ORDERS:
         _enqueue(book, price, size)
         _record(book, _ADD, book.clock[2], size, price * CENT, side)
 
 
-@kernel
+@kernel_leaf
 def _reduce(book: _Book, event: int, side: int, price: int, place: int, size: int) -> None:
     order_id = book.order_id[price, place]
     book.order_size[price, place] -= size
     book.volume[price] -= size
     if book.order_size[price, place] == 0:
-        book.count[price] -= 1
-        for later in range(place, book.count[price]):
+        book.orders[price] -= 1
+        for later in range(place, book.orders[price]):
             book.order_id[price, later] = book.order_id[price, later + 1]
             book.order_size[price, later] = book.order_size[price, later + 1]
-        if book.count[price] == 0:
+        if book.orders[price] == 0:
             book.best[side] += _outwards(side)
     _record(book, event, order_id, size, price * CENT, side)
 
@@ -112,8 +112,8 @@ def _seed_hidden_levels(book: _Book, first: int, random: np.random.Generator) ->
     for side in (_ASK, _BID):
         for level in range(first, _LEVELS + 2):
             price = book.best[side] + level * _outwards(side)
-            if book.count[price] == 0:
-                while book.volume[price] < book.target[price] and book.count[price] < _QUEUE_ORDERS:
+            if book.orders[price] == 0:
+                while book.volume[price] < book.target[price] and book.orders[price] < _QUEUE_ORDERS:
                     _enqueue(book, price, _order_size(random))
 
 
@@ -127,10 +127,10 @@ def _quote_event(book: _Book, tilt: float, random: np.random.Generator) -> None:
     if level + 1 >= SIGNAL_LEVEL:
         target *= np.exp(-tilt * _outwards(side))
     pull = (book.volume[price] / target) ** (0.5 if level == 0 else 8.0)
-    if book.count[price] < 2 or random.random() < 1 / (1 + pull):
+    if book.orders[price] < 2 or random.random() < 1 / (1 + pull):
         _add(book, side, price, _order_size(random))
         return
-    place = int(random.random() * book.count[price])
+    place = int(random.random() * book.orders[price])
     size = book.order_size[price, place]
     if size > 100 and random.random() < 0.07:
         _reduce(book, _CANCEL, side, price, place, 100)
@@ -146,7 +146,7 @@ def _small_trade(book: _Book, random: np.random.Generator) -> None:
     if random.random() < 0.25:
         _record(book, _HIDDEN, 0, wanted, (book.best[_ASK] + book.best[_BID]) * CENT // 2, _BID)
         return
-    while wanted > 0 and book.count[price] > 1:
+    while wanted > 0 and book.orders[price] > 1:
         size = min(wanted, book.order_size[price, 0])
         _reduce(book, _EXECUTE, side, price, 0, size)
         wanted -= size
@@ -155,7 +155,7 @@ def _small_trade(book: _Book, random: np.random.Generator) -> None:
 @kernel
 def _sweep(book: _Book, side: int, random: np.random.Generator) -> None:
     price = book.best[side]
-    while book.count[price] > 0:
+    while book.orders[price] > 0:
         _reduce(book, _EXECUTE if random.random() < 0.4 else _DELETE, side, price, 0, book.order_size[price, 0])
     _seed_hidden_levels(book, _LEVELS, random)
 
@@ -220,7 +220,7 @@ def simulate(
         book = _Book(
             order_id=np.zeros((_PRICES, _QUEUE_ORDERS), np.int64),
             order_size=np.zeros((_PRICES, _QUEUE_ORDERS), np.int64),
-            count=np.zeros(_PRICES, np.int64),
+            orders=np.zeros(_PRICES, np.int64),
             volume=np.zeros(_PRICES, np.int64),
             target=target,
             best=np.array([ask, ask - 1]),

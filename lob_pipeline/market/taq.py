@@ -84,6 +84,9 @@ def is_taq_row(ticks: pa.Table) -> np.ndarray:
 
 def taq_from_ticks(ticks: pa.Table, tick_size: int) -> Taq:
     """`ticks` are cleaned rows for which `is_taq_row` holds."""
-    time_ns, run, event, size, price, direction, *top = (ticks[name].to_numpy() for name in TAQ_TICK_COLUMNS[1:])
+    time_ns, run, event, size, price, direction, ask, ask_size, bid, bid_size = (
+        ticks[name].to_numpy() for name in TAQ_TICK_COLUMNS[1:]
+    )
     executed = event == Event.EXECUTION
-    return Taq(tick_size, time_ns, run, *top, price * executed, size * executed, direction * executed)
+    trade = price * executed, size * executed, direction * executed
+    return Taq(tick_size, time_ns, run, ask, ask_size, bid, bid_size, *trade)

@@ -48,6 +48,12 @@ def _to_layers(parameters: Sequence[np.ndarray], latent: int, windows: int) -> L
     )
 
 
+def _transposed(layers: Layers) -> Layers:
+    return layers._replace(
+        from_state=layers.from_state.swapaxes(1, 2).copy(), to_output=layers.to_output.swapaxes(1, 2).copy()
+    )
+
+
 def _to_parameters(layers: Layers) -> list[Tensor]:
     """The reverse of `_to_layers`, for gradients."""
     first = np.concatenate([layers.from_state, layers.from_input], axis=1).swapaxes(1, 2).copy()
@@ -75,6 +81,6 @@ class _Scan(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *d_states: Tensor) -> tuple[Tensor | None, ...]:
         d_gates, d_rate = (Layers(*map(np.zeros_like, layers)) for layers in ctx.scan[:2])
-        gates, rate, steps, trace, states = ctx.scan
+        (gates, rate), (steps, trace, states) = map(_transposed, ctx.scan[:2]), ctx.scan[2:]
         scan_kernels.backward(gates, rate, steps, trace, states, d_states[0].contiguous().numpy(), d_gates, d_rate)
         return None, None, None, *_to_parameters(d_gates), *_to_parameters(d_rate)

@@ -1,6 +1,6 @@
 """The recurrence of `network.Recurrence` and its hand-derived gradient, compiled.
 
-Each step is a few small BLAS products over the batch. The one-hot input is a row look-up, not a product.
+Each step is a few small products over the batch. The one-hot input is a row look-up, not a product.
 Element-wise work runs over flat arrays, with biases repeated for each window, so that it vectorizes whatever
 the layer's width. At step t only the first `counts[t]` windows move.
 """
@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.compiled import ONE, ZERO, kernel_float, sigmoid, tanh
+from lob_pipeline.compiled import kernel_float, kernel_inline
+from lob_pipeline.compiled.activations import ONE, ZERO, sigmoid, tanh
+from lob_pipeline.compiled.products import add_product, product
 
 UPDATE, RESET, CANDIDATE = range(3)
 
@@ -43,15 +45,20 @@ class Trace(NamedTuple):
     factor: np.ndarray  # exp(-rate Φ)
 
 
+@kernel_inline
+def _by_gate(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return array[UPDATE].ravel(), array[RESET].ravel(), array[CANDIDATE].ravel()
+
+
 @kernel_float
 def _decay(rate: Layers, state: np.ndarray, phi: np.ndarray, trace: Trace, at: int) -> None:
     n = len(state)
-    np.dot(state, rate.from_state[0], trace.rate_hidden[at, :n])
+    product(state, rate.from_state[0], trace.rate_hidden[at, :n])
     hidden, bias = trace.rate_hidden[at, :n].ravel(), rate.hidden_bias.ravel()
     for i in range(len(hidden)):
         hidden[i] = max(hidden[i] + bias[i], ZERO)
     base, power = trace.unit_factor[at, :n], trace.factor[at, :n]
-    np.dot(trace.rate_hidden[at, :n], rate.to_output[0], base)
+    product(trace.rate_hidden[at, :n], rate.to_output[0], base)
     unit_factor, factor, bias = base.ravel(), power.ravel(), rate.output_bias.ravel()
     # exp(-softplus(z)) is sigmoid(-z), and Φ is a whole number, so eq. 7 needs no exponential.
     for i in range(len(factor)):
@@ -69,7 +76,7 @@ def _decay(rate: Layers, state: np.ndarray, phi: np.ndarray, trace: Trace, at: i
 def _gate(gates: Layers, gate: int, state: np.ndarray, steps: Steps, step: int, trace: Trace, at: int) -> None:
     n = len(state)
     hidden, rows = trace.hidden[at, gate, :n], gates.from_input[gate]
-    np.dot(state, gates.from_state[gate], hidden)
+    product(state, gates.from_state[gate], hidden)
     for window in range(n):
         for k in range(steps.position.shape[2]):
             value, row = steps.value[step, window, k], steps.position[step, window, k]
@@ -79,7 +86,7 @@ def _gate(gates: Layers, gate: int, state: np.ndarray, steps: Steps, step: int, 
     flat, bias = hidden.ravel(), gates.hidden_bias[gate].ravel()
     for i in range(len(flat)):
         flat[i] = tanh(flat[i] + bias[i])
-    np.dot(hidden, gates.to_output[gate], trace.output[at, gate, :n])
+    product(hidden, gates.to_output[gate], trace.output[at, gate, :n])
 
 
 @kernel_float
@@ -92,7 +99,7 @@ def forward(gates: Layers, rate: Layers, steps: Steps, trace: Trace, states: np.
             _decay(rate, state, steps.phi[step], trace, at)
             state = trace.decayed[at, :n]
         before, gated, after = state.ravel(), trace.gated[at].ravel(), states[step + 1].ravel()
-        update, reset, candidate = [trace.output[at, gate].ravel() for gate in range(3)]
+        update, reset, candidate = _by_gate(trace.output[at])
 
         for gate in (UPDATE, RESET):
             _gate(gates, gate, state, steps, step, trace, at)
@@ -101,7 +108,7 @@ def forward(gates: Layers, rate: Layers, steps: Steps, trace: Trace, states: np.
                 flat[i] = sigmoid(flat[i] + bias[i])
         for i in range(size):
             gated[i] = reset[i] * before[i]
-        _gate(gates, np.int64(CANDIDATE), trace.gated[at, :n], steps, step, trace, at)
+        _gate(gates, CANDIDATE, trace.gated[at, :n], steps, step, trace, at)
         bias = gates.output_bias[CANDIDATE].ravel()
         for i in range(size):
             candidate[i] += bias[i]
@@ -127,19 +134,19 @@ def _perceptron_back(
     hidden: np.ndarray,
     d_output: np.ndarray,
     rectified: bool,
+    d_hidden: np.ndarray,
     d_state: np.ndarray,
-) -> np.ndarray:
-    """Add one step to `grads`, write the gradient of `state`, and return that of the hidden layer's input."""
+) -> None:
+    """Add one step to `grads`, and write the gradients of the hidden layer's input and of `state`."""
     _accumulate(grads.output_bias[index], d_output)
-    _accumulate(grads.to_output[index], np.dot(hidden.T, d_output))
-    d_hidden = np.dot(d_output, layers.to_output[index].T)
+    add_product(hidden.T, d_output, grads.to_output[index])
+    product(d_output, layers.to_output[index], d_hidden)
     flat, value, d_bias = d_hidden.ravel(), hidden.ravel(), grads.hidden_bias[index].ravel()
     for i in range(len(flat)):
         flat[i] *= np.float32(value[i] > ZERO) if rectified else ONE - value[i] * value[i]
         d_bias[i] += flat[i]
-    _accumulate(grads.from_state[index], np.dot(state.T, d_hidden))
-    np.dot(d_hidden, layers.from_state[index].T, d_state)
-    return d_hidden
+    add_product(state.T, d_hidden, grads.from_state[index])
+    product(d_hidden, layers.from_state[index], d_state)
 
 
 @kernel_float
@@ -163,11 +170,14 @@ def backward(
     d_gates: Layers,
     d_rate: Layers,
 ) -> None:
-    """Add to `d_gates` and `d_rate`, given the gradient of the last `len(d_states)` states."""
+    """Add to `d_gates` and `d_rate`, given the gradient of the last `len(d_states)` states.
+
+    The matrices of `gates` and `rate` come transposed.
+    """
     carried, d_outputs = np.zeros_like(states[0]), np.empty_like(trace.output[0])
-    passed_back = np.empty_like(carried)
+    passed_back, d_hidden = np.empty_like(carried), np.empty_like(trace.hidden[0, 0])
     d_after, d_passed = carried.ravel(), passed_back.ravel()
-    d_update, d_reset, d_candidate = [d_outputs[gate].ravel() for gate in range(3)]
+    d_update, d_reset, d_candidate = _by_gate(d_outputs)
     decays, skipped = len(rate.from_state) > 0, len(steps.counts) - len(d_states)
     for step in range(len(steps.counts) - 1, -1, -1):
         if step >= skipped:
@@ -175,7 +185,7 @@ def backward(
         n = steps.counts[step]
         state = trace.decayed[step, :n] if decays else states[step, :n]
         before, size = state.ravel(), state.size
-        update, reset, candidate = [trace.output[step, gate].ravel() for gate in range(3)]
+        update, reset, candidate = _by_gate(trace.output[step])
         for i in range(size):
             d_candidate[i] = d_after[i] * (ONE - update[i])
             d_update[i] = d_candidate[i] * update[i] * (before[i] - candidate[i])
@@ -185,10 +195,9 @@ def backward(
         for gate in (CANDIDATE, RESET, UPDATE):
             source = trace.gated[step, :n] if gate == CANDIDATE else state
             hidden = trace.hidden[step, gate, :n]
-            d_hidden = _perceptron_back(
-                gates, d_gates, gate, source, hidden, d_outputs[gate, :n], gate < 0, passed_back[:n]
-            )
-            _inputs_back(d_gates.from_input[gate], d_hidden, steps, step)
+            d_output = d_outputs[gate, :n]
+            _perceptron_back(gates, d_gates, gate, source, hidden, d_output, False, d_hidden[:n], passed_back[:n])
+            _inputs_back(d_gates.from_input[gate], d_hidden[:n], steps, step)
             if gate == CANDIDATE:
                 for i in range(size):
                     d_passed[i] *= reset[i]
@@ -203,6 +212,6 @@ def backward(
             for i in range(size):
                 d_update[i] *= d_after[i] * before[i] * (ONE - unit_factor[i])
                 d_after[i] *= factor[i]
-            hidden = trace.rate_hidden[step, :n]
-            _perceptron_back(rate, d_rate, np.int64(0), states[step, :n], hidden, d_log_rate, decays, passed_back[:n])
+            hidden, spare = trace.rate_hidden[step, :n], d_outputs[RESET, :n]
+            _perceptron_back(rate, d_rate, 0, states[step, :n], hidden, d_log_rate, True, spare, passed_back[:n])
             _accumulate(carried, passed_back[:n])

@@ -70,7 +70,7 @@ def _plan_snapshots(plan: Plan, date: dt.date) -> Recipe:
 
 def _take_snapshots(job: Job) -> Info:
     ticks = job.input("ticks")
-    day = dict(ticks.info, snapshots=0, longest_run=0, status="ok", reason=None)
+    day: Info = dict(ticks.info, snapshots=0, longest_run=0, status="ok", reason=None)
     if error := day.pop("error"):
         day |= {"status": "error", "reason": error}
     elif not day["ticks"]:

@@ -92,7 +92,8 @@ def _score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, lis
         errors = metrics.absolute_z_errors(predicted, actual, model.scale).mean(axis=1)
         predictions.append({"day": date, "time_ns": time_ns, "l1_z": errors, **columns})
         hourly += [{"day": date, **row} for row in metrics.scores_by_hour(predicted, actual, model.scale, time_ns)]
-    whole, last = (*map(np.concatenate, zip(*outputs, strict=True)), model.scale), {"day": max(days)}
+    predicted, actual = map(np.concatenate, zip(*outputs, strict=True))
+    whole, last = (predicted, actual, model.scale), {"day": max(days)}
     return {
         "recreation_scores": [last | metrics.scores(*whole)],
         "level_scores": [last | row for row in metrics.scores_by_level(*whole)],

@@ -42,7 +42,7 @@ def load_ticks(job: Job, span: Span) -> Ticks:
 
 def load_segments(job: Job, segments: Sequence[Span]) -> list[Ticks]:
     """Reads each day once, and keeps only its segments."""
-    loaded = {}
+    loaded: dict[Span, Ticks] = {}
     for date in sorted({segment.date for segment in segments}):
         own = [segment for segment in segments if segment.date == date]
         day = load_ticks(job, Span(date, 0, max(segment.stop for segment in own)))

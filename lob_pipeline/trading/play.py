@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.compiled import ZERO, kernel_float, tanh
+from lob_pipeline.compiled import kernel_float
+from lob_pipeline.compiled.activations import ZERO, tanh
+from lob_pipeline.compiled.products import product
 from lob_pipeline.trading import rules
 from lob_pipeline.trading.rules import VOLUME_INPUTS
 from lob_pipeline.trading.tape import Tape
@@ -40,7 +42,7 @@ class Network(NamedTuple):
         heads = (
             np.concatenate([weights[f"action_net.{part}"], weights[f"value_net.{part}"]]) for part in ("weight", "bias")
         )
-        arrays = first[:VOLUME_INPUTS], first[VOLUME_INPUTS:], weights[f"{trunk}.0.bias"]
+        arrays = [first[:VOLUME_INPUTS], first[VOLUME_INPUTS:], weights[f"{trunk}.0.bias"]]
         arrays += weights[f"{trunk}.2.weight"].T, weights[f"{trunk}.2.bias"], *heads, weights["mask"]
         return cls(*(np.array(array, order="C") for array in arrays))
 
@@ -89,7 +91,7 @@ def play(
             block_start, block_end = decision, decision + count
             for ahead in range(count):
                 rules.observe_volumes(tape, tape.decision_rows[decision + ahead], volumes[ahead])
-            np.dot(volumes[:count], network.from_volumes, first_layer[:count])
+            product(volumes[:count], network.from_volumes, first_layer[:count])
         at = decision - block_start
         rules.observe_account(tape, account, tape.decision_rows[decision], own)
 
@@ -101,7 +103,7 @@ def play(
                 hidden[j] += value * network.from_account[i, j]
         for j in range(UNITS):
             hidden[j] = tanh(hidden[j])
-        np.dot(hidden, network.second, trunk)
+        product(hidden.reshape(1, UNITS), network.second, trunk.reshape(1, UNITS))
         for j in range(UNITS):
             trunk[j] = tanh(trunk[j] + network.second_bias[j])
         for head in range(_ACTIONS + 1):

@@ -40,7 +40,8 @@ class SharedTrunkPolicy(ActorCriticPolicy):
     features_extractor: SharedTrunk
 
     def __init__(self, *arguments: Any, mask_actions: bool = False, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"net_arch": [], "features_extractor_class": SharedTrunk})
+        options.update(net_arch=[], features_extractor_class=SharedTrunk)
+        super().__init__(*arguments, **options)
         self.register_buffer("mask", torch.tensor(IDLE_ACTION_MASK * mask_actions))
 
     def _get_action_dist_from_latent(self, latent_pi: Tensor) -> Distribution:

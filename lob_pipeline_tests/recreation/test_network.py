@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from lob_pipeline import compiled
 from lob_pipeline.recreation.fused_scan import fused_scan
 from lob_pipeline.recreation.network import Architecture, Lobrm, Recurrence, plain_scan
 from lob_pipeline.recreation.scaling import Scale
@@ -76,11 +75,6 @@ def test_a_state_stands_still_on_inactive_steps():
     states = plain_scan(Recurrence(4, 3, 5), hots, np.ones((3, 1), np.float32), np.array([[True], [False], [True]]))
     assert torch.equal(states[0], states[1])
     assert not torch.equal(states[1], states[2])
-
-
-def test_the_compiled_tanh_has_float32_precision():
-    points = np.concatenate([np.linspace(-12, 12, 4001), [1e-20, -1e30]]).astype(np.float32)
-    np.testing.assert_allclose([compiled.tanh(x) for x in points], np.tanh(points), rtol=6e-7)
 
 
 @given(

@@ -1,4 +1,4 @@
-"""The Numba decorators that every kernel uses, and the activation functions they share."""
+"""The Numba decorators that every kernel uses."""
 
 import functools
 import hashlib
@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,7 +18,7 @@ _FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
 @functools.cache
 def _cache_folder(package: Path) -> str:
     """Numba misses edits to a callee in another file, so the folder is named by all kernel sources."""
-    sources = [path.read_bytes() for path in [Path(__file__), *sorted(package.glob("*.py"))]]
+    sources = [path.read_bytes() for path in sorted([*Path(__file__).parent.glob("*.py"), *package.glob("*.py")])]
     digest = hashlib.sha256(b"".join(source for source in sources if b"@kernel" in source))
     return str(package / "__pycache__" / f"numba-{digest.hexdigest()[:12]}")
 
@@ -39,33 +38,11 @@ def kernel_float(function: Function) -> Function:
     return kernel(function, fastmath=_FAST_MATH)
 
 
+def kernel_leaf(function: Function) -> Function:
+    """A float kernel that allocates nothing, and so need not count references to the arrays that it is lent."""
+    return kernel(function, fastmath=_FAST_MATH, _nrt=False)
+
+
 def kernel_inline(function: Function) -> Function:
     """A small kernel that is pasted into its callers, where a call would cost more than its work."""
     return kernel(function, inline="always")
-
-
-ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-_SATURATION = np.float32(9)
-
-
-@kernel_float
-def tanh(x: np.float32) -> np.float32:
-    """tanh to float32 precision as a ratio of polynomials, which vectorizes where libm's does not.
-
-    The coefficients are a minimax fit of the relative error on [0, 9].
-    """
-    x = min(max(x, -_SATURATION), _SATURATION)
-    s = x * x
-    f = np.float32
-    above = ONE + s * (
-        f(1.338398217e-01) + s * (f(3.498998336e-03) + s * (f(2.066129971e-05) + s * f(1.341987319e-08)))
-    )
-    below = ONE + s * (
-        f(4.671730365e-01) + s * (f(2.589021497e-02) + s * (f(3.291042067e-04) + s * f(7.804750411e-07)))
-    )
-    return x * above / below
-
-
-@kernel_float
-def sigmoid(x: np.float32) -> np.float32:
-    return HALF + HALF * tanh(HALF * x)

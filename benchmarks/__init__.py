@@ -1,0 +1,1 @@
+"""Speed and memory beside plain baselines. Run `make bench`."""

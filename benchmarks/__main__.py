@@ -1,0 +1,93 @@
+"""Runs each piece of work beside its baseline. Names given as arguments choose rows; BENCH_JSON names an output."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import ingestion, limit, lobrm, planted, ppo
+from benchmarks.days import Day, days
+from benchmarks.measuring import Measure, measure
+from lob_pipeline.cli.display import print_table
+
+Pair = tuple[Measure, Measure]  # the baseline, and ours
+
+
+def _training(batch_size: int) -> Callable[[Day], Pair]:
+    return lambda day: (
+        measure(lobrm.plain_training, day, batch_size),
+        measure(lobrm.fused_training, day, batch_size),
+    )
+
+
+def _inference(day: Day) -> Pair:
+    plain = max((measure(lobrm.plain_inference, day, size) for size in (256, 512, 2048)), key=lambda m: m.rate)
+    fused = measure(lobrm.fused_inference, day, repeats=3)
+    np.testing.assert_allclose(fused.outcome, plain.outcome, rtol=1e-4)
+    return plain, fused
+
+
+def _backtest(day: Day) -> Pair:
+    plain, compiled = measure(ppo.predict_per_tick, day), measure(ppo.compiled_backtest, day, repeats=4)
+    if not plain.outcome or plain.outcome != compiled.outcome:
+        raise AssertionError(f"{day.name}: the two backtests did not make the same trades.")
+    return plain, compiled
+
+
+def _ingest(day: Day) -> Pair:
+    options = {"repeats": ingestion.REPEATS, "all_cores": True}
+    return measure(ingestion.read_csv, day, **options), measure(ingestion.ours, day, **options)
+
+
+ROWS: dict[str, tuple[str, Callable[[Day], Pair]]] = {
+    "lobrm_train_64": ("windows", _training(64)),
+    "lobrm_train_512": ("windows", _training(512)),
+    "lobrm_infer": ("windows", _inference),
+    "ppo_train": ("steps", lambda day: (measure(ppo.training, day, False), measure(ppo.training, day, True))),
+    "backtest": ("decisions", _backtest),
+    "ingest": ("rows", _ingest),
+}
+
+
+def main(chosen: list[str]) -> None:
+    peak = max(measure(work, repeats=3).rate for work in (limit.in_cache_products, limit.blas_products))
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for day in days(Path(scratch)):
+            for name in (name for name in ROWS if name in chosen):
+                print(f"{day.name}: {name}", file=sys.stderr)
+                plain, ours = ROWS[name][1](day)
+                flops = limit.FLOPS_A_UNIT.get(name)
+                rows.append(
+                    {
+                        "work": name,
+                        "day": day.name,
+                        "a second": ROWS[name][0],
+                        "baseline": round(plain.rate),
+                        "ours": round(ours.rate),
+                        "ratio": ours.rate / plain.rate,
+                        "baseline MB": round(plain.added_mb),
+                        "our MB": round(ours.added_mb),
+                        "% of limit": flops and round(100 * flops * ours.rate / peak),
+                    }
+                )
+    rows.sort(key=lambda row: list(ROWS).index(row["work"]))
+    ratios = {name: min(row["ratio"] for row in rows if row["work"] == name) for name in ROWS if name in chosen}
+    print_table(f"Rates and peak added memory. One core multiplies at {peak / 1e9:.0f} GFLOP/s.", rows, digits=2)
+    print_table("The worst ratio of each", [ratios], digits=2)
+    report = {"ratios": ratios, "rows": rows, "gflops": peak / 1e9}
+    if "planted" in chosen:
+        report["planted"] = measure(planted.race, 10, repeats=1).outcome
+        print_table(
+            "Test profit on the simulated signal; SB3's defaults get ten times as long", [report["planted"]], digits=1
+        )
+    if path := os.environ.get("BENCH_JSON"):
+        Path(path).write_text(json.dumps(report, indent=1))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [*ROWS, "planted"])

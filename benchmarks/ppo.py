@@ -1,0 +1,72 @@
+"""PPO training and the backtest, against stock Stable-Baselines3."""
+
+from collections.abc import Callable
+
+import numpy as np
+from stable_baselines3 import PPO
+
+from benchmarks.days import Day
+from lob_pipeline.settings import TradingSettings
+from lob_pipeline.stages.steps import read_table
+from lob_pipeline.trading.backtest import play_policy
+from lob_pipeline.trading.environment import TradingEnv
+from lob_pipeline.trading.play import Network
+from lob_pipeline.trading.ppo import CompiledPPO, SharedTrunkPolicy, make_ppo
+from lob_pipeline.trading.segments import draw_segments, select_segments
+from lob_pipeline.trading.tape import Tape, make_tape
+from lob_pipeline.trading.ticks import TICK_COLUMNS, Ticks, fit_scaling, ticks_from_table
+from lob_pipeline.trading.training import training_envs
+
+SETTINGS = TradingSettings()
+_TRAINING_STEPS = 64_000
+_BASELINE_DECISIONS = 15_000
+
+
+def load_day(day: Day) -> Ticks:
+    return ticks_from_table(read_table(day.result("ticks"), "ticks", TICK_COLUMNS), 100)
+
+
+def environments(days: list[Ticks], seed: int = 0) -> list[TradingEnv]:
+    random, length = np.random.default_rng(0), SETTINGS.segments.length
+    pool = [day.cut(start, start + length) for day in days for start in select_segments(day, SETTINGS.segments, random)]
+    return training_envs(draw_segments(pool, SETTINGS.segments.count, seed), fit_scaling(days), 202, SETTINGS)
+
+
+def training(day: Day, compiled: bool) -> Callable:
+    agent = make_ppo(environments([load_day(day)]), SETTINGS.ppo, 0, CompiledPPO if compiled else PPO)
+    return lambda: (agent.learn(_TRAINING_STEPS).num_timesteps, None)
+
+
+def _backtest_inputs(day: Day) -> tuple[SharedTrunkPolicy, Tape]:
+    """An untrained policy with its weights enlarged trades often, so that there are trades to compare."""
+    ticks = load_day(day)
+    policy = make_ppo(environments([ticks]), SETTINGS.ppo, 0).policy
+    policy.action_net.weight.data *= 100
+    return policy, make_tape(ticks, fit_scaling([ticks]), "realistic", SETTINGS.rules)
+
+
+def _early_trades(trades: np.ndarray, tape: Tape) -> list:
+    return trades[trades["exit_row"] < tape.decision_rows[_BASELINE_DECISIONS - 1]].tolist()
+
+
+def predict_per_tick(day: Day) -> Callable:
+    policy, tape = _backtest_inputs(day)
+
+    def play() -> tuple[int, list]:
+        env = TradingEnv([tape])
+        observation, _ = env.reset()
+        for _ in range(_BASELINE_DECISIONS):
+            observation = env.step(policy.predict(observation, deterministic=True)[0])[0]
+        return _BASELINE_DECISIONS, _early_trades(env.episode.trades, tape)
+
+    return play
+
+
+def compiled_backtest(day: Day) -> Callable:
+    policy, tape = _backtest_inputs(day)
+
+    def play() -> tuple[int, list]:
+        played = play_policy(tape, Network.from_weights(policy.weights()))
+        return len(played.actions), _early_trades(played.episode.trades, tape)
+
+    return play
