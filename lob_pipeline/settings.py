@@ -69,15 +69,15 @@ class PpoSettings(Section):
     rollout_steps: int = setting(256, "Steps of each environment between updates.", ge=2)
     batch_size: int = setting(1600, "Steps in a minibatch.", ge=2)
     epochs: int = setting(2, "Passes over each rollout.", ge=1)
-    learning_rate: float = setting(1e-3, "Step size.", gt=0)
+    learning_rate: float = setting(3e-3, "Step size.", gt=0)
     anneal: bool = setting(True, "Lower the step size to zero over the training.")
-    weight_decay: float = setting(0.0, "Pull of the first layer's weights towards zero.", ge=0)
-    volume_noise: float = setting(0.0, "Noise added to the scaled volumes in training, as a deviation.", ge=0)
-    entropy: float = setting(0.01, "Weight of the entropy bonus.", ge=0)
+    weight_decay: float = setting(60.0, "Pull of the first layer's weights towards zero.", ge=0)
+    volume_noise: float = setting(0.7, "Noise added to the scaled volumes in training, as a deviation.", ge=0)
+    entropy: float = setting(0.2, "Weight of the entropy bonus.", ge=0)
     gamma: float = setting(0.9, "Discount for each decision.", ge=0, le=1)
     gae_lambda: float = setting(0.8, "Bias against variance in the advantages.", ge=0, le=1)
     shaping_horizon: int = setting(
-        2000, "Training marks a position to the mid about this many ticks ahead; 0 for no shaping.", ge=0
+        3000, "Training marks a position to the mid about this many ticks ahead; 0 for no shaping.", ge=0
     )
     mirror: bool = setting(True, "Train every other play of a segment on its mirror image.")
     mask_actions: bool = setting(False, "Rule out actions that can do nothing in the present position.")
@@ -121,7 +121,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "quick": {
         "recreation.lobrm.epochs": 6,
         "recreation.lobrm.learning_rate": 1e-3,
-        "trading.ppo.steps": 200_000,
+        "trading.ppo.steps": 400_000,
         "trading.ppo.checkpoints": 4,
     },
     "standard": {},

@@ -24,10 +24,6 @@ if TYPE_CHECKING:
     import dagster as dg
 
 Days = list[tuple[str, dt.date]]
-WORKER_LIBRARIES = {
-    "recreation": ("lob_pipeline.recreation.models.networks",),
-    "trading": ("lob_pipeline.trading.training",),
-}
 
 
 @dataclass(frozen=True)

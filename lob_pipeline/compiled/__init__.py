@@ -39,10 +39,5 @@ def kernel_float(function: Function) -> Function:
 
 
 def kernel_leaf(function: Function) -> Function:
-    """A float kernel that allocates nothing, and so need not count references to the arrays that it is lent."""
-    return kernel(function, fastmath=_FAST_MATH, _nrt=False)
-
-
-def kernel_inline(function: Function) -> Function:
-    """A small kernel that is pasted into its callers, where a call would cost more than its work."""
-    return kernel(function, inline="always")
+    """A kernel that makes no array. It counts no references, which in a small function cost more than its work."""
+    return kernel(function, _nrt=False)

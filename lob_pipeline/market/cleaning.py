@@ -15,14 +15,14 @@ from lob_pipeline.settings import MarketSettings
 
 TICK_LEVELS = 10
 DROP_REASONS = ("outside_hours", "halt", "one_sided", "crossed", "locked")
-_KEPT_MESSAGE_COLUMNS = ("time_ns", "type", "size", "price", "direction")
+KEPT_MESSAGE_COLUMNS = ["time_ns", "type", "size", "price", "direction"]
 # A row shift makes nearly every message disagree with the book; feeds have at most stray exceptions.
 _AGREEMENT_WINDOW = 20
 
 
 def tick_schema(levels: int) -> pa.Schema:
     """Ticks always have ten levels' columns; those that the file lacks are null."""
-    present = [*_KEPT_MESSAGE_COLUMNS, "row", "run", *book_columns(min(levels, TICK_LEVELS))]
+    present = [*KEPT_MESSAGE_COLUMNS, "row", "run", *book_columns(min(levels, TICK_LEVELS))]
     absent = book_columns(TICK_LEVELS)[4 * levels :]
     return pa.schema(
         [pa.field("top_changed", pa.bool_(), nullable=False)]
@@ -54,7 +54,7 @@ class Cleaner:
         if date not in calendar.closes():
             raise LobError(f"Nasdaq did not trade on {date}. Correct the date in the file names.")
         self._settings = settings
-        self._message = {name: messages[name].to_numpy() for name in _KEPT_MESSAGE_COLUMNS}
+        self._message = {name: messages[name].to_numpy() for name in KEPT_MESSAGE_COLUMNS}
         time_ns = self._message["time_ns"]
         start = calendar.OPEN_NS + round(settings.open_margin_minutes * calendar.MINUTE)
         end = calendar.closes()[date] - round(settings.close_margin_minutes * calendar.MINUTE)
@@ -68,14 +68,17 @@ class Cleaner:
             halts_ns=time_ns[halt_rows].tolist(),
             ends_in_halt=bool(before_end and _still_halted(self._message, self._halted, before_end - 1)),
         )
+        self.summary.dropped["outside_hours"] = int(self._outside.sum())
+        self.rows_needed = range(max(int(np.searchsorted(time_ns, start)) - 1, 0), before_end)
 
-    def ticks(self, book_batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        start, previous = 0, None
+    def ticks(self, book_batches: Iterable[pa.RecordBatch], start: int = 0) -> Iterator[pa.RecordBatch]:
+        """`book_batches` start at row `start`, and need cover no more than `rows_needed`."""
+        previous = None
         for book in book_batches:
             rows = slice(start, start + len(book))
             top = np.stack([book.column(index).to_numpy() for index in range(4)])
             before = np.concatenate([top[:, :1] if previous is None else previous, top[:, :-1]], axis=1)
-            self._check_agreement(rows, top, before)
+            self._check_agreement(rows, top, before, previous is not None)
             kept = self._keep(rows, top)
             if len(kept):
                 self._note_prices(top[0, kept], top[2, kept], start + kept)
@@ -87,9 +90,9 @@ class Cleaner:
     def _keep(self, rows: slice, top: np.ndarray) -> np.ndarray:
         ask, ask_size, bid, bid_size = top
         one_sided = (ask >= EMPTY_PRICE) | (bid <= 0) | (ask_size <= 0) | (bid_size <= 0)
-        faults = (self._outside[rows], self._halted[rows], one_sided, ask < bid, ask == bid)
-        keep = np.ones(len(ask), bool)
-        for reason, fault in zip(DROP_REASONS, faults, strict=True):
+        faults = (self._halted[rows], one_sided, ask < bid, ask == bid)
+        keep = ~self._outside[rows]
+        for reason, fault in zip(DROP_REASONS[1:], faults, strict=True):
             self.summary.dropped[reason] += int(np.count_nonzero(keep & fault))
             keep &= ~fault
         return np.flatnonzero(keep)
@@ -125,13 +128,13 @@ class Cleaner:
                 "Set market.tick_size for this symbol in lob.toml."
             )
 
-    def _check_agreement(self, rows: slice, top: np.ndarray, before: np.ndarray) -> None:
+    def _check_agreement(self, rows: slice, top: np.ndarray, before: np.ndarray, continues: bool) -> None:
         """A message at an unmoved best price must change that queue by its own size."""
-        event, size, price, direction = (self._message[name][rows] for name in _KEPT_MESSAGE_COLUMNS[1:])
+        event, size, price, direction = (self._message[name][rows] for name in KEPT_MESSAGE_COLUMNS[1:])
         best, queue = np.where(direction == 1, top[2:], top[:2])
         best_before, queue_before = np.where(direction == 1, before[2:], before[:2])
         checked = (event <= Event.EXECUTION) & (price == best) & (best == best_before)
-        checked[0] &= rows.start > 0
+        checked[0] &= continues
         wrong = checked & (queue - queue_before != np.where(event == Event.ADD, size, -size))
         if not wrong.any():
             return

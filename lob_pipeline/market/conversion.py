@@ -7,19 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import xxhash
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.names import Kind
-from lob_pipeline.market.parquet import tick_writer
-from lob_pipeline.market.parsing import ORIGINAL, Layout, RowError, parse_block, read_layout
+from lob_pipeline.market.parquet import TickWriter
+from lob_pipeline.market.parsing import MAX_LINE_BYTES, ORIGINAL, Layout, RowError, parse_block, read_layout
 
 BLOCK_BYTES = 4 << 20
 MAX_ROWS = 100_000_000
 MAX_FILE_BYTES = 200_000_000_000
-_MAX_LINE_BYTES = 1 << 16
-_BLOCKS_IN_FLIGHT = 6
+_BLOCKS_IN_FLIGHT = 2
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Converter:
         self._kind, self._target, self._threads = kind, target, threads
         self._pending = b""
         self._layout: Layout | None = None
-        self._writer: pq.ParquetWriter | None = None
+        self._writer: TickWriter | None = None
         self._parsing: collections.deque[Future[pa.Table]] = collections.deque()
         self._hashes: dict[str, xxhash.xxh3_128] = collections.defaultdict(xxhash.xxh3_128)
         self._rows = self._bytes = self._last_time = 0
@@ -54,7 +52,7 @@ class Converter:
         for start in range(0, len(data), BLOCK_BYTES):
             self._pending += data[start : start + BLOCK_BYTES]
             if len(self._pending) >= BLOCK_BYTES:
-                tail = len(self._pending) - _MAX_LINE_BYTES
+                tail = len(self._pending) - MAX_LINE_BYTES
                 end = max(self._pending.rfind(mark, tail) for mark in (b"\n", b"\r")) + 1
                 if not end:
                     raise LobError(f"it has a line longer than any LOBSTER row. {ORIGINAL}")
@@ -77,8 +75,8 @@ class Converter:
     def _submit(self, end: int) -> None:
         start = 0
         if self._layout is None:
-            self._layout, start = read_layout(self._pending[:_MAX_LINE_BYTES], self._kind)
-            self._writer = tick_writer(self._target, self._layout.schema)
+            self._layout, start = read_layout(self._pending[:MAX_LINE_BYTES], self._kind)
+            self._writer = TickWriter(self._target, self._layout.schema)
         block, self._pending = memoryview(self._pending)[start:end], self._pending[end:]
         self._parsing.append(self._threads.submit(parse_block, block, self._layout))
         if len(self._parsing) > _BLOCKS_IN_FLIGHT:
@@ -98,7 +96,7 @@ class Converter:
             for chunk in column.chunks:
                 self._hashes[name].update(chunk.buffers()[1].slice(8 * chunk.offset, 8 * len(chunk)))
         assert self._writer is not None
-        self._writer.write_table(table)
+        self._writer.write(table)
 
     def _check_order(self, time_ns: np.ndarray) -> None:
         backwards = np.flatnonzero(np.diff(time_ns, prepend=self._last_time) < 0)

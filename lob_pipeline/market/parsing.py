@@ -1,27 +1,28 @@
 """Blocks of LOBSTER CSV text to checked Arrow tables."""
 
 import codecs
+import functools
 import re
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from lob_pipeline.errors import LobError
-from lob_pipeline.market.calendar import HOUR, SECOND
+from lob_pipeline.market.calendar import HOUR
 from lob_pipeline.market.lobster import MESSAGE_COLUMNS, Event, book_columns
 from lob_pipeline.market.names import Kind
 
 MAX_LEVELS = 1000
+MAX_LINE_BYTES = 1 << 16
 ORIGINAL = "Use the file as LOBSTER delivered it."
-_INTEGER = re.compile(r"-?\d{1,18}", re.ASCII)
+_INTEGER = re.compile(r"-?\d{1,18}([.,]0*)?", re.ASCII)
+_TIME = re.compile(r"\d{1,9}([.,]\d*)?", re.ASCII)
 _DECIMAL = re.compile(r"-?\d+[.,]?\d*([eE][+-]?\d+)?", re.ASCII)
 
 
 class RowError(LobError):
-    """A fault at a line, counted from 0 within its block."""
+    """A fault at a row of data, counted from 0 within its block."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
@@ -35,15 +36,11 @@ class Layout:
     kind: Kind
     delimiter: str
     fields: int
-    decimal_point: str
 
-    @property
-    def columns(self) -> list[str]:
-        return list(MESSAGE_COLUMNS) if self.kind == "message" else book_columns(self.fields // 4)
-
-    @property
+    @functools.cached_property
     def schema(self) -> pa.Schema:
-        return pa.schema([pa.field(name, pa.int64(), nullable=False) for name in self.columns])
+        names = MESSAGE_COLUMNS if self.kind == "message" else book_columns(self.fields // 4)
+        return pa.schema([pa.field(name, pa.int64(), nullable=False) for name in names])
 
 
 def read_layout(start: bytes, kind: Kind) -> tuple[Layout, int]:
@@ -64,8 +61,7 @@ def read_layout(start: bytes, kind: Kind) -> tuple[Layout, int]:
         raise LobError(f"its first row has {len(cells)} columns; an order book has 4 a level. {ORIGINAL}")
     if len(cells) > 4 * MAX_LEVELS:
         raise LobError(f"it has {len(cells) // 4} levels and the limit is {MAX_LEVELS}. Request fewer.")
-    decimal_comma = delimiter != "," and any(b"," in line for line in lines)
-    return Layout(kind, delimiter, len(cells), "," if decimal_comma else "."), offset
+    return Layout(kind, delimiter, len(cells)), offset
 
 
 def _split(line: bytes, delimiter: str | None = None) -> tuple[str, list[str]]:
@@ -75,60 +71,50 @@ def _split(line: bytes, delimiter: str | None = None) -> tuple[str, list[str]]:
 
 
 def parse_block(block: memoryview, layout: Layout) -> pa.Table:
-    """Parse whole lines. Rows with every cell empty are passed over."""
-    columns = layout.columns
-    types = dict.fromkeys(columns, pa.int64()) | {"time_ns": pa.float64()}
-    try:
-        table = pa.csv.read_csv(
-            pa.BufferReader(block),
-            pa.csv.ReadOptions(column_names=[*columns, "participant"][: layout.fields], use_threads=False),
-            pa.csv.ParseOptions(delimiter=layout.delimiter),
-            pa.csv.ConvertOptions(
-                column_types=types,
-                include_columns=columns,
-                null_values=[""],
-                decimal_point=layout.decimal_point,
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        raise _first_fault(block, layout) or RowError(0, f"{error}. {ORIGINAL}") from None
-    if any(column.null_count for column in table.columns):
-        if fault := _first_fault(block, layout):
-            raise fault
-        table = table.drop_null()
-    if layout.kind == "message":
-        table = _with_nanoseconds(table)
-    return pa.Table.from_arrays(table.columns, schema=layout.schema)
+    """Parse whole lines."""
+    from lob_pipeline.market.number_rows import read_rows  # Numba loads only when there is a file to read
+
+    text = np.frombuffer(block, np.uint8)
+    words = np.ndarray((max(len(text) - 7, 0),), "<u8", block, strides=(1,))
+    batches, at, rows = [], 0, 0
+    while at < len(text):
+        # An odd multiple of a cache line, so that the columns do not all fall on the same cache set.
+        room = (len(text) - at) // (5 * layout.fields) // 16 * 16 + 24
+        out = np.frombuffer(pa.allocate_buffer(8 * room * len(layout.schema)), np.int64).reshape(-1, room)
+        count, at = read_rows(text, words, at, ord(layout.delimiter), layout.fields, layout.kind == "message", out)
+        if layout.kind == "message":
+            _check_messages(out[:, :count], rows)
+        rows += count
+        if count < room and at < len(text):
+            raise RowError(rows, _fault(bytes(block[at : at + MAX_LINE_BYTES]).splitlines()[0], layout))
+        columns = [pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(column)]) for column in out]
+        batches.append(pa.RecordBatch.from_arrays(columns, schema=layout.schema))
+    return pa.Table.from_batches(batches, layout.schema)
 
 
-def _with_nanoseconds(table: pa.Table) -> pa.Table:
-    seconds, event, direction = (table[name].to_numpy() for name in ("time_ns", "type", "direction"))
+def _check_messages(columns: np.ndarray, first_row: int) -> None:
+    time_ns, event, _, size, _, direction = columns
     checks = {
-        "the time is not in seconds after midnight": (seconds >= 0) & (seconds < 24 * HOUR / SECOND),
+        "the time is not in seconds after midnight": (time_ns >= 0) & (time_ns < 24 * HOUR),
         "the event type is not one of 1 to 7": (event >= Event.ADD) & (event <= Event.HALT),
         "the direction is neither 1 nor -1": (np.abs(direction) == 1) | (event > Event.EXECUTION),
-        "the size is not positive": (table["size"].to_numpy() > 0) | (event > Event.EXECUTION),
+        "the size is not positive": (size > 0) | (event > Event.EXECUTION),
     }
     for cause, valid in checks.items():
         if not valid.all():
-            raise RowError(int(valid.argmin()), f"{cause}. {ORIGINAL}")
-    # A double resolves a hundredth of a nanosecond at this size, so rounding recovers the digits.
-    return table.set_column(0, "time_ns", pc.cast(pa.array(np.rint(seconds * SECOND)), pa.int64()))
+            raise RowError(first_row + int(valid.argmin()), f"{cause}. {ORIGINAL}")
 
 
-def _first_fault(block: memoryview, layout: Layout) -> RowError | None:
-    """Explain a block that Arrow refused, in the terms of the format."""
-    for number, line in enumerate(bytes(block).splitlines()):
-        cells = _split(line, layout.delimiter)[1]
-        if not any(cells):
-            continue
-        if len(cells) != layout.fields:
-            cause = f"{len(cells)} columns where the first row has {layout.fields}"
-            return RowError(number, f"{cause}; the file is cut short or damaged. Download it again.")
-        for name, cell in zip(layout.columns, cells, strict=False):
-            if not (_DECIMAL if name == "time_ns" else _INTEGER).fullmatch(cell):
-                return RowError(number, f"{name.removesuffix('_ns')} is {_describe(name, cell)}. {ORIGINAL}")
-    return None
+def _fault(line: bytes, layout: Layout) -> str:
+    """Why a line could not be read, in the terms of the format."""
+    cells = _split(line, layout.delimiter)[1]
+    if len(cells) != layout.fields:
+        cause = f"{len(cells)} columns where the first row has {layout.fields}"
+        return f"{cause}; the file is cut short or damaged. Download it again."
+    for name, cell in zip(layout.schema.names, cells, strict=False):
+        if not (_TIME if name == "time_ns" else _INTEGER).fullmatch(cell):
+            return f"{name.removesuffix('_ns')} is {_describe(name, cell)}. {ORIGINAL}"
+    return f"it holds stray characters. {ORIGINAL}"
 
 
 def _describe(column: str, cell: str) -> str:
@@ -136,6 +122,8 @@ def _describe(column: str, cell: str) -> str:
         return f"{cell[:40]!r}, not a number" if cell else "empty"
     if "e" in cell.lower():
         return f"{cell}: a spreadsheet has rounded it"
+    if column == "time_ns":
+        return f"{cell[:40]}, not seconds after midnight"
     if "price" in column:
         return f"{cell[:40]}: prices must be whole numbers of 1/10,000 dollar, not dollars"
     return f"{cell[:40]}, not a whole number"

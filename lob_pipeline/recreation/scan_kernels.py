@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.compiled import kernel_float, kernel_inline
+from lob_pipeline.compiled import kernel_float
 from lob_pipeline.compiled.activations import ONE, ZERO, sigmoid, tanh
 from lob_pipeline.compiled.products import add_product, product
 
@@ -45,7 +45,7 @@ class Trace(NamedTuple):
     factor: np.ndarray  # exp(-rate Φ)
 
 
-@kernel_inline
+@kernel_float
 def _by_gate(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return array[UPDATE].ravel(), array[RESET].ravel(), array[CANDIDATE].ravel()
 

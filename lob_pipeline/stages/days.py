@@ -1,5 +1,6 @@
 """The steps of one day: cleaned ticks, and snapshots."""
 
+import contextlib
 import datetime as dt
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
@@ -9,16 +10,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lob_pipeline.errors import LobError, NotEnoughData
-from lob_pipeline.market.cleaning import TICK_LEVELS, Cleaner, DaySummary, tick_schema
+from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, TICK_LEVELS, Cleaner, DaySummary, tick_schema
 from lob_pipeline.market.lobster import Event, book_columns
-from lob_pipeline.market.parquet import tick_writer
+from lob_pipeline.market.parquet import TickWriter, row_groups
 from lob_pipeline.market.snapshots import DEPTH_TICK_COLUMNS, snapshots
 from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
 from lob_pipeline.store.imports import Imports
 from lob_pipeline.store.results import Result
 
-_BATCH_ROWS = 65_536
+_BATCH_ROWS = 32_768
 
 
 def _plan_ticks(plan: Plan, date: dt.date) -> Recipe:
@@ -39,10 +40,11 @@ def _clean(job: Job) -> Info:
     )
     levels, path = min(len(book.schema_arrow) // 4, TICK_LEVELS), job.out / "ticks.parquet"
     try:
-        cleaner = Cleaner(messages.read(), job.slot.date, job.settings.market)
-        with tick_writer(path, tick_schema(levels)) as writer:
-            for batch in cleaner.ticks(book.iter_batches(_BATCH_ROWS, columns=book_columns(levels))):
-                writer.write_batch(batch)
+        cleaner = Cleaner(messages.read(KEPT_MESSAGE_COLUMNS), job.slot.date, job.settings.market)
+        groups, start = row_groups(book, cleaner.rows_needed)
+        with contextlib.closing(TickWriter(path, tick_schema(levels))) as writer:
+            for batch in cleaner.ticks(book.iter_batches(_BATCH_ROWS, groups, book_columns(levels)), start):
+                writer.write(batch)
     except LobError as error:
         path.unlink(missing_ok=True)
         return asdict(DaySummary()) | {"error": f"{job.facts['origin']}: {error}"}

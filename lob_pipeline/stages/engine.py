@@ -2,7 +2,6 @@
 
 import asyncio
 import collections
-import importlib
 import threading
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
@@ -16,21 +15,11 @@ from lob_pipeline.store.results import Result, Results, Slot
 from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, Tracker, tracking_uri
 
 # One thread a worker fills the cores exactly, and keeps results the same for any number of workers.
-WORKER_ENVIRONMENT = MLFLOW_ENVIRONMENT | dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "NUMBA_NUM_THREADS",
-    ),
-    "1",
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+# loky would take the loading of PyTorch for a leak, and restart the worker.
+WORKER_ENVIRONMENT = (
+    MLFLOW_ENVIRONMENT | _ONE_THREAD | {"VECLIB_MAXIMUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
 )
-
-
-def _preload(modules: tuple[str, ...]) -> None:
-    for module in modules:
-        importlib.import_module(module)
 
 
 class Engine:
@@ -55,11 +44,6 @@ class Engine:
             return await self._task(step)
 
         return asyncio.run_coroutine_threadsafe(outcome(), self._loop)
-
-    def warm_up(self, *modules: str) -> None:
-        """Let the workers load their libraries while there is only light work."""
-        for _ in range(self._workers):
-            self._processes().submit(_preload, modules)
 
     def close(self) -> None:
         async def cancel_all() -> bool:

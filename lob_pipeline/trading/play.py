@@ -81,6 +81,7 @@ def play(
     )
     own = np.empty(len(network.from_account), np.float32)
     hidden, trunk = np.empty(UNITS, np.float32), np.empty(UNITS, np.float32)
+    hidden_row, trunk_row = hidden.reshape(1, UNITS), trunk.reshape(1, UNITS)
     outputs, odds = np.empty(_ACTIONS + 1, np.float32), np.empty(_ACTIONS)
     block_start = block_end = 0
     while done < len(record.actions) and account["decision"] < len(tape.decision_rows):
@@ -103,7 +104,7 @@ def play(
                 hidden[j] += value * network.from_account[i, j]
         for j in range(UNITS):
             hidden[j] = tanh(hidden[j])
-        product(hidden.reshape(1, UNITS), network.second, trunk.reshape(1, UNITS))
+        product(hidden_row, network.second, trunk_row)
         for j in range(UNITS):
             trunk[j] = tanh(trunk[j] + network.second_bias[j])
         for head in range(_ACTIONS + 1):

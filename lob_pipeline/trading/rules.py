@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from lob_pipeline.compiled import kernel, kernel_inline
+from lob_pipeline.compiled import kernel_leaf
 from lob_pipeline.trading.tape import CANCELLED, HISTORY, Tape
 from lob_pipeline.trading.ticks import VOLUME_COLUMNS
 
 SELL, STAY, BUY, STOP = range(4)
 ACTIONS = ("sell", "stay", "buy", "stop")
-VOLUME_INPUTS = HISTORY * len(VOLUME_COLUMNS)
+_VOLUMES = len(VOLUME_COLUMNS)
+VOLUME_INPUTS = HISTORY * _VOLUMES
 
 Account = Any  # one record of ACCOUNT
 ACCOUNT = np.dtype(
@@ -53,27 +54,27 @@ def state_size(tape: Tape, state: int) -> int:
     return state + tape.features.shape[1]
 
 
-@kernel_inline
+@kernel_leaf
 def current_row(tape: Tape, account: Account) -> int:
     decision = account["decision"]
     return tape.decision_rows[decision] if decision < len(tape.decision_rows) else len(tape.ask) - 1
 
 
-@kernel_inline
+@kernel_leaf
 def open_profit(tape: Tape, account: Account, row: int) -> float:
     """What closing at `row` would bring, spread included and before fees."""
     exit_price = tape.bid[row] if account["position"] > 0 else tape.ask[row]
     return account["position"] * (exit_price - account["entry_price"])
 
 
-@kernel_inline
+@kernel_leaf
 def observe_volumes(tape: Tape, row: int, out: np.ndarray) -> None:
-    recent = tape.volumes[row + 1 - HISTORY : row + 1].ravel()
-    for i in range(len(recent)):
-        out[i] = recent[i]
+    for tick in range(HISTORY):
+        for level in range(_VOLUMES):
+            out[tick * _VOLUMES + level] = tape.volumes[np.uint64(row + 1 - HISTORY + tick), level]
 
 
-@kernel_inline
+@kernel_leaf
 def observe_account(tape: Tape, account: Account, row: int, out: np.ndarray) -> None:
     """The inputs after the volumes: position, open profit (202), spread (203), and any further features."""
     own = len(out) - tape.features.shape[1]
@@ -86,14 +87,14 @@ def observe_account(tape: Tape, account: Account, row: int, out: np.ndarray) -> 
         out[own + feature] = tape.features[row, feature]
 
 
-@kernel
+@kernel_leaf
 def observe(tape: Tape, account: Account, out: np.ndarray) -> None:
     row = current_row(tape, account)
     observe_volumes(tape, row, out)
     observe_account(tape, account, row, out[VOLUME_INPUTS:])
 
 
-@kernel_inline
+@kernel_leaf
 def _order(tape: Tape, account: Account, action: int) -> int:
     """The action table: +1 to buy a share, -1 to sell one, or 0."""
     position = account["position"]
@@ -104,7 +105,7 @@ def _order(tape: Tape, account: Account, action: int) -> int:
     return order if order != position else 0
 
 
-@kernel_inline
+@kernel_leaf
 def _close(tape: Tape, account: Account, row: int, closed_by: int, trade_log: np.ndarray) -> float:
     profit = open_profit(tape, account, row) - 2 * tape.fee
     trade = trade_log[account["trades"]]
@@ -116,14 +117,14 @@ def _close(tape: Tape, account: Account, row: int, closed_by: int, trade_log: np
     return profit
 
 
-@kernel_inline
+@kernel_leaf
 def _potential(tape: Tape, account: Account) -> float:
     if account["position"] == 0 or len(tape.marks) == 0:
         return 0.0
     return account["position"] * (tape.marks[current_row(tape, account)] - account["entry_price"]) - tape.fee
 
 
-@kernel_inline
+@kernel_leaf
 def step(tape: Tape, account: Account, action: int, trade_log: np.ndarray) -> float:
     """Act, move to the next decision, and return the profit realized, in ticks after fees.
 
