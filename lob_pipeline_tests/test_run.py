@@ -55,7 +55,7 @@ def test_mlflow_holds_each_training_and_dagster_links_to_it(finished_run):
     with open_instance(folder) as instance:
         records = instance.fetch_materializations(dg.AssetKey("ask_models"), limit=9).records
     links = [record.asset_materialization.metadata["ask lobrm_decay_t 0: mlflow_run"].url for record in records]
-    assert any(link.endswith(f"/runs/{run_id}") for link in links)
+    assert any(f"/runs/{run_id}" in link for link in links)
 
 
 def test_an_unchanged_rerun_launches_nothing(finished_run):

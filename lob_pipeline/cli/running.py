@@ -14,6 +14,7 @@ from lob_pipeline.cli.display import Counts, console, progress_bars
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.market.names import EXPECTED_NAME
+from lob_pipeline.market.sources import find_sources
 from lob_pipeline.stages.chain import CHAIN
 from lob_pipeline.stages.folds import timeline
 from lob_pipeline.stages.pipeline import Pipeline
@@ -57,13 +58,16 @@ class Session:
     def ingest(self, request: Request) -> tuple[ImportReport, list[str]]:
         """Import and clean. Returns the symbols asked for: else those in the paths given, else all."""
         pipeline = self.pipeline
+        paths = request.paths or [pipeline.folder.raw]
 
         def note_progress(done: int, total: int) -> None:
             self._imports = {"files": (done, total)}
 
+        if request.branches and pipeline.imports.changed(find_sources(paths)[0]):
+            pipeline.engine.warm_up()
         with ThreadPoolExecutor(1) as background:
             opening = background.submit(self._open_instance)
-            report = pipeline.imports.run(request.paths or [pipeline.folder.raw], progress=note_progress)
+            report = pipeline.imports.run(paths, progress=note_progress)
             self.instance = opening.result()
         from lob_pipeline.defs.partitions import register_symbols
 
@@ -75,7 +79,7 @@ class Session:
         for symbol in set(symbols) - set(known):
             raise LobError(f"There is no data for {symbol}. {suggestion(symbol, known)}")
         if not symbols and not report.errors and not report.waiting:
-            places = ", ".join(map(str, request.paths or [pipeline.folder.raw]))
+            places = ", ".join(map(str, paths))
             raise LobError(
                 f"There are no LOBSTER files in {places}. Put them there, named {EXPECTED_NAME}, "
                 "or in the .7z or .zip that they came in. `lob demo` needs no data."
@@ -90,7 +94,7 @@ class Session:
         from lob_pipeline.defs.launching import materialize, plan_launches
 
         launches = [launch for each in wanted for launch in plan_launches(self.pipeline, self.instance, *each)]
-        for assets, days in wanted:
+        for assets, days in reversed(wanted):  # policies take longest, so they should not come last
             self.pipeline.start(assets, days)
         for launch in launches:
             materialize(self.pipeline, self.instance, launch)

@@ -74,7 +74,7 @@ def serve(folder: DataFolder, runtime: RuntimeSettings) -> None:
         "dagster": ["dev", "--module-name", "lob_pipeline.definitions"],
         "mlflow": ["server", "--backend-store-uri", uri, "--workers", "1", "--no-serve-artifacts"],
     }
-    for stopping in (signal.SIGTERM, signal.SIGHUP):
+    for stopping in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stopping, signal.default_int_handler)
     with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
         servers = {

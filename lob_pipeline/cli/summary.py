@@ -68,7 +68,7 @@ def _print_lines(title: str, lines: Sequence[str], failed: bool = False) -> None
         out.print(f"\n{title}", style="bold red" if failed else "bold")
         out.print("\n".join(f"  {line}" for line in lines[:_MOST_LINES]))
         if len(lines) > _MOST_LINES:
-            out.print(f"  ... and {len(lines) - _MOST_LINES} more; `lob status` lists them.")
+            out.print(f"  ... and {len(lines) - _MOST_LINES} more.")
 
 
 def print_skipped(pipeline: Pipeline, symbols: Sequence[str], wanted: Mapping[str, Days]) -> None:

@@ -41,7 +41,7 @@ def _number(text: np.ndarray, at: int, is_time: bool, delimiter: int) -> tuple[i
     if _byte(text, at) == _POINT or _byte(text, at) == _COMMA != delimiter:
         at += 1
         while 0 <= _byte(text, at) - _ZERO <= 9:
-            if not is_time and _byte(text, at) != _ZERO:
+            if not is_time and (_byte(text, at) != _ZERO or place < 10**9):  # "5.0" is 5; "5.000" may be 5000
                 return 0, -1
             tenths_of_nanoseconds += place * (_byte(text, at) - _ZERO)
             place //= 10

@@ -1,6 +1,7 @@
 """Blocks of LOBSTER CSV text to checked Arrow tables."""
 
 import codecs
+import csv
 import functools
 import re
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from lob_pipeline.market.names import Kind
 MAX_LEVELS = 1000
 MAX_LINE_BYTES = 1 << 16
 ORIGINAL = "Use the file as LOBSTER delivered it."
-_INTEGER = re.compile(r"-?\d{1,18}([.,]0*)?", re.ASCII)
+_INTEGER = re.compile(r"-?\d{1,18}([.,]0?)?", re.ASCII)
 _TIME = re.compile(r"\d{1,9}([.,]\d*)?", re.ASCII)
 _DECIMAL = re.compile(r"-?\d+[.,]?\d*([eE][+-]?\d+)?", re.ASCII)
 
@@ -57,7 +58,7 @@ def read_layout(start: bytes, kind: Kind) -> tuple[Layout, int]:
     delimiter, cells = _split(lines[0])
     if kind == "message" and len(cells) not in (6, 7):
         raise LobError(f"its first row has {len(cells)} columns; a message file has 6 or 7. {ORIGINAL}")
-    if kind == "orderbook" and len(cells) % 4:
+    if kind == "orderbook" and (len(cells) - (not cells[-1])) % 4:
         raise LobError(f"its first row has {len(cells)} columns; an order book has 4 a level. {ORIGINAL}")
     if len(cells) > 4 * MAX_LEVELS:
         raise LobError(f"it has {len(cells) // 4} levels and the limit is {MAX_LEVELS}. Request fewer.")
@@ -67,7 +68,7 @@ def read_layout(start: bytes, kind: Kind) -> tuple[Layout, int]:
 def _split(line: bytes, delimiter: str | None = None) -> tuple[str, list[str]]:
     text = line.decode(errors="replace")
     delimiter = delimiter or next((mark for mark in ";\t" if mark in text), ",")
-    return delimiter, [cell.strip().strip('"') for cell in text.split(delimiter)]
+    return delimiter, [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter), [])]
 
 
 def parse_block(block: memoryview, layout: Layout) -> pa.Table:
@@ -124,6 +125,8 @@ def _describe(column: str, cell: str) -> str:
         return f"{cell}: a spreadsheet has rounded it"
     if column == "time_ns":
         return f"{cell[:40]}, not seconds after midnight"
+    if re.fullmatch(r"\d{1,3}[.,]\d{3}", cell):
+        return f"{cell}, with a thousands separator or decimals"
     if "price" in column:
         return f"{cell[:40]}: prices must be whole numbers of 1/10,000 dollar, not dollars"
     return f"{cell[:40]}, not a whole number"

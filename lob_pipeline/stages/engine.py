@@ -2,6 +2,8 @@
 
 import asyncio
 import collections
+import gc
+import importlib
 import threading
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
@@ -15,11 +17,20 @@ from lob_pipeline.store.results import Result, Results, Slot
 from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, Tracker, tracking_uri
 
 # One thread a worker fills the cores exactly, and keeps results the same for any number of workers.
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-# loky would take the loading of PyTorch for a leak, and restart the worker.
-WORKER_ENVIRONMENT = (
-    MLFLOW_ENVIRONMENT | _ONE_THREAD | {"VECLIB_MAXIMUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9"}
-)
+WORKER_ENVIRONMENT = {
+    **{f"{library}_THREADS": "1" for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM")},
+    # glibc would hand each batch's buffers back to the system, and fault them in again for the next.
+    **dict.fromkeys(("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"), str(128 << 20)),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",  # loky would take a large day for a leak, and restart the worker
+    **MLFLOW_ENVIRONMENT,
+}
+_SLOW_TO_LOAD = ("torch._dynamo", "mlflow", "numba")  # PyTorch's optimizers import the first
+
+
+def _load_libraries() -> None:
+    for module in _SLOW_TO_LOAD:
+        importlib.import_module(module)
+    gc.freeze()  # each full collection would otherwise walk the million objects of these libraries
 
 
 class Engine:
@@ -45,20 +56,26 @@ class Engine:
 
         return asyncio.run_coroutine_threadsafe(outcome(), self._loop)
 
-    def close(self) -> None:
-        async def cancel_all() -> bool:
-            unfinished = [task for task in self._tasks.values() if task.cancel()]
-            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-            return bool(unfinished)
+    def warm_up(self) -> None:
+        """Start the workers now, so that they load their libraries while there is only light work."""
+        self._processes().submit(Tracker(self._folder, self._uri).check)
 
-        interrupted = asyncio.run_coroutine_threadsafe(cancel_all(), self._loop).result()
+    def close(self) -> None:
+        async def cancel_all() -> None:
+            for task in self._tasks.values():
+                task.cancel()
+            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+        asyncio.run_coroutine_threadsafe(cancel_all(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._threads.shutdown(cancel_futures=True)
-        if interrupted and self._pool:
+        if self._pool:  # unfinished work is never published, and an orderly exit takes each worker a second
             self._pool.shutdown(kill_workers=True)  # type: ignore[call-arg]
 
     def _processes(self) -> Executor:
-        self._pool = loky.get_reusable_executor(self._workers, timeout=30, env=WORKER_ENVIRONMENT)
+        self._pool = loky.get_reusable_executor(
+            self._workers, timeout=30, initializer=_load_libraries, env=WORKER_ENVIRONMENT
+        )
         return self._pool
 
     def _task(self, step: Step) -> asyncio.Task[Result]:

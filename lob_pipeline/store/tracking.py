@@ -33,7 +33,9 @@ def embedded_uri(folder: DataFolder) -> str:
 
 def run_url(uri: str, port: int, run: Mapping[str, str]) -> str:
     server = uri if uri.startswith("http") else os.environ.get(MLFLOW_UI_VARIABLE, f"http://127.0.0.1:{port}")
-    return f"{server.rstrip('/')}/#/experiments/{run['experiment_id']}/runs/{run['run_id']}"
+    return (
+        f"{server.rstrip('/')}/#/experiments/{run['experiment_id']}/runs/{run['run_id']}?workflowType=machine_learning"
+    )
 
 
 @dataclass(frozen=True)
