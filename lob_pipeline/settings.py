@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
 
 Cadence = Literal["day", "week", "month", "quarter", "year"]
 FillModel = Literal["realistic", "paper"]
@@ -14,7 +14,7 @@ def setting(default: Any, text: str, **limits: Any) -> Any:
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
 
 
 class MarketSettings(Section):
@@ -88,6 +88,11 @@ class PpoSettings(Section):
     sample_actions: bool = setting(False, "Sample actions in backtests, rather than take the likeliest.")
 
 
+class TuningSettings(Section):
+    trials: int = setting(10, "Trials of Bayesian optimization for each state, in studies.", ge=1, le=200)
+    trial_steps: int = setting(400_000, "Environment steps of a trial; 0 for a full training.", ge=0)
+
+
 class TradingSettings(Section):
     states: tuple[Literal[201, 202, 203], ...] = setting((202,), "State definitions to train.", min_length=1)
     seeds: tuple[Seed, ...] = setting((0,), "One policy is trained for each state and seed.", min_length=1)
@@ -99,6 +104,16 @@ class TradingSettings(Section):
     segments: SegmentSettings = SegmentSettings()
     rules: RuleSettings = RuleSettings()
     ppo: PpoSettings = PpoSettings()
+    tuning: TuningSettings = TuningSettings()
+
+
+class StudySettings(Section):
+    seeds: tuple[Seed, ...] = setting((0, 1, 2), "Seeds of each recreation model.", min_length=1)
+    ode_seeds: int = setting(1, "How many of them the slow ODE kernel gets.", ge=1)
+    trading_seeds: tuple[Seed, ...] = setting((0, 1, 2), "Seeds of each ensemble of policies.", min_length=1)
+    transfer_from: str = setting("", "The source symbol of the transfer study. Unset, the latest earlier one.")
+    latencies_ms: tuple[NonNegativeFloat, ...] = setting((0, 0.1, 1, 10, 100), "Latencies tried.", min_length=1)
+    fees: tuple[NonNegativeFloat, ...] = setting((0, 0.001, 0.003, 0.005), "Fees tried, in dollars a share.")
 
 
 class RuntimeSettings(Section):
@@ -114,6 +129,7 @@ class Settings(Section):
     market: MarketSettings = MarketSettings()
     recreation: RecreationSettings = RecreationSettings()
     trading: TradingSettings = TradingSettings()
+    study: StudySettings = StudySettings()
     runtime: RuntimeSettings = RuntimeSettings()
 
 
@@ -123,6 +139,10 @@ PRESETS: dict[str, dict[str, Any]] = {
         "recreation.lobrm.learning_rate": 1e-3,
         "trading.ppo.steps": 400_000,
         "trading.ppo.checkpoints": 4,
+        "trading.tuning.trials": 5,
+        "trading.tuning.trial_steps": 100_000,
+        "study.seeds": (0,),
+        "study.trading_seeds": (0, 1),
     },
     "standard": {},
     "paper": {
@@ -146,5 +166,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "trading.ppo.fill_model": "paper",
         "trading.ppo.validate_on": "segments",
         "trading.ppo.sample_actions": True,
+        "trading.tuning.trial_steps": 0,
+        "study.trading_seeds": tuple(range(30)),
     },
 }

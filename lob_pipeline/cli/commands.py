@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
+from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder, write_atomically
 
 if TYPE_CHECKING:
     from lob_pipeline.configuration import Configuration
@@ -89,6 +89,43 @@ def run(
     dates = (moment.date() if moment else None for moment in (first, last))
     request = Request(paths or [], (only,) if only else BRANCHES, symbols or [], *dates)
     run_chain(folder, _configure(folder, preset, overrides), request)
+
+
+@app.command()
+def study(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Studies, or all of `recreation` or `trading`. [default: all]")
+    ] = None,
+    data: Data = _DATA,
+    preset: Preset = None,
+    overrides: Overrides = None,
+    symbols: Symbols = None,
+    last: Annotated[dt.datetime | None, typer.Option("--to", help="Use the fold that ends here.", **_DATE)] = None,
+    estimate: Annotated[bool, typer.Option("--estimate", help="Only say how long it would take.")] = False,
+) -> None:
+    """Run the papers' experiments on each symbol's latest fold. An interrupted study resumes."""
+    from lob_pipeline.cli.running import Request
+    from lob_pipeline.cli.studying import run_studies
+
+    folder, request = DataFolder.open(data), Request([], (), symbols or [], last=last.date() if last else None)
+    run_studies(folder, _configure(folder, preset, overrides), names or [], request, estimate)
+
+
+@app.command()
+def report(
+    data: Data = _DATA,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: DATA/report.html]")] = None,
+    settings_id: Annotated[
+        str | None, typer.Option(help="Show only this preset or variant. [default: the newest result of each study]")
+    ] = None,
+) -> None:
+    """Write the results as one self-contained HTML page."""
+    from lob_pipeline.report.page import render_report
+
+    folder = DataFolder.open(data, create=False)
+    path = out or folder.root / "report.html"
+    write_atomically(path, render_report(folder, settings_id))
+    print(path)
 
 
 @app.command()

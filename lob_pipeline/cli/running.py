@@ -106,7 +106,7 @@ class Session:
         return open_instance(self.pipeline.folder)
 
 
-def _branch_days(pipeline: Pipeline, branch: str, symbols: Sequence[str], request: Request) -> Days:
+def branch_days(pipeline: Pipeline, branch: str, symbols: Sequence[str], request: Request) -> Days:
     """Every usable day of a range; without one, each symbol's latest."""
     days: Days = []
     for symbol in symbols:
@@ -122,13 +122,14 @@ def run_chain(folder: DataFolder, configuration: Configuration, request: Request
         session = Session(pipeline)
         with progress_bars(session.counts):
             report, symbols = session.ingest(request)
-            wanted = {branch: _branch_days(pipeline, branch, symbols, request) for branch in request.branches}
+            wanted = {branch: branch_days(pipeline, branch, symbols, request) for branch in request.branches}
             session.materialize([(list(CHAIN[branch]), days) for branch, days in wanted.items()])
         if not session.launched:
             console.print("Everything is up to date.")
         summary.print_days(pipeline, symbols)
         for branch, days in wanted.items():
             summary.print_branch(pipeline, branch, days)
+        summary.print_unusable(pipeline, symbols, request.branches)
         summary.print_skipped(pipeline, symbols, wanted)
         if summary.print_problems(pipeline, symbols, report):
             raise typer.Exit(1)

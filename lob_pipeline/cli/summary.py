@@ -1,6 +1,7 @@
 """The closing summary of a command."""
 
 import datetime as dt
+import itertools
 from collections.abc import Mapping, Sequence
 
 from lob_pipeline.cli.display import console, errors, print_table
@@ -71,23 +72,26 @@ def _print_lines(title: str, lines: Sequence[str], failed: bool = False) -> None
             out.print(f"  ... and {len(lines) - _MOST_LINES} more.")
 
 
+def print_unusable(pipeline: Pipeline, symbols: Sequence[str], branches: Sequence[str]) -> None:
+    lines = []
+    for plan in map(pipeline.plan, symbols):
+        days, symbol = cleaned_days(plan), plan.symbol
+        lines += [f"{symbol} {date}: {day['reason']}" for date, day in days.items() if day["status"] == "empty"]
+        for branch in branches:
+            unusable = timeline(plan, branch).unusable.items()
+            lines += [f"{symbol} {date}, {branch}: {why}" for date, why in unusable if days[date]["status"] == "ok"]
+    _print_lines("Days passed over", lines)
+
+
 def print_skipped(pipeline: Pipeline, symbols: Sequence[str], wanted: Mapping[str, Days]) -> None:
     lines = []
-    for symbol in symbols:
-        plan = pipeline.plan(symbol)
-        days = cleaned_days(plan)
-        lines += [f"{symbol} {date}: {day['reason']}" for date, day in days.items() if day["status"] == "empty"]
-        for branch, chosen in wanted.items():
-            unusable = timeline(plan, branch).unusable
-            lines += [
-                f"{symbol} {date}, {branch}: {why}" for date, why in unusable.items() if days[date]["status"] == "ok"
-            ]
-            own = [date for other, date in chosen if other == symbol]
-            if own and (note := pipeline.finish([*CHAIN[branch]][-1], symbol, own[-1]).note):
-                lines.append(f"{symbol} {own[-1]}, {branch}: {note}")
-            elif not own and timeline(plan, branch).days:
-                lines.append(f"{symbol}, {branch}: no usable day within the dates given")
-    _print_lines("Skipped", lines)
+    for symbol, branch in itertools.product(symbols, wanted):
+        own = [date for other, date in wanted[branch] if other == symbol]
+        if own and (note := pipeline.finish([*CHAIN[branch]][-1], symbol, own[-1]).note):
+            lines.append(f"{symbol} {own[-1]}, {branch}: {note}")
+        elif not own and timeline(pipeline.plan(symbol), branch).days:
+            lines.append(f"{symbol}, {branch}: no usable day within the dates given")
+    _print_lines("Not trained", lines)
 
 
 def print_problems(pipeline: Pipeline, symbols: Sequence[str], report: ImportReport) -> bool:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-from lob_pipeline.defs import market, recreation, trading
+from lob_pipeline.defs import market, recreation, studies, trading
 from lob_pipeline.defs.partitions import date_ranges, partition_key, range_tags
 from lob_pipeline.stages.pipeline import Pipeline
 
 ASSETS = {
     asset.key.path[-1]: asset
-    for asset in dg.load_assets_from_modules([market, recreation, trading])
+    for asset in dg.load_assets_from_modules([market, recreation, studies, trading])
     if isinstance(asset, dg.AssetsDefinition)
 }
 
@@ -33,7 +33,7 @@ def plan_launches(
     days: Iterable[tuple[str, dt.date]],
 ) -> list[Launch]:
     """Runs for those days that are not current, or that Dagster has no record of."""
-    recorded = instance.get_materialized_partitions(dg.AssetKey(assets[-1]))
+    recorded = set.intersection(*(instance.get_materialized_partitions(dg.AssetKey(asset)) for asset in assets))
     due: dict[str, list[dt.date]] = {}
     for symbol, date in days:
         if partition_key(symbol, date) not in recorded or not pipeline.is_current(assets, symbol, date):

@@ -1,5 +1,6 @@
 """What a partition shows in the Dagster UI."""
 
+import base64
 from typing import Any
 
 import dagster as dg
@@ -32,4 +33,7 @@ def describe(pipeline: Pipeline, outcome: Outcome) -> dict[str, Any]:
             for label, value in flatten(figures, f"{name}: " if len(results) > 1 else "").items()
             if value not in (None, [])
         }
+    for picture in sorted(results[0].path.glob("shown/*.png")):
+        encoded = base64.b64encode(picture.read_bytes()).decode()
+        metadata[picture.stem] = dg.MetadataValue.md(f"![{picture.stem}](data:image/png;base64,{encoded})")
     return metadata

@@ -12,7 +12,7 @@ from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.recreation.windows import Batch, OneHots
 
 Kernel = Literal["none", "decay", "ode"]
-_EULER_STEP = 0.25  # in units of Φ
+_EULER_STEP = 0.5  # in units of Φ
 _INITIAL_LOG_RATE = -3.0  # at the usual 0, a state would halve every step and nothing old could be learned
 
 

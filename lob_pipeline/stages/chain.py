@@ -1,4 +1,4 @@
-"""The daily chain: the steps that make up each asset's partition."""
+"""The steps that make up each asset's partition."""
 
 import datetime as dt
 import functools
@@ -6,30 +6,28 @@ from collections.abc import Callable
 from typing import Any
 
 from lob_pipeline.market.lobster import SIDES
-from lob_pipeline.recreation import models
+from lob_pipeline.stages.backtests import BACKTESTS, YARDSTICKS
 from lob_pipeline.stages.days import SNAPSHOTS, TICKS
+from lob_pipeline.stages.experiments import SHUFFLED, TRANSFERS, TRENDS
 from lob_pipeline.stages.folds import FOLDS, timeline
 from lob_pipeline.stages.plan import Plan
-from lob_pipeline.stages.recreation import EVALUATIONS, MODELS
+from lob_pipeline.stages.policies import POLICIES, TRIALS
+from lob_pipeline.stages.recreation import EVALUATIONS, MODELS, model_arguments
 from lob_pipeline.stages.samples import STANDARDIZED, WINDOWS
 from lob_pipeline.stages.segments import SEGMENTS
 from lob_pipeline.stages.steps import Stage, Step
-from lob_pipeline.stages.trading import BACKTESTS, POLICIES
+from lob_pipeline.stages.studies import STUDIES
 
-STAGES = (TICKS, SNAPSHOTS, FOLDS, STANDARDIZED, WINDOWS, MODELS, EVALUATIONS, SEGMENTS, POLICIES, BACKTESTS)
+STAGES = (
+    *(TICKS, SNAPSHOTS, FOLDS),
+    *(STANDARDIZED, WINDOWS, MODELS, EVALUATIONS, TRANSFERS, SHUFFLED, TRENDS),
+    *(SEGMENTS, TRIALS, POLICIES, YARDSTICKS, BACKTESTS),
+    *(study.stage for study in STUDIES.values()),
+)
 
 # (plan, date, own_fold). With `own_fold`, the date gets a fold of its own, whatever the retraining cadence.
 Work = Callable[[Plan, dt.date, bool], list[Step]]
 Arguments = list[dict[str, Any]]
-
-
-def model_arguments(names: tuple[str, ...], seeds: tuple[int, ...], sides: tuple[str, ...] = SIDES) -> Arguments:
-    return [
-        {"side": side, "model": name, "seed": seed}
-        for name in names
-        for seed in (seeds if models.entry(name).seeded else (0,))
-        for side in sides
-    ]
 
 
 def _models(plan: Plan, sides: tuple[str, ...] = SIDES) -> Arguments:
@@ -84,4 +82,5 @@ CHAIN: dict[str, dict[str, Work]] = {
         "ppo_policies": _of_fold(POLICIES, "trading", _policies),
         "backtests": _scored(BACKTESTS, "trading", _policies),
     },
+    "studies": {study.table: _of_day(study.stage) for study in STUDIES.values()},
 }

@@ -37,13 +37,13 @@ class Engine:
     def __init__(self, folder: DataFolder, runtime: RuntimeSettings) -> None:
         self._folder, self._results = folder, Results(folder)
         self._runtime, self._uri = flatten(runtime.model_dump(), "runtime."), tracking_uri(folder)
-        self._workers = runtime.workers or loky.cpu_count()
-        self._threads = ThreadPoolExecutor(self._workers)
+        self.workers = runtime.workers or loky.cpu_count()
+        self._threads = ThreadPoolExecutor(self.workers)
         self._pool: Executor | None = None
         self._tasks: dict[tuple[Slot, str], asyncio.Task[Result]] = {}
         self._tracker_checked: asyncio.Future[None] | None = None
         self._loop = asyncio.new_event_loop()
-        self._free_workers = asyncio.Semaphore(self._workers)
+        self._free_workers = asyncio.Semaphore(self.workers)
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self.queued: collections.Counter[str] = collections.Counter()  # steps to compute, by stage
         self.finished: collections.Counter[str] = collections.Counter()
@@ -74,7 +74,7 @@ class Engine:
 
     def _processes(self) -> Executor:
         self._pool = loky.get_reusable_executor(
-            self._workers, timeout=30, initializer=_load_libraries, env=WORKER_ENVIRONMENT
+            self.workers, timeout=30, initializer=_load_libraries, env=WORKER_ENVIRONMENT
         )
         return self._pool
 

@@ -72,18 +72,19 @@ class Pipeline:
     def steps(self, asset: str, symbol: str, date: dt.date) -> list[Step] | str:
         """The partition's steps, or why it has none."""
         if asset not in CHAIN["market"]:
-            self.settle([symbol])
+            # The transfer study draws on other symbols.
+            self.settle(self.plan(symbol).symbols if asset in CHAIN["studies"] else [symbol])
         try:
             return WORK[asset](self.plan(symbol), date, self.own_fold)
         except NotEnoughData as reason:
             return str(reason)
 
     def is_current(self, assets: Iterable[str], symbol: str, date: dt.date) -> bool:
-        return all(self.results.current(step.slot, step.key) for step in self._all_steps(assets, [(symbol, date)]))
+        return all(self.results.current(step.slot, step.key) for step in self.all_steps(assets, [(symbol, date)]))
 
     def start(self, assets: Sequence[str], days: Sequence[tuple[str, dt.date]]) -> None:
         """Begin these partitions' work without waiting, so that independent work fills the cores."""
-        for step in self._all_steps(assets, days):
+        for step in self.all_steps(assets, days):
             if step not in self._started:
                 self._started[step] = self.engine.start(step)
 
@@ -92,7 +93,7 @@ class Pipeline:
         errors = ((step, future.exception()) for step, future in reversed(self._started.items()) if future.done())
         return [(step, error) for error, step in {error: step for step, error in errors if error}.items()]
 
-    def _all_steps(self, assets: Iterable[str], days: Sequence[tuple[str, dt.date]]) -> Iterator[Step]:
+    def all_steps(self, assets: Iterable[str], days: Sequence[tuple[str, dt.date]]) -> Iterator[Step]:
         for asset, (symbol, date) in itertools.product(assets, days):
             steps = self.steps(asset, symbol, date)
             yield from [] if isinstance(steps, str) else steps

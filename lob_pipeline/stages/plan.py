@@ -22,17 +22,27 @@ class Plan:
         self._steps: dict[Any, Step] = {}
         self.settings_id = functools.cache(self._settings_id)
         self._section = functools.cache(self._values_under)
-        self._variants: dict[str, Plan] = {}
+        self._relatives: dict[str, Plan] = {}
 
     @functools.cached_property
     def imported(self) -> dict[dt.date, ImportedDay]:
         return Imports(self.folder).days(self.symbol)
 
+    @functools.cached_property
+    def symbols(self) -> list[str]:
+        return Imports(self.folder).symbols()
+
     def variant(self, overrides: Flat) -> "Plan":
-        name = digest(overrides)
-        if name not in self._variants:
-            self._variants[name] = Plan(self.folder, self.configuration.overridden(overrides), self.symbol)
-        return self._variants[name]
+        return self._relative(self.symbol, overrides)
+
+    def sibling(self, symbol: str) -> "Plan":
+        return self._relative(symbol, {})
+
+    def _relative(self, symbol: str, overrides: Flat) -> "Plan":
+        name = digest([symbol, overrides])
+        if name not in self._relatives:
+            self._relatives[name] = Plan(self.folder, self.configuration.overridden(overrides), symbol)
+        return self._relatives[name]
 
     def step(self, stage: Stage, date: dt.date, **arguments: Any) -> Step:
         identity = stage.name, date, *arguments.items()

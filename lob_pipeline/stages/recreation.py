@@ -2,11 +2,12 @@
 
 import datetime as dt
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from lob_pipeline.market.lobster import SIDES
 from lob_pipeline.recreation import metrics, models
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Model, Setup, load_model
@@ -14,6 +15,15 @@ from lob_pipeline.stages.folds import day_steps, fold_facts, timeline
 from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.samples import SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
+
+
+def model_arguments(names: Sequence[str], seeds: Sequence[int], sides: Sequence[str] = SIDES) -> list[Info]:
+    return [
+        {"side": side, "model": name, "seed": seed}
+        for name in names
+        for seed in (seeds if models.entry(name).seeded else (0,))
+        for side in sides
+    ]
 
 
 def _plan_model(plan: Plan, date: dt.date, side: str, model: str, seed: int) -> Recipe:
@@ -30,11 +40,16 @@ def _plan_model(plan: Plan, date: dt.date, side: str, model: str, seed: int) -> 
     )
 
 
-def _train(job: Job) -> Info:
-    side, name, seed = job.arguments.values()
+def new_model(job: Job) -> Model:
+    name, side, seed = (job.arguments[argument] for argument in ("model", "side", "seed"))
     scales = job.input("standardized").info["scales"]
     model = models.create(Setup(name=name, side=side, scales=scales, settings=job.settings.recreation, seed=seed))
     model.device = job.settings.runtime.device
+    return model
+
+
+def _train(job: Job) -> Info:
+    model, side = new_model(job), job.arguments["side"]
     train, validation = (list(load_part(job, part, side).values()) for part in ("train", "validation"))
     started = time.perf_counter()
     curves = model.fit(train, validation)
@@ -65,7 +80,7 @@ def _evaluate(job: Job) -> Info:
     labels = {**job.arguments, **job.facts, **trained.info, "mlflow_run_id": run["run_id"]}
     tables: dict[str, list[Info]] = {}
     for part in job.facts["parts"]:
-        for table, rows in _score_part(model, load_part(job, part, job.arguments["side"])).items():
+        for table, rows in score_part(model, load_part(job, part, job.arguments["side"])).items():
             tables.setdefault(table, []).extend(labels | {"split": part} | row for row in rows)
     for table, rows in tables.items():
         job.write(table, rows)
@@ -79,7 +94,7 @@ def _evaluate(job: Job) -> Info:
     return scores | {"mlflow": run}
 
 
-def _score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list[dict[str, Any]]]:
+def score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list[dict[str, Any]]]:
     predictions, hourly, outputs = [], [], []
     for date, day in days.items():
         predicted, actual, time_ns = model.predict(day.taq, day.rows), day.labels, day.taq.time_ns[day.rows]

@@ -12,8 +12,9 @@ from lob_pipeline.market.folds import Fold, Span
 from lob_pipeline.stages.folds import FOLDS, day_steps, fold_facts, timeline
 from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, read_table
+from lob_pipeline.store.results import Result
 from lob_pipeline.trading.segments import select_segments
-from lob_pipeline.trading.ticks import TICK_COLUMNS, Ticks, fit_scaling, ticks_from_table, with_price_features
+from lob_pipeline.trading.ticks import TICK_COLUMNS, Scaling, Ticks, fit_scaling, ticks_from_table, with_price_features
 
 TICK_SETTINGS = ("trading.edge_ticks", "trading.ppo.price_features")
 _OPENS_AVERAGED = 5
@@ -29,6 +30,11 @@ def trading_facts(plan: Plan, fold: Fold, parts: dict[str, tuple[Span, ...]]) ->
             for span in part
         }
     return facts
+
+
+def scaling_of(result: Result) -> Scaling:
+    mean, std, spread = result.info["scaling"].values()
+    return Scaling(tuple(mean), tuple(std), spread)
 
 
 def load_ticks(job: Job, span: Span) -> Ticks:

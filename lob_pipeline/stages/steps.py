@@ -1,6 +1,7 @@
 """The vocabulary of planned work: a stage, one step of it, and the job that a worker gets."""
 
 import datetime as dt
+import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -88,14 +89,14 @@ class Job:
     def write(self, table: str, pieces: Iterable[Mapping[str, Any]]) -> None:
         write_table(self.out, TABLES[table], pieces)
 
-    def track(self, experiment: str, seconds: float, **outcome: Any) -> dict[str, str]:
+    def track(self, experiment: str, seconds: float, parameters: Flat | None = None, **outcome: Any) -> dict[str, str]:
         """Record this job's training in MLflow."""
         slot = self.slot
-        data = digest([result.key for result in self.inputs.get("ticks", [])])
+        data = digest([result.key for result in self.inputs.get("ticks") or itertools.chain(*self.inputs.values())])
         tags = {"symbol": slot.symbol, "fold_date": slot.date, "settings_id": slot.settings_id}
         tags["split_kind"] = self.facts["split_kind"]
         name = " ".join(map(str, (slot.symbol, slot.date, *self.arguments.values())))
-        parameters = self.values | self.arguments | {"data_fingerprint": data}
+        parameters = self.values | self.arguments | {"data_fingerprint": data} | (parameters or {})
         return self.tracker.record(Training(experiment, name, self.key, seconds, parameters, tags, **outcome))
 
 

@@ -9,9 +9,10 @@ import duckdb
 
 from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.store.folder import DataFolder, write_atomically
+from lob_pipeline.store.study_tables import STUDY_TABLES
 from lob_pipeline.store.tables import CHAIN_TABLES, Column, Table
 
-TABLES = {table.name: table for table in CHAIN_TABLES}
+TABLES = {table.name: table for table in (*CHAIN_TABLES, *STUDY_TABLES)}
 # CREATE VIEW fails on a glob that matches nothing, so each table has one file with no rows.
 _PLACEHOLDER = "symbol=_/date=1970-01-01/settings_id=_/empty"
 _HIVE_TYPES = "{'symbol': VARCHAR, 'date': DATE, 'settings_id': VARCHAR}"

@@ -79,7 +79,7 @@ SCORES = (
 _FOLD_SCORES = (*_MODEL, DAY, *SCORES, number("train_seconds", "Time taken to fit"), RUN_ID)
 STRATEGY = (
     *FOLD,
-    string("strategy", "`ppo`, or a yardstick"),
+    string("strategy", "`ppo`, `ppo_tuned`, or a yardstick such as `imbalance`"),
     integer("state", "201, 202 or 203; null for a yardstick"),
     SEED,
     FILL_MODEL,
@@ -99,6 +99,15 @@ _DAILY_PNL = (
     *(integer(f"{action}_actions", f"Decisions to {action}") for action in ("sell", "stay", "buy", "stop")),
     flag("ends_in_halt", "Trading never resumed, so an open position was marked at the last quote"),
     RUN_ID,
+)
+
+
+VOLUME_STATS = (
+    string("volumes", "`top`, `trade`, or the deep levels of `ask` or `bid`"),
+    number("mean", "Time-weighted (trades: plain) mean, in shares"),
+    number("std", "Standard deviation, likewise"),
+    number("low", "Lower winsorizing bound, in shares"),
+    number("high", "Upper winsorizing bound, in shares"),
 )
 
 
@@ -188,11 +197,7 @@ CHAIN_TABLES = (
         "fold and group of volumes, from the training part",
         (
             *FOLD,
-            string("volumes", "`top`, `trade`, or the deep levels of `ask` or `bid`"),
-            number("mean", "Time-weighted (trades: plain) mean, in shares"),
-            number("std", "Standard deviation, likewise"),
-            number("low", "Lower winsorizing bound, in shares"),
-            number("high", "Upper winsorizing bound, in shares"),
+            *VOLUME_STATS,
         ),
     ),
     Table(
@@ -295,6 +300,12 @@ CHAIN_TABLES = (
         _DAILY_PNL,
         file="daily_pnl",
         once_per=("strategy", "state", "seed", "fill_model"),
+    ),
+    Table(
+        "intraday_pnl",
+        "backtests",
+        "backtest and minute",
+        (*STRATEGY, TIME, number("net_ticks", "The day's profit so far, with an open position marked to the mid")),
     ),
     Table(
         "trades",

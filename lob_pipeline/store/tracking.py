@@ -102,7 +102,7 @@ class Tracker:
                 metrics = [entry for step, point in enumerate(training.curves, 1) for entry in _metrics(point, step)]
                 client.log_batch(run_id, metrics + _metrics(training.metrics), parameters)
                 if training.artifacts:
-                    client.log_artifacts(run_id, str(training.artifacts), "model")
+                    client.log_artifacts(run_id, str(training.artifacts), training.artifacts.name)
                 client.set_terminated(run_id)
         return {"run_id": run_id, "experiment_id": experiment}
 

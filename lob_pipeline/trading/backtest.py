@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lob_pipeline.market.calendar import MINUTE
 from lob_pipeline.market.lobster import PRICE_UNITS
 from lob_pipeline.trading import rules
 from lob_pipeline.trading.play import Network, Record, play
@@ -45,6 +46,18 @@ def trade_columns(played: Played, ticks: Ticks) -> dict[str, np.ndarray]:
         "closed_by": np.array(rules.CLOSED_BY)[trades["closed_by"]],
         "burst_fills": inside_burst[opened].astype(np.int64) + inside_burst[closed],
     }
+
+
+def intraday_columns(played: Played, ticks: Ticks, trades: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The day's net profit so far at the end of each minute, with an open position marked to the mid."""
+    time_ns = np.arange(ticks.time_ns[0] // MINUTE + 1, ticks.time_ns[-1] // MINUTE + 2) * MINUTE
+    rows, log = np.searchsorted(ticks.time_ns, time_ns) - 1, played.episode.trades
+    opened, closed = (np.searchsorted(log[name], rows, "right") for name in ("entry_row", "exit_row"))
+    profit = np.append(0, trades["net_ticks"].cumsum())[closed]
+    holding, trade = opened > closed, closed[opened > closed]
+    entry = trades["entry_price"][trade] * PRICE_UNITS / ticks.tick_size
+    profit[holding] += log["side"][trade] * (ticks.mid[rows[holding]] - entry) - played.episode.tape.fee
+    return {"time_ns": time_ns, "net_ticks": profit}
 
 
 def day_totals(played: Played, trades: dict[str, np.ndarray]) -> dict[str, float]:

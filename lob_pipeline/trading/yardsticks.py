@@ -12,8 +12,10 @@ from lob_pipeline.market.simulator import SIGNAL_LEVEL
 from lob_pipeline.trading import rules
 from lob_pipeline.trading.backtest import Played
 from lob_pipeline.trading.rules import BUY, SELL, STAY
-from lob_pipeline.trading.tape import Tape
+from lob_pipeline.trading.tape import CANCELLED, Tape
 from lob_pipeline.trading.ticks import Ticks
+
+_RANDOM_ORDERS = 0.002  # for each decision
 
 
 @kernel
@@ -58,13 +60,44 @@ IMBALANCE_GRID = [
 ]
 
 
-def tune_imbalance(validation: Iterable[tuple[Ticks, Tape]]) -> Thresholds:
-    """The thresholds on top-of-book imbalance that earn most."""
+def tune_imbalance(validation: Iterable[tuple[Ticks, Tape]]) -> tuple[Thresholds, float]:
+    """The thresholds on top-of-book imbalance that earn most, and what they earn."""
     profits = np.zeros(len(IMBALANCE_GRID))
     for ticks, tape in validation:
         signal = imbalance(ticks, tape.decision_rows)
         profits += [rule.play(tape, signal).episode.account["profit"] for rule in IMBALANCE_GRID]
-    return IMBALANCE_GRID[int(profits.argmax())]
+    return IMBALANCE_GRID[int(profits.argmax())], float(profits.max())
+
+
+@kernel
+def _hindsight_plan(tape: Tape) -> np.ndarray:
+    """Dynamic programming, backwards: the most cash still to be made at each decision and position."""
+    decisions = len(tape.decision_rows)
+    plan, cash = np.full((decisions, 3), STAY), np.empty((decisions + 1, 3))
+    cash[decisions] = -tape.ask[-1] - tape.fee, 0.0, tape.bid[-1] - tape.fee
+    for decision in range(decisions - 1, -1, -1):
+        row, then = tape.fill_rows[decision], tape.next_decisions[decision]
+        for held in range(3):
+            cash[decision, held] = cash[decision + 1, held]
+            for action, proceeds in ((SELL, tape.bid[row]), (BUY, -tape.ask[row])):
+                after = held + action - STAY
+                if row != CANCELLED and 0 <= after <= 2:
+                    total = proceeds - tape.fee + cash[then, after]
+                    if total > cash[decision, held] + 1e-9:
+                        cash[decision, held], plan[decision, held] = total, action
+    return plan
+
+
+def play_yardstick(name: str, ticks: Ticks, tape: Tape, rule: Thresholds, seed: int) -> Played:
+    if name == "imbalance":
+        return rule.play(tape, imbalance(ticks, tape.decision_rows))
+    if name == "hindsight":
+        return follow(tape, _hindsight_plan(tape))
+    if name == "random":
+        odds = [_RANDOM_ORDERS / 2, 1 - _RANDOM_ORDERS, _RANDOM_ORDERS / 2]
+        random = np.random.default_rng([seed, int(ticks.time_ns[0])])
+        return follow(tape, random.choice([SELL, STAY, BUY], (len(tape.decision_rows), 1), p=odds))
+    return follow(tape, {"never_trade": STAY, "buy_and_hold": BUY}[name])
 
 
 PLANTED_RULE = Thresholds(enter=0.2, leave=-0.2)

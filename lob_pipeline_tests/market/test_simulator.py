@@ -50,7 +50,7 @@ def test_the_planted_signal_has_its_stated_strength():
     profits = np.concatenate(
         [trade_columns(yardsticks.play_planted_rule(*pair), pair[0])["net_ticks"] for pair in tapes]
     )
-    rule = yardsticks.tune_imbalance(tapes)
+    rule, _ = yardsticks.tune_imbalance(tapes)
     played = (rule.play(tape, yardsticks.imbalance(day, tape.decision_rows)) for day, tape in tapes)
     assert 0.55 <= (profits > 0).mean() <= 0.65
     assert sum(each.episode.account["profit"] for each in played) < profits.sum() / 2

@@ -39,7 +39,7 @@ def test_equations_5_and_6_take_euler_steps_over_each_windows_phi():
     unit = Recurrence(1, 1, 1, "ode")
     unit.drift = Function(lambda state: -state)
     moved = unit.elapse(torch.ones(2, 1), torch.tensor([[1.0], [2.0]]))
-    assert moved.flatten().tolist() == pytest.approx([0.75**4, 0.75**8])
+    assert moved.flatten().tolist() == pytest.approx([0.5**2, 0.5**4])
 
 
 def test_equation_8():

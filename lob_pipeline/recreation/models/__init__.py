@@ -15,11 +15,12 @@ class Entry:
     where: str  # module:class, within this package
     reads: tuple[str, ...] = ()  # the sections of `recreation` settings that change its result
     seeded: bool = False  # whether seeds give different models
+    ablation: bool = False  # a part of another model, left out of the main comparison
     version: int = 1  # raise it when a change to the code should retrain stored models
 
 
-def _network(where: str) -> Entry:
-    return Entry(where, reads=("lobrm",), seeded=True)
+def _network(where: str, ablation: bool = False) -> Entry:
+    return Entry(where, reads=("lobrm",), seeded=True, ablation=ablation)
 
 
 MODELS = {
@@ -34,9 +35,10 @@ MODELS = {
     "lobrm_decay": _network("networks:Decay"),
     "lobrm_decay_t": _network("networks:DecayT"),
     "lobrm_ode": _network("networks:Ode"),
-    "lobrm_hc": _network("networks:HcOnly"),
-    "lobrm_es": _network("networks:EsOnly"),
-    "lobrm_hc_es": _network("networks:HcEs"),
+    "lobrm_hc": _network("networks:HcOnly", ablation=True),
+    "lobrm_es": _network("networks:EsOnly", ablation=True),
+    "lobrm_es_explicit": _network("networks:EsExplicit", ablation=True),
+    "lobrm_hc_es": _network("networks:HcEs", ablation=True),
 }
 
 

@@ -14,8 +14,8 @@ from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.fused_scan import fused_scan
 from lob_pipeline.recreation.models.base import Curves, Model
 from lob_pipeline.recreation.network import Architecture, Lobrm, dense, perceptron, plain_scan
-from lob_pipeline.recreation.training import Dataset, Trainer, choose_device, infer
-from lob_pipeline.recreation.windows import Batch, Windows, encoded_width
+from lob_pipeline.recreation.training import Dataset, Trainer, choose_device, infer, seeded
+from lob_pipeline.recreation.windows import Batch, OneHots, Windows, encoded_width
 
 
 class NetworkModel(Model):
@@ -29,9 +29,7 @@ class NetworkModel(Model):
     def network(self) -> nn.Module:
         """The network with the present weights, or with its seed's initial ones."""
         device = choose_device(self.device)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.setup.seed)
-            network = self.build(device.type == "cpu")
+        network = seeded(self.setup.seed, lambda: self.build(device.type == "cpu"))
         if known := {name: torch.tensor(self.weights[name]) for name in network.state_dict() & self.weights.keys()}:
             network.load_state_dict(known)
         return network.to(device)
@@ -102,6 +100,29 @@ class HcOnly(DecayT):
 
 class EsOnly(DecayT):
     architecture = Architecture(hc=False, ws=False)
+
+
+class EsExplicit(EsOnly):
+    """Table 4's rival to the sparse encoding: three prices, three sizes and the direction, as seven numbers."""
+
+    def input_width(self) -> int:
+        return 7
+
+    def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
+        prices = self.labelled_windows(train)[0].prices
+        self.weights["price_scale"] = np.array([prices.mean(), prices.std() or 1])
+        return super().fit(train, validation)
+
+    def inputs(self, windows: Windows) -> Callable[[np.ndarray], Any]:
+        mean, std = self.weights["price_scale"]
+        features = np.column_stack([(windows.prices - mean) / std, windows.sizes, 2 * windows.hit_bid - 1])
+
+        def batch(samples: np.ndarray) -> Batch:
+            values = features[windows.steps(samples)].astype(np.float32)
+            positions = np.broadcast_to(np.arange(7), values.shape).copy()
+            return windows.batch(samples)._replace(events=OneHots(positions, values, 7))
+
+        return batch
 
 
 class HcEs(DecayT):

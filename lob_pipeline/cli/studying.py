@@ -1,0 +1,55 @@
+"""`lob study`."""
+
+from collections.abc import Sequence
+
+import typer
+
+from lob_pipeline.cli import summary
+from lob_pipeline.cli.display import console, print_table, progress_bars
+from lob_pipeline.cli.running import Request, Session, branch_days
+from lob_pipeline.configuration import Configuration
+from lob_pipeline.errors import LobError, suggestion
+from lob_pipeline.stages.estimates import core_seconds
+from lob_pipeline.stages.folds import BRANCHES
+from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.stages.studies import STUDIES
+from lob_pipeline.store.folder import DataFolder
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds / 3600:.1f} hours" if seconds > 7200 else f"{max(seconds / 60, 1):.0f} min"
+
+
+def run_studies(
+    folder: DataFolder, configuration: Configuration, names: Sequence[str], request: Request, dry: bool
+) -> None:
+    for name in set(names) - {*STUDIES, *BRANCHES}:
+        raise LobError(f"There is no study {name!r}. {suggestion(name, [*STUDIES, *BRANCHES])}")
+    chosen = [study for study in STUDIES.values() if not names or study.name in names or study.branch in names]
+    with Pipeline(folder, configuration, own_fold=True) as pipeline:
+        session = Session(pipeline)
+        with progress_bars(session.counts):
+            report, symbols = session.ingest(request)
+            days = {study.branch: branch_days(pipeline, study.branch, symbols, request) for study in chosen}
+            wanted = [([study.table for study in chosen if study.branch == branch], days[branch]) for branch in days]
+            seconds = core_seconds((step for each in wanted for step in pipeline.all_steps(*each)), pipeline.results)
+            console.print(
+                f"Estimated time: {_duration(seconds / pipeline.engine.workers)} on {pipeline.engine.workers} cores."
+            )
+            if dry:
+                return
+            session.materialize(wanted)
+        rows = []
+        for study in chosen:
+            outcomes = {symbol: pipeline.finish(study.table, symbol, date) for symbol, date in days[study.branch]}
+            rows.append(
+                {"view": study.table, "done for": ", ".join(s for s, outcome in outcomes.items() if outcome.results)}
+            )
+            for symbol, outcome in outcomes.items():
+                if outcome.note:
+                    console.print(f"{symbol}, {study.name}: {outcome.note}.")
+        print_table("Studies", rows)
+        summary.print_unusable(pipeline, symbols, list(days))
+        console.print("\n`lob report` writes them up as one page.")
+        if summary.print_problems(pipeline, symbols, report):
+            raise typer.Exit(1)

@@ -1,0 +1,10 @@
+"""The papers' experiments. They run on demand, on the fold that ends on the partition's date."""
+
+from lob_pipeline.defs.factory import chain_asset
+from lob_pipeline.stages.studies import STUDIES
+from lob_pipeline.store.catalog import TABLES
+
+studies = [
+    chain_asset(study.table, ["snapshots"], {"duckdb", "mlflow"}, f"One row per {TABLES[study.table].grain}.")
+    for study in STUDIES.values()
+]

@@ -1,0 +1,125 @@
+"""The figures, as functions of the tables behind them."""
+
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from lob_pipeline.market.calendar import HOUR
+from lob_pipeline.report.statistics import correlation
+
+_BLUE, _ORANGE, _GREY = "#1f6fb2", "#d9822b", "#777777"
+_COLOURS = {"ask": _ORANGE, "bid": _BLUE, "realistic": _BLUE, "paper": _ORANGE}
+_PROFIT = "net profit (ticks, one share)"
+
+
+def _grid(title: str, rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(10 if columns > 1 else 7, height * rows), layout="constrained")
+    figure.suptitle(title, fontsize=11, fontweight="bold")
+    grid = figure.subplots(rows, columns, squeeze=False, **options)
+    for axes in grid.flat:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.2)
+        axes.set_axisbelow(True)
+    return figure, grid
+
+
+def save_png(figure: Figure, target: Path | IO[bytes]) -> None:
+    figure.savefig(target, format="png", dpi=100)
+
+
+def _paired_bars(title: str, values: pd.DataFrame, label: str) -> tuple[Figure, Any]:
+    figure, ((axes,),) = _grid(title, height=1.2 + 0.32 * len(values))
+    for shift, column in zip((-0.2, 0.2), values, strict=True):
+        axes.barh(np.arange(len(values)) + shift, values[column], 0.4, color=_COLOURS[column], label=column)
+    axes.set_yticks(range(len(values)), values.index)
+    axes.invert_yaxis()
+    axes.set_xlabel(label)
+    figure.legend(loc="outside right center", frameon=False)
+    return figure, axes
+
+
+def errors_by_variant(table: pd.DataFrame) -> Figure:
+    errors = table.pivot_table("mae_shares", "variant", "side", sort=False)
+    return _paired_bars(f"{table.symbol.iloc[0]}: test error", errors, "mean absolute error (shares)")[0]
+
+
+def profits_by_variant(table: pd.DataFrame) -> Figure:
+    profits = table[table.seed.isna()].pivot_table("net_ticks", "variant", "fill_model", sort=False)
+    figure, axes = _paired_bars(f"{table.symbol.iloc[0]}: test profit (dots are seeds)", profits, _PROFIT)
+    seeds = table[table.seed.notna()]
+    heights = profits.index.get_indexer(seeds.variant) + 0.4 * profits.columns.get_indexer(seeds.fill_model) - 0.2
+    axes.plot(seeds.net_ticks, heights, ".", color="black", markersize=4)
+    return figure
+
+
+def loss_curves(curves: pd.DataFrame, symbol: str) -> Figure:
+    figure, (row,) = _grid(f"{symbol}: loss of LOBRM Decay-T, a pair of lines for each seed", columns=2)
+    for axes, (side, own) in zip(row, curves.groupby("side"), strict=True):
+        for _, seed in own.groupby("seed"):
+            (training,) = axes.plot(seed.epoch, seed.train_loss, "--", color=_GREY)
+            (validation,) = axes.plot(seed.epoch, seed.validation_loss, color=_COLOURS[side])
+        axes.set(title=f"{side} side", xlabel="epoch", ylabel="L1 loss (standard deviations)")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.legend([training, validation], ["training", "validation"], frameon=False)
+    return figure
+
+
+def hourly_loss(hours: pd.DataFrame) -> Figure:
+    rho, p_value = correlation(hours.volume_std_shares, hours.l1_z)
+    verdict = "too few hours to correlate" if rho is None else f"ρ = {rho:.2f}, p = {p_value:.2g}"
+    figure, ((axes,),) = _grid(f"Hourly test loss against volume volatility: {verdict}", height=3.6)
+    for symbol, own in hours.groupby("symbol"):
+        axes.scatter(own.volume_std_shares, own.l1_z, label=symbol)
+    axes.set(xlabel="deviation of deep volumes in the hour (shares)", ylabel="L1 loss (standard deviations)")
+    if len(hours):
+        figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> Figure:
+    """The paper's three figures, a row for each state. Bands are one deviation over seeds and days."""
+    states = sorted(minutes.state.unique())
+    figure, grid = _grid(f"{symbol}: tuned PPO on the test part", len(states), 3, height=2.6)
+    for state, (cumulative, intraday, returns) in zip(states, grid, strict=True):
+        made = trades[trades.state == state]
+        bins = np.histogram_bin_edges(made.net_ticks, 25)
+        for fill_model, own in minutes[minutes.state == state].groupby("fill_model"):
+            colour = _COLOURS[fill_model]
+            so_far = own.pivot(index=["day", "time_ns"], columns="seed", values="net_ticks")
+            total = (so_far - so_far.groupby("day").shift(fill_value=0)).cumsum()
+            cumulative.plot(total.to_numpy(), color=colour, alpha=0.3, linewidth=0.7)
+            cumulative.plot(total.mean(axis=1).to_numpy(), color=colour, label=f"{fill_model} fills")
+            by_time = own.groupby(own.time_ns / HOUR).net_ticks
+            mean, spread = by_time.mean(), by_time.std(ddof=0)
+            intraday.plot(mean, color=colour)
+            intraday.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
+            returns.hist(made.net_ticks[made.fill_model == fill_model], bins, color=colour, alpha=0.6)
+        cumulative.set(title=f"{state}: cumulative, by seed", xlabel="test time (minutes)", ylabel="net profit (ticks)")
+        intraday.set(
+            title=f"{state}: intraday, ± one deviation", xlabel="New York time (hour)", ylabel="net profit (ticks)"
+        )
+        returns.set(title=f"{state}: trade returns", xlabel="net return (ticks)", ylabel="trades, all seeds")
+        returns.yaxis.set_major_locator(MaxNLocator(integer=True))
+        if made.empty:
+            returns.text(0.5, 0.5, "never trades", ha="center", transform=returns.transAxes)
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def costs(table: pd.DataFrame) -> Figure:
+    strategies = table.groupby("variant", sort=False)
+    figure, (row,) = _grid(
+        f"{table.symbol.iloc[0]}: test profit against latency and fee", 1, len(strategies), height=3.4
+    )
+    for axes, (name, own) in zip(row, strategies, strict=True):
+        for fee, line in own.groupby("fee"):
+            latencies = ["next\nrow" if pd.isna(ms) else f"{ms:g}" for ms in line.latency_ms]
+            axes.plot(latencies, line.net_ticks, "o-", markersize=3, label=f"${fee:g} a share")
+        axes.axhline(0, color="black", linewidth=0.8)
+        axes.set(title=name, xlabel="latency (ms)", ylabel=_PROFIT)
+    figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    return figure

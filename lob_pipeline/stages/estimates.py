@@ -1,0 +1,38 @@
+"""A rough forecast of how long planned work will take, from the rates in docs/performance.md."""
+
+from collections.abc import Iterable
+
+from lob_pipeline.configuration import build_settings
+from lob_pipeline.stages.steps import Step
+from lob_pipeline.store.results import Results
+
+_WINDOWS_A_SECOND, _ODE_WINDOWS_A_SECOND = 4000, 250
+_USUAL_EPOCHS = 25  # with early stopping
+_ROLLOUT_STEPS_A_SECOND, _UPDATE_STEPS_A_SECOND, _MINIBATCH_SECONDS = 1_000_000, 700_000, 0.0008
+
+
+def _seconds(step: Step) -> float:
+    settings = build_settings(step.values)
+    if step.stage.name in ("policies", "trials"):
+        trading, ppo = settings.trading, settings.trading.ppo
+        steps = ppo.segment_plays * trading.segments.count * trading.segments.length or ppo.steps
+        steps = (step.stage.name == "trials" and trading.tuning.trial_steps) or steps
+        update = ppo.epochs * (1 / _UPDATE_STEPS_A_SECOND + _MINIBATCH_SECONDS / ppo.batch_size)
+        return 0.5 + steps * (1 / _ROLLOUT_STEPS_A_SECOND + update)
+    if "recreation.lobrm.epochs" in step.values:
+        lobrm = settings.recreation.lobrm
+        epochs = min(lobrm.epochs, _USUAL_EPOCHS) if lobrm.patience else lobrm.epochs
+        windows = sum(span.stop - span.start for span in step.facts["parts"]["train"])
+        return epochs * windows / (_ODE_WINDOWS_A_SECOND if "lobrm_ode" in step.slot.name else _WINDOWS_A_SECOND)
+    return 0.3
+
+
+def core_seconds(steps: Iterable[Step], results: Results) -> float:
+    """For these steps and all that they need, less what is stored already."""
+    pending, waiting = {}, list(steps)
+    while waiting:
+        step = waiting.pop()
+        if step.key not in pending and not results.current(step.slot, step.key):
+            pending[step.key] = _seconds(step)
+            waiting += [need for needs in step.needs.values() for need in needs]
+    return sum(pending.values())

@@ -1,0 +1,120 @@
+"""Trainings that exist only for a study: transfer, the leaky split, and price trend. None is offered as a model."""
+
+import dataclasses
+import datetime as dt
+import time
+
+import numpy as np
+
+from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.market.folds import PARTS, Fold
+from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.models.base import Curves, Model, load_model
+from lob_pipeline.stages.folds import day_steps, fold_facts, timeline
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.recreation import MODELS, new_model, score_part
+from lob_pipeline.stages.samples import SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part
+from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step, read_table
+
+
+def _fold_recipe(plan: Plan, date: dt.date, **needs: list[Step]) -> Recipe:
+    fold = timeline(plan, "recreation").fold(date)
+    prepared = {stage.name: [plan.step(stage, date)] for stage in (STANDARDIZED, WINDOWS)}
+    needs |= day_steps(plan, *fold.parts().values()) | prepared
+    return Recipe("recreation", needs, [SAMPLE_SETTINGS, "recreation.lobrm"], fold_facts(fold, fold.parts()))
+
+
+def _conclude(job: Job, model: Model, test: dict[dt.date, Examples], curves: Curves, seconds: float) -> Info:
+    tables = score_part(model, test)
+    scores = {f"test_{name}": value for name, value in tables["recreation_scores"][0].items() if name != "day"}
+    run = job.track(job.stage.name, seconds, curves=curves, metrics=scores)
+    labels = {**job.facts, **job.arguments, "split": "test", "train_seconds": seconds, "mlflow_run_id": run["run_id"]}
+    for table in ("recreation_scores", "predictions"):
+        job.write(table, (labels | row for row in tables[table]))
+    return scores | {"mlflow": run}
+
+
+def _precedes(source: Fold, target: Fold) -> bool:
+    """Whether all that a model of `source` has seen comes before the test part of `target`."""
+    return source.validation[-1].date < target.test[0].date
+
+
+def transfer_source(plan: Plan, date: dt.date) -> tuple[str, dt.date]:
+    """The other symbol, and its fold, that ends latest without seeing this fold's test period."""
+    target, chosen = timeline(plan, "recreation").fold(date), plan.settings.study.transfer_from.upper()
+    candidates = []
+    for symbol in [chosen] if chosen else plan.symbols:
+        line = timeline(plan.sibling(symbol), "recreation")
+        earlier = (day for day in reversed(line.scheduled) if day <= date and _precedes(line.fold(day), target))
+        if symbol != plan.symbol and (day := next(earlier, None)):
+            candidates.append((day, symbol))
+    if not candidates:
+        raise NotEnoughData(
+            f"needs a fold of {chosen or 'another symbol'} that was trained before {target.test[0].date}"
+        )
+    return max(candidates)[::-1]
+
+
+def _plan_transfer(plan: Plan, date: dt.date, side: str, model: str, seed: int, source: str, tuned: bool) -> Recipe:
+    symbol, source_date = source.split("_")
+    trained = plan.sibling(symbol).step(MODELS, dt.date.fromisoformat(source_date), side=side, model=model, seed=seed)
+    return _fold_recipe(plan, date, source=[trained])
+
+
+def _transfer(job: Job) -> Info:
+    """The source's weights, under this stock's own standardization."""
+    model, side, started = new_model(job), job.arguments["side"], time.perf_counter()
+    model.weights = load_model(job.input("source").path / "model").weights
+    train, validation, test = (load_part(job, part, side) for part in PARTS)
+    curves = model.fit([*train.values()], [*validation.values()]) if job.arguments["tuned"] else []
+    return _conclude(job, model, test, curves, time.perf_counter() - started)
+
+
+TRANSFERS = Stage("transfers", _plan_transfer, _transfer, tracked=True)
+
+
+def _shuffle(job: Job) -> Info:
+    """The earlier study's protocol. It leaks on purpose: a test window's neighbours are in the training set."""
+    model, random = new_model(job), np.random.default_rng(0)
+    days: dict[dt.date, Examples] = {}
+    for part in PARTS:
+        for date, day in load_part(job, part, job.arguments["side"]).items():
+            days[date] = dataclasses.replace(day, rows=np.append(days[date].rows, day.rows)) if date in days else day
+    dealt = {date: random.choice(3, len(day.rows), p=[0.6, 0.2, 0.2]) for date, day in days.items()}
+    train, validation, test = (
+        {
+            date: dataclasses.replace(day, rows=day.rows[dealt[date] == part])
+            for date, day in days.items()
+            if part in dealt[date]
+        }
+        for part in range(3)
+    )
+    started = time.perf_counter()
+    curves = model.fit([*train.values()], [*validation.values()])
+    return _conclude(job, model, test, curves, time.perf_counter() - started)
+
+
+SHUFFLED = Stage("leaky_shuffled", lambda plan, date, **_: _fold_recipe(plan, date), _shuffle, tracked=True)
+
+_TREND_EPOCHS = 50  # as in the paper
+
+
+def _fit_trend(job: Job) -> Info:
+    from lob_pipeline.recreation.trend import Stretch, fit_trend
+
+    def stretch(date: dt.date, start: int, stop: int) -> Stretch:
+        day = job.input("snapshots", date)
+        return Stretch(read_table(day, "snapshots")[:stop], start, day.info["tick_size"])
+
+    parts = {
+        part: [stretch(*dataclasses.astuple(span)) for span in spans] for part, spans in job.facts["parts"].items()
+    }
+    settings, started = job.settings.recreation.lobrm, time.perf_counter()
+    settings = settings.model_copy(update={"epochs": min(settings.epochs, _TREND_EPOCHS)})
+    accuracies, curves = fit_trend(parts, settings=settings, **job.arguments)
+    return accuracies | {
+        "mlflow": job.track("price_trend", time.perf_counter() - started, curves=curves, metrics=accuracies)
+    }
+
+
+TRENDS = Stage("trends", lambda plan, date, **_: _fold_recipe(plan, date), _fit_trend, tracked=True)

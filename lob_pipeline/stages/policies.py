@@ -1,0 +1,119 @@
+"""Training PPO policies on a fold, and the trials that tune them. Numba and PyTorch load only in the workers."""
+
+import dataclasses
+import datetime as dt
+import json
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import safetensors.numpy
+
+from lob_pipeline.market.folds import Span
+from lob_pipeline.settings import TradingSettings
+from lob_pipeline.stages.folds import day_steps, timeline
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.segments import (
+    SEGMENTS,
+    TICK_SETTINGS,
+    day_segments,
+    load_segments,
+    load_ticks,
+    scaling_of,
+    trading_facts,
+)
+from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step, read_table
+from lob_pipeline.trading.segments import draw_segments
+from lob_pipeline.trading.tape import Tape, make_tape
+
+if TYPE_CHECKING:
+    from lob_pipeline.trading.training import Checkpoint
+
+_RANDOM_TRIALS = 4  # before the Gaussian process has enough to go on
+
+
+def training_recipe(plan: Plan, date: dt.date, trials: list[Step]) -> Recipe:
+    fold = timeline(plan, "trading").fold(date)
+    parts = {"train": fold.train, "validation": fold.validation}
+    needs = day_steps(plan, *parts.values()) | {"segments": [plan.step(SEGMENTS, date)], "trials": trials}
+    settings = [*TICK_SETTINGS, "trading.segments", "trading.rules", "trading.ppo"]
+    return Recipe("trading", needs, settings, trading_facts(plan, fold, parts))
+
+
+def trial_steps(plan: Plan, date: dt.date, state: int, count: int) -> list[Step]:
+    return [plan.step(TRIALS, date, state=state, trial=number) for number in range(count)]
+
+
+def _validation_tapes(job: Job) -> Iterator[Tape]:
+    settings, scaling = job.settings.trading, scaling_of(job.input("segments"))
+    for span in job.facts["parts"]["validation"]:
+        day = load_ticks(job, span)
+        segments = day_segments(job, span, day) if settings.ppo.validate_on == "segments" else []
+        for ticks in [day.cut(part.start - span.start, part.stop - span.start) for part in segments] or [day]:
+            yield make_tape(ticks, scaling, settings.ppo.fill_model, settings.rules)
+
+
+def _with_ppo(settings: TradingSettings, values: dict[str, Any]) -> TradingSettings:
+    return settings.model_copy(update={"ppo": settings.ppo.model_copy(update=values)})
+
+
+def _train(job: Job, settings: TradingSettings, seed: int) -> tuple["Checkpoint", Info]:
+    """The checkpoint that did best on validation data, and how the training went."""
+    from lob_pipeline.trading import training
+
+    segments, started = job.input("segments"), time.perf_counter()
+    pool = [Span(row["day"], row["start"], row["stop"]) for row in read_table(segments, "segments").to_pylist()]
+    drawn = load_segments(job, draw_segments(pool, settings.segments.count, seed))
+    envs = training.training_envs(drawn, scaling_of(segments), job.arguments["state"], settings)
+    checkpoints = training.train_checkpoints(envs, settings, seed)
+    best = training.choose_checkpoint(
+        checkpoints, _validation_tapes(job), seed if settings.ppo.sample_actions else None
+    )
+    chosen = {f"chosen_{name}": best.metrics[name] for name in ("steps", "validation_net_ticks")}
+    return best, {
+        "seconds": time.perf_counter() - started,
+        "curves": [checkpoint.metrics for checkpoint in checkpoints],
+        "metrics": chosen | {"segment_pool": len(pool)},
+        "parameters": {f"trading.ppo.{name}": value for name, value in settings.ppo},
+    }
+
+
+def _plan_policy(plan: Plan, date: dt.date, strategy: str, state: int, seed: int) -> Recipe:
+    trials = plan.settings.trading.tuning.trials if strategy == "ppo_tuned" else 0
+    return training_recipe(plan, date, trial_steps(plan, date, state, trials))
+
+
+def _train_policy(job: Job) -> Info:
+    trials = [trial.info for trial in job.inputs["trials"]]
+    tuned = max(trials, key=lambda trial: trial["validation_net_ticks"])["values"] if trials else {}
+    settings, folder = _with_ppo(job.settings.trading, tuned), job.out / "model"
+    best, training = _train(job, settings, job.arguments["seed"])
+    info = {**job.input("segments").info, **best.metrics, "train_seconds": training["seconds"]}
+    info["validation"] = {settings.ppo.fill_model: info.pop("validation_net_ticks")}
+    folder.mkdir()
+    (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(best.weights))
+    setup = {**job.arguments, "scaling": info["scaling"], "settings": settings.model_dump()}
+    (folder / "setup.json").write_text(json.dumps(setup, indent=1))
+    return info | {"mlflow": job.track("trading", **training, artifacts=folder)}
+
+
+POLICIES = Stage("policies", _plan_policy, _train_policy, tracked=True)
+
+
+def _plan_trial(plan: Plan, date: dt.date, state: int, trial: int) -> Recipe:
+    recipe = training_recipe(plan, date, trial_steps(plan, date, state, trial if trial >= _RANDOM_TRIALS else 0))
+    return dataclasses.replace(recipe, settings=[*recipe.settings, "trading.tuning.trial_steps"])
+
+
+def _run_trial(job: Job) -> Info:
+    from lob_pipeline.trading.tuning import suggest
+
+    settings = job.settings.trading
+    earlier = [(trial.info["values"], trial.info["validation_net_ticks"]) for trial in job.inputs["trials"]]
+    values = suggest(settings.ppo, job.arguments["trial"], earlier)
+    budget = {"steps": settings.tuning.trial_steps, "segment_plays": 0} if settings.tuning.trial_steps else {}
+    best, training = _train(job, _with_ppo(settings, values | budget), seed=0)
+    return {"values": values, **best.metrics, "mlflow": job.track("tuning", **training)}
+
+
+TRIALS = Stage("trials", _plan_trial, _run_trial, tracked=True)

@@ -1,0 +1,76 @@
+"""Profit against latency and fee. The strategies stay as they were trained; only the fills change."""
+
+import collections
+import datetime as dt
+import itertools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lob_pipeline.market.lobster import PRICE_UNITS
+from lob_pipeline.settings import FillModel
+from lob_pipeline.stages.backtests import PLAY_SETTINGS, YARDSTICKS, player
+from lob_pipeline.stages.folds import day_steps, timeline
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.segments import load_ticks, scaling_of
+from lob_pipeline.stages.steps import Info, Job
+from lob_pipeline.stages.studies.study import Needs, Study
+from lob_pipeline.stages.studies.trading import MAIN_STATE, backtests
+from lob_pipeline.trading.tape import make_tape
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_POLICY = f"ppo_tuned {MAIN_STATE}"
+_RULES: dict[str, FillModel] = {"imbalance, tuned for paper fills": "paper", "imbalance": "realistic"}
+
+
+def _needs(plan: Plan, date: dt.date) -> Needs:
+    policies = [step.needs["policy"][0] for step in backtests(plan, date, "ppo_tuned", MAIN_STATE)]
+    days = day_steps(plan, timeline(plan, "trading").fold(date).test)
+    return {"policies": policies, "yardsticks": [plan.step(YARDSTICKS, date)], **days}
+
+
+def _sweep(job: Job) -> dict[tuple[str, float | None, float], np.ndarray]:
+    """Trades and net profit, as means over seeds, by strategy, latency (None for the next row) and fee."""
+    study, rules, yardsticks = job.settings.study, job.settings.trading.rules, job.input("yardsticks")
+    players = {name: [player(job, yardsticks, "imbalance", 0)] for name in _RULES}
+    players[_POLICY] = [player(job, policy, "ppo", policy.arguments["seed"]) for policy in job.inputs["policies"]]
+    totals: dict[Any, np.ndarray] = collections.defaultdict(lambda: np.zeros(2))
+    for span in job.facts["parts"]["test"]:
+        ticks = load_ticks(job, span)
+        for latency in (None, *sorted(study.latencies_ms)):
+            timing = rules.model_copy(update={"latency_ms": latency or 0})
+            tape = make_tape(ticks, scaling_of(yardsticks), "paper" if latency is None else "realistic", timing)
+            for (name, seeds), fee in itertools.product(players.items(), sorted({0, *study.fees})):
+                for play in seeds:
+                    priced = tape._replace(fee=fee * PRICE_UNITS / ticks.tick_size)
+                    account = play(ticks, priced, _RULES.get(name, "realistic")).episode.account
+                    totals[name, latency, fee] += np.array([account["trades"], account["profit"]]) / len(seeds)
+    return totals
+
+
+def _rows(job: Job) -> Iterator[Info]:
+    totals, tick = _sweep(job), job.input("ticks").info["tick_size"] / PRICE_UNITS
+    for (name, latency, fee), (trades, profit) in totals.items():
+        free_trades, gross = totals[name, latency, 0]
+        losing = (ms for ms in sorted(job.settings.study.latencies_ms) if totals[name, ms, fee][1] <= 0)
+        yield {
+            "variant": name,
+            "latency_ms": latency,
+            "fee": fee,
+            "trades": trades,
+            "net_ticks": profit,
+            "break_even_fee": gross * tick / (2 * free_trades) if free_trades else None,
+            "break_even_latency_ms": next(losing, None),
+        }
+
+
+def _draw(_: Job, table: "pd.DataFrame") -> dict[str, Any]:
+    from lob_pipeline.report import figures
+
+    return {"costs": figures.costs(table)}
+
+
+STUDY = Study("costs", "trading", _needs, _rows, _draw, [*PLAY_SETTINGS, "study.latencies_ms", "study.fees"])

@@ -1,0 +1,197 @@
+"""The experiments of the LOBRM paper."""
+
+import datetime as dt
+import itertools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.intervals import Interval, interval_of_total
+from lob_pipeline.market.calendar import HOUR
+from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.recreation import models
+from lob_pipeline.stages.experiments import SHUFFLED, TRANSFERS, TRENDS, transfer_source
+from lob_pipeline.stages.folds import timeline
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.recreation import EVALUATIONS, MODELS, model_arguments
+from lob_pipeline.stages.samples import SAMPLE_SETTINGS, STANDARDIZED
+from lob_pipeline.stages.steps import Info, Job, Stage, Step, read_table
+from lob_pipeline.stages.studies.study import Needs, Study, frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAIN = "lobrm_decay_t"
+_FLOORS = ("median", "last_seen")
+_TRAINING_DAYS = (1, 2, 3, 10, 20, 40, 60)
+_FEWEST_IN_AN_HOUR = 20
+
+
+def _each(plan: Plan, stage: Stage, date: dt.date, model: str, **more: Any) -> list[Step]:
+    study = plan.settings.study
+    seeds = study.seeds[: study.ode_seeds] if model == "lobrm_ode" else study.seeds
+    first = {"fold_date": str(date)} if stage is EVALUATIONS else {}
+    return [plan.step(stage, date, **first, **each, **more) for each in model_arguments((model,), seeds)]
+
+
+def _scored(plan: Plan, date: dt.date, *names: str) -> Needs:
+    return {name: _each(plan, EVALUATIONS, date, name) for name in dict.fromkeys(names)}
+
+
+def _volumes(table: "pd.DataFrame") -> list[np.ndarray]:
+    return [table.filter(like=name).to_numpy() for name in ("predicted_", "actual_")]
+
+
+def _sample_errors(predictions: "pd.DataFrame") -> "pd.Series":
+    """Each test sample's absolute error in shares, averaged over levels and seeds."""
+    predicted, actual = _volumes(predictions)
+    return predictions.assign(error=np.abs(predicted - actual).mean(axis=1)).groupby(["day", "time_ns"]).error.mean()
+
+
+def _compare(job: Job) -> Iterator[Info]:
+    """Test scores of each variant, and its paired difference from the first."""
+    variants = {name: results for name, results in job.inputs.items() if not name.startswith("_")}
+    for side in SIDES:
+        reference = None
+        for variant, results in variants.items():
+            own = [result for result in results if result.arguments["side"] == side]
+            scores, predictions = (
+                frame(own, name).query("split == 'test'") for name in ("recreation_scores", "predictions")
+            )
+            errors = _sample_errors(predictions)
+            row = {
+                "variant": variant,
+                "side": side,
+                "seeds": len(own),
+                "l1_z_sd": scores.l1_z.std() if len(own) > 1 else None,
+            }
+            row |= scores[["l1_z", "l1_pct", "mae_shares", "r2", "r2_corr", "train_seconds"]].mean().to_dict()
+            interval, difference, verdict = Interval(None, None), None, "reference"
+            if reference is None:
+                reference = errors
+            elif own[0].slot.stage == SHUFFLED.name:
+                verdict = "leaky"
+            else:
+                paired = (errors - reference) / len(errors)
+                days, window = paired.index.get_level_values("day").to_numpy(), job.settings.recreation.samples.window
+                interval, difference = interval_of_total(paired.to_numpy(), days, window), paired.sum()
+                verdict = interval.verdict("worse", "better")
+            yield row | interval._asdict() | {"difference_shares": difference, "verdict": verdict}
+
+
+def _draw_comparison(job: Job, table: "pd.DataFrame") -> dict[str, Any]:
+    from lob_pipeline.report import figures
+
+    drawn = {"errors": figures.errors_by_variant(table)}
+    if "_curves" in job.inputs:
+        drawn["loss_curves"] = figures.loss_curves(frame(job.inputs["_curves"], "training_curves"), job.slot.symbol)
+    return drawn
+
+
+def _comparison(name: str, variants: Callable[[Plan, dt.date], Needs]) -> Study:
+    """Every table also shows the two floors."""
+
+    def needs(plan: Plan, date: dt.date) -> Needs:
+        return variants(plan, date) | _scored(plan, date, *_FLOORS)
+
+    return Study(name, "recreation", needs, _compare, _draw_comparison, [SAMPLE_SETTINGS])
+
+
+def _all_models(plan: Plan, date: dt.date) -> Needs:
+    names = [name for name, entry in models.MODELS.items() if not entry.ablation and name not in _FLOORS]
+    return _scored(plan, date, MAIN, *names) | {"_curves": _each(plan, MODELS, date, MAIN)}
+
+
+def _training_sizes(plan: Plan, date: dt.date) -> Needs:
+    available = len(timeline(plan, "recreation").before(date, max(_TRAINING_DAYS) + 1)) - 1
+    if timeline(plan, "recreation").fold(date).kind != "by_day":
+        raise NotEnoughData(f"needs at least five days of this symbol, and there are {available + 2}")
+    sizes = sorted({min(days, available) for days in _TRAINING_DAYS})
+    variants = {f"{days} day{'s' * (days > 1)}": plan.variant({"recreation.train_days": days}) for days in sizes}
+    return {label: _each(variant, EVALUATIONS, date, MAIN) for label, variant in variants.items()}
+
+
+def _transfers(plan: Plan, date: dt.date) -> Needs:
+    symbol, source_date = transfer_source(plan, date)
+    needs = {"own data": _each(plan, EVALUATIONS, date, MAIN)}
+    for label, model, tuned in (
+        ("as it is", MAIN, False),
+        ("fine-tuned", MAIN, True),
+        ("fine-tuned, no WS", "lobrm_hc_es", True),
+    ):
+        needs[f"{symbol}'s model, {label}"] = _each(
+            plan, TRANSFERS, date, model, source=f"{symbol}_{source_date}", tuned=tuned
+        )
+    return needs
+
+
+def _splits(plan: Plan, date: dt.date) -> Needs:
+    return {
+        "chronological": _each(plan, EVALUATIONS, date, MAIN),
+        "shuffled (leaky)": _each(plan, SHUFFLED, date, MAIN),
+    }
+
+
+def _hourly(job: Job) -> Iterator[Info]:
+    from lob_pipeline.report.statistics import correlation
+
+    hours, samples = (
+        frame(job.inputs[MAIN], name).query("split == 'test'") for name in ("hourly_scores", "predictions")
+    )
+    keys = ["side", "day", "hour"]
+    hours = (
+        hours.groupby(keys)[["samples", "l1_z", "l1_pct", "volume_std_shares"]]
+        .mean()
+        .query(f"samples >= {_FEWEST_IN_AN_HOUR}")
+    )
+    means = samples.assign(hour=samples.time_ns // HOUR).groupby(keys).mean(numeric_only=True).loc[hours.index]
+    rho, p_value = correlation(hours.volume_std_shares, hours.l1_z)
+    for (side, day, hour), row in hours.iterrows():
+        agreement = correlation(*(volumes.ravel() for volumes in _volumes(means.loc[side])))[0]
+        whole = {"rho": rho, "p_value": p_value, "r2_of_hourly_means": agreement and agreement**2}
+        yield {"side": side, "day": day, "hour": hour, **row, "samples": int(row.samples), **whole}
+
+
+def _draw_hourly(_: Job, table: "pd.DataFrame") -> dict[str, Any]:
+    from lob_pipeline.report import figures
+
+    return {"hourly_loss": figures.hourly_loss(table)}
+
+
+def _trends(plan: Plan, date: dt.date) -> Needs:
+    cells = itertools.product(("sparse", "convolution_price", "convolution_no_price"), ("min_max", "z_score"))
+    seeds = plan.settings.study.seeds
+    return {
+        f"{encoding} {scaling}": [
+            plan.step(TRENDS, date, encoding=encoding, scaling=scaling, seed=seed) for seed in seeds
+        ]
+        for encoding, scaling in cells
+    }
+
+
+def _trend_rows(job: Job) -> Iterator[Info]:
+    for results in job.inputs.values():
+        means = {
+            name: np.mean([result.info[name] for result in results]) for name in results[0].info if name != "mlflow"
+        }
+        yield {**results[0].arguments, "seeds": len(results), **means}
+
+
+STUDIES = (
+    Study(
+        "volume_statistics",
+        "recreation",
+        lambda plan, date: {"standardized": [plan.step(STANDARDIZED, date)]},
+        lambda job: read_table(job.input("standardized"), "volume_stats").to_pylist(),
+    ),
+    _comparison("model_comparison", _all_models),
+    Study("hourly_loss", "recreation", lambda plan, date: _scored(plan, date, MAIN), _hourly, _draw_hourly),
+    _comparison("ablation", lambda plan, date: _scored(plan, date, MAIN, "lobrm_hc_es", "lobrm_es", "lobrm_hc")),
+    _comparison("encoding", lambda plan, date: _scored(plan, date, "lobrm_es", "lobrm_es_explicit")),
+    Study("price_trend", "recreation", _trends, _trend_rows),
+    _comparison("training_size", _training_sizes),
+    _comparison("transfer", _transfers),
+    _comparison("look_ahead", _splits),
+)

@@ -1,0 +1,158 @@
+"""The experiments of the trading paper, and those that its summary asks for."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lob_pipeline.configuration import Flat
+from lob_pipeline.intervals import Interval, interval_of_total
+from lob_pipeline.stages.backtests import BACKTESTS
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.policies import trial_steps
+from lob_pipeline.stages.steps import Info, Job, Step
+from lob_pipeline.stages.studies.study import Needs, Study, frame
+from lob_pipeline.store.results import Result
+from lob_pipeline.trading.tape import FILL_MODELS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STATES = (201, 202, 203)
+MAIN_STATE = 202
+_YARDSTICKS = ("imbalance", "buy_and_hold", "random", "never_trade", "hindsight")
+_BLOCK_MINUTES = 10
+
+
+def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None) -> list[Step]:
+    seeds = plan.settings.study.trading_seeds if state or strategy == "random" else (0,)
+    return [
+        plan.step(BACKTESTS, date, fold_date=str(date), strategy=strategy, state=state, seed=seed) for seed in seeds
+    ]
+
+
+def _by_minute(results: Sequence[Result], fill_model: str) -> "pd.DataFrame":
+    """Each test minute's profit, in a column for each seed."""
+    minutes = frame(results, "intraday_pnl").query("fill_model == @fill_model")
+    so_far = minutes.pivot(index=["day", "time_ns"], columns="seed", values="net_ticks")
+    return so_far - so_far.groupby("day").shift(fill_value=0)
+
+
+def _interval(profits: "pd.Series") -> Interval:
+    return interval_of_total(profits.to_numpy(), profits.index.get_level_values("day").to_numpy(), _BLOCK_MINUTES)
+
+
+def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -> Info:
+    days = frame(results, "daily_pnl").query("fill_model == @fill_model")
+    by_seed = days.groupby("seed").sum(numeric_only=True)
+    mean, interval = by_seed.mean(), _interval(profits)
+    actions = mean.filter(like="_actions")
+    validation = [result.info["validation_net_ticks"].get(fill_model) for result in results]
+    return {
+        **mean[["trades", "mid_ticks", "gross_ticks", "net_ticks"]],
+        **(actions / max(actions.sum(), 1)).rename(lambda name: name.replace("_actions", "_share")),
+        **interval._asdict(),
+        "fill_model": fill_model,
+        "seeds": len(results),
+        "idle_seeds": int((by_seed.trades == 0).sum()),
+        "days": days.day.nunique(),
+        "net_ticks_sd": by_seed.net_ticks.std() if len(results) > 1 else None,
+        "validation_net_ticks": None if None in validation else np.mean(validation),
+        "burst_share": mean.burst_fills / (2 * mean.trades) if mean.trades else None,
+        "verdict": interval.verdict("beats not trading", "loses money") if mean.trades else "never trades",
+    }
+
+
+def _compare(job: Job) -> Iterator[Info]:
+    """A row for each variant's mean over seeds, set against the first variant's, and one for each of its seeds."""
+    unpaired = dict.fromkeys(("difference_ticks", "difference_low", "difference_high", "difference_verdict"))
+    for fill_model in FILL_MODELS:
+        reference = None
+        for variant, results in job.inputs.items():
+            minutes, paired = _by_minute(results, fill_model), unpaired
+            if reference is None:
+                reference = minutes.mean(axis=1)
+            else:
+                difference = minutes.mean(axis=1) - reference
+                interval = _interval(difference)
+                paired = dict(
+                    zip(unpaired, (difference.sum(), *interval, interval.verdict("better", "worse")), strict=True)
+                )
+            yield {"variant": variant, "seed": None, **_summary(results, fill_model, minutes.mean(axis=1)), **paired}
+            for result in results if len(results) > 1 else ():
+                seed = result.arguments["seed"]
+                yield {"variant": variant, "seed": seed, **_summary([result], fill_model, minutes[seed]), **unpaired}
+
+
+def _states(plan: Plan, date: dt.date) -> Needs:
+    needs = {name: backtests(plan, date, name) for name in _YARDSTICKS}
+    tuned = {f"ppo_tuned {state}": backtests(plan, date, "ppo_tuned", state) for state in STATES}
+    return {
+        "imbalance": needs["imbalance"],
+        **tuned,
+        f"ppo {MAIN_STATE}": backtests(plan, date, "ppo", MAIN_STATE),
+        **needs,
+    }
+
+
+def _draw_states(job: Job, _: "pd.DataFrame") -> dict[str, Any]:
+    from lob_pipeline.report import figures
+
+    policies = [result for state in STATES for result in job.inputs[f"ppo_tuned {state}"]]
+    return {
+        "states": figures.trading_states(frame(policies, "intraday_pnl"), frame(policies, "trades"), job.slot.symbol)
+    }
+
+
+def _draw_variants(_: Job, table: "pd.DataFrame") -> dict[str, Any]:
+    from lob_pipeline.report import figures
+
+    return {"profits": figures.profits_by_variant(table)}
+
+
+def _variants(name: str, variants: dict[str, Flat]) -> Study:
+    def needs(plan: Plan, date: dt.date) -> Needs:
+        return {label: backtests(plan.variant(changes), date, "ppo", MAIN_STATE) for label, changes in variants.items()}
+
+    return Study(name, "trading", needs, _compare, _draw_variants)
+
+
+def _trials(plan: Plan, date: dt.date) -> Needs:
+    return {str(state): trial_steps(plan, date, state, plan.settings.trading.tuning.trials) for state in STATES}
+
+
+def _trial_rows(job: Job) -> Iterator[Info]:
+    for trials in job.inputs.values():
+        best = max(trials, key=lambda trial: trial.info["validation_net_ticks"])
+        for trial in trials:
+            values = {"weight_decay": 0, "shaping_horizon": 0} | trial.info["values"]
+            run_id = trial.info["mlflow"]["run_id"]
+            yield {**trial.arguments, **trial.info, **values, "chosen": trial is best, "mlflow_run_id": run_id}
+
+
+_MASK, _INTERVAL = "trading.ppo.mask_actions", "trading.rules.decision_interval"
+STUDIES = (
+    Study("tuning", "trading", _trials, _trial_rows),
+    Study("trading_states", "trading", _states, _compare, _draw_states),
+    _variants(
+        "segment_selection",
+        {name.replace("_", " "): {"trading.segments.selection": name} for name in ("largest_move", "random")},
+    ),
+    _variants(
+        "price_features",
+        {
+            "volumes only": {"trading.ppo.price_features": False},
+            "with past prices": {"trading.ppo.price_features": True},
+        },
+    ),
+    _variants(
+        "action_imbalance",
+        {
+            "every decision": {_MASK: False, _INTERVAL: 1},
+            "idle actions masked": {_MASK: True, _INTERVAL: 1},
+            "every 10th decision": {_MASK: False, _INTERVAL: 10},
+            "every 100th decision": {_MASK: False, _INTERVAL: 100},
+        },
+    ),
+)
