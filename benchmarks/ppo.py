@@ -6,16 +6,15 @@ import numpy as np
 from stable_baselines3 import PPO
 
 from benchmarks.days import Day
+from benchmarks.known_truth import environments
 from lob_pipeline.settings import TradingSettings
 from lob_pipeline.stages.steps import read_table
 from lob_pipeline.trading.backtest import play_policy
 from lob_pipeline.trading.environment import TradingEnv
 from lob_pipeline.trading.play import Network
 from lob_pipeline.trading.ppo import CompiledPPO, SharedTrunkPolicy, make_ppo
-from lob_pipeline.trading.segments import draw_segments, select_segments
 from lob_pipeline.trading.tape import Tape, make_tape
 from lob_pipeline.trading.ticks import TICK_COLUMNS, Ticks, fit_scaling, ticks_from_table
-from lob_pipeline.trading.training import training_envs
 
 SETTINGS = TradingSettings()
 _TRAINING_STEPS = 64_000
@@ -26,21 +25,19 @@ def load_day(day: Day) -> Ticks:
     return ticks_from_table(read_table(day.result("ticks"), "ticks", TICK_COLUMNS), 100)
 
 
-def environments(days: list[Ticks], seed: int = 0) -> list[TradingEnv]:
-    random, length = np.random.default_rng(0), SETTINGS.segments.length
-    pool = [day.cut(start, start + length) for day in days for start in select_segments(day, SETTINGS.segments, random)]
-    return training_envs(draw_segments(pool, SETTINGS.segments.count, seed), fit_scaling(days), 202, SETTINGS)
+def _agent(ticks: Ticks, algorithm: type[PPO]) -> PPO:
+    return make_ppo(environments([ticks], fit_scaling([ticks]), SETTINGS, 0), SETTINGS.ppo, 0, algorithm)
 
 
 def training(day: Day, compiled: bool) -> Callable:
-    agent = make_ppo(environments([load_day(day)]), SETTINGS.ppo, 0, CompiledPPO if compiled else PPO)
+    agent = _agent(load_day(day), CompiledPPO if compiled else PPO)
     return lambda: (agent.learn(_TRAINING_STEPS).num_timesteps, None)
 
 
 def _backtest_inputs(day: Day) -> tuple[SharedTrunkPolicy, Tape]:
     """An untrained policy with its weights enlarged trades often, so that there are trades to compare."""
     ticks = load_day(day)
-    policy = make_ppo(environments([ticks]), SETTINGS.ppo, 0).policy
+    policy = _agent(ticks, PPO).policy
     policy.action_net.weight.data *= 100
     return policy, make_tape(ticks, fit_scaling([ticks]), "realistic", SETTINGS.rules)
 

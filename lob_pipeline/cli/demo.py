@@ -43,5 +43,6 @@ def run_demo(folder: DataFolder, configuration: Configuration) -> None:
     console.print("\nAll of this data is simulated.", style="bold")
     console.print("SIMULATED-SIGNAL has a price signal planted in its deeper volumes; SIMULATED-NOISE has none. Next:")
     console.print(f"  lob ui {data}")
+    console.print(f"  lob study {data} && lob report {data}")
     console.print(f'  lob sql {data} "SELECT symbol, side, entry_price, exit_price, net_ticks FROM trades LIMIT 5"')
     console.print("  lob run PATH/TO/YOUR/LOBSTER/FILES")

@@ -54,14 +54,14 @@ def _compare(job: Job) -> Iterator[Info]:
     """Test scores of each variant, and its paired difference from the first."""
     variants = {name: results for name, results in job.inputs.items() if not name.startswith("_")}
     for side in SIDES:
-        reference = None
+        reference: Any = None
         for variant, results in variants.items():
             own = [result for result in results if result.arguments["side"] == side]
             scores, predictions = (
                 frame(own, name).query("split == 'test'") for name in ("recreation_scores", "predictions")
             )
             errors = _sample_errors(predictions)
-            row = {
+            row: Info = {
                 "variant": variant,
                 "side": side,
                 "seeds": len(own),

@@ -68,7 +68,7 @@ def _compare(job: Job) -> Iterator[Info]:
     """A row for each variant's mean over seeds, set against the first variant's, and one for each of its seeds."""
     unpaired = dict.fromkeys(("difference_ticks", "difference_low", "difference_high", "difference_verdict"))
     for fill_model in FILL_MODELS:
-        reference = None
+        reference: Any = None
         for variant, results in job.inputs.items():
             minutes, paired = _by_minute(results, fill_model), unpaired
             if reference is None:

@@ -1,0 +1,68 @@
+"""The findings in a few sentences, worked out from the studies' tables."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from lob_pipeline.intervals import FEWEST_BLOCKS
+from lob_pipeline.report.statistics import correlation
+
+_MAIN = "lobrm_decay_t"
+
+
+def _means(table: pd.DataFrame, column: str = "l1_z") -> pd.Series:
+    return table.groupby("variant", sort=False)[column].mean()
+
+
+def _recreation(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    if "model_comparison" in tables:
+        loss = _means(tables["model_comparison"])
+        rivals = loss[~loss.index.str.startswith("lobrm")]
+        yield (
+            f"LOBRM Decay-T recreates the deep book with a mean test error of {loss[_MAIN]:.3f} standard deviations, "
+            f"against {rivals.min():.3f} for {rivals.idxmin()}, the best other kind of model, and {loss['median']:.3f} "
+            f"for the training median. The lowest of all is {loss.idxmin()}'s, {loss.min():.3f}."
+        )
+    if "encoding" in tables:
+        loss = _means(tables["encoding"])
+        yield f"The sparse encoding scores {loss['lobrm_es']:.3f}, the explicit one {loss['lobrm_es_explicit']:.3f}."
+    if "look_ahead" in tables:
+        loss = _means(tables["look_ahead"], "l1_pct")
+        yield (
+            f"A shuffled split, which leaks, would report an error of {loss['shuffled (leaky)']:.1f}% of mean volume "
+            f"where the honest one gives {loss['chronological']:.1f}%."
+        )
+    if "hourly_loss" in tables:
+        hours = tables["hourly_loss"]
+        rho, p_value = correlation(hours.volume_std_shares, hours.l1_z)
+        if rho is not None:
+            yield f"Hourly error and volume volatility correlate at ρ = {rho:.2f} (p = {p_value:.2g})."
+
+
+def _trading(states: pd.DataFrame) -> Iterator[str]:
+    means = states[states.seed.isna() & (states.fill_model == "realistic")]
+    tuned = means[means.variant.str.startswith("ppo_tuned")]
+    wins = int((tuned.verdict == "beats not trading").sum())
+    others = ", ".join(
+        f'"{verdict}" for {count}'
+        for verdict, count in tuned.verdict.value_counts().items()
+        if verdict != "beats not trading"
+    )
+    yield (
+        f"After realistic costs, {wins} of {len(tuned)} tuned PPO ensembles (one for each symbol and state) clearly "
+        f"beat not trading{f'; the verdict is {others}' if others else ''}. A verdict needs {FEWEST_BLOCKS} test days "
+        "or ten-minute blocks."
+    )
+    rule = means[means.variant == "imbalance"].set_index("symbol").net_ticks
+    profits = (
+        f"{symbol} {net:+.1f} against {rule[symbol]:+.1f}"
+        for symbol, net in tuned.groupby("symbol").net_ticks.mean().items()
+    )
+    yield f"Their mean net test profit in ticks, beside the tuned imbalance rule's: {'; '.join(profits)}."
+    if idle := tuned.idle_seeds.sum():
+        yield f"{idle} of the {tuned.seeds.sum()} policies collapsed to never trading."
+
+
+def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """`tables` holds the studies that have rows."""
+    return [*_recreation(tables), *(_trading(tables["trading_states"]) if "trading_states" in tables else ())]

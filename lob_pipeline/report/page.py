@@ -1,0 +1,125 @@
+"""The report: one HTML page that needs nothing else."""
+
+import base64
+import io
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jinja2
+import pandas as pd
+
+from lob_pipeline.errors import LobError, suggestion
+from lob_pipeline.report import figures, tables
+from lob_pipeline.report.collecting import Gathered, gather
+from lob_pipeline.report.findings import findings
+from lob_pipeline.store.catalog import query_rows
+from lob_pipeline.store.folder import DataFolder
+
+
+class Section(NamedTuple):
+    title: str
+    arrange: Callable[[str, pd.DataFrame], tables.Shown]
+    text: str
+
+
+SECTIONS = {
+    "volume_statistics": Section("Volumes (Table 1)", tables.volumes, "From the training part, after winsorizing."),
+    "model_comparison": Section(
+        "Models (Table 2, Fig. 2)",
+        tables.errors,
+        "l1_z is the mean absolute error at levels 2 to 5, in standard deviations of the training volumes. "
+        "R² is the squared correlation. The median and last_seen are floors that any model should beat.",
+    ),
+    "hourly_loss": Section("Error by hour (Fig. 3)", tables.hours, "The paper, on other data, finds ρ = 0.48."),
+    "ablation": Section(
+        "Ablation (Table 3)",
+        tables.errors,
+        "The event simulator (ES), the history compiler (HC), their mean, and the full model with its weighting (WS).",
+    ),
+    "encoding": Section("Encoding (Table 4)", tables.errors, "ES alone, on the sparse encoding and on plain numbers."),
+    "price_trend": Section("Price trend (Table 5)", tables.trends, "Down, same or up over the next five snapshots."),
+    "training_size": Section(
+        "Training days (Table 6)",
+        tables.errors,
+        "Each size has its own standardization, so compare the error in shares.",
+    ),
+    "transfer": Section(
+        "Transfer", tables.errors, "A model of another stock, trained before this one's test part, with and without WS."
+    ),
+    "look_ahead": Section(
+        "The cost of look-ahead",
+        tables.errors,
+        "The shuffled split is leaky: each test window's neighbours are in its training set. Its score is no "
+        "measure of real use, and its model is not kept.",
+    ),
+    "trading_states": Section(
+        "PPO by state, and yardsticks",
+        tables.profits,
+        "Each test day is played whole and on its own. Hindsight is the most that these rules allow. The paper, on 20 "
+        "days of INTC in 2019 and without fees or latency, finds all states profitable, 202 better than 201, and no "
+        "gain from 203.",
+    ),
+    "tuning": Section(
+        "Tuning", tables.trials, "Gaussian-process optimization of validation profit. The best of many flatters itself."
+    ),
+    "segment_selection": Section(
+        "Selected against random segments",
+        tables.profits,
+        "The paper trains on the stretches where the price moved most, because they offer more to trade on.",
+    ),
+    "costs": Section("Latency and fees", tables.costs, "The same strategies, replayed under other fills."),
+    "price_features": Section(
+        "Prices in the state",
+        tables.profits,
+        "State 202, plus the mid's change over 100, 1,000 and 10,000 ticks and its distance from recent opens.",
+    ),
+    "action_imbalance": Section(
+        "Idle actions", tables.profits, "Most actions change nothing. Masking them and deciding less often are tried."
+    ),
+}
+
+_LATEST = "QUALIFY fold_date = max(fold_date) OVER (PARTITION BY symbol, settings_id)"
+_OVERVIEW = {
+    "Data": """SELECT symbol, count(*) FILTER (status = 'ok') AS "usable days", min(date) AS "from", max(date) AS "to",
+        format('{:,}', sum(ticks)::BIGINT) AS ticks, format('{:,}', sum(snapshots)::BIGINT) AS snapshots,
+        format('{:.0f}%', 100 * avg(one_tick_spread)) AS "one-tick spread" FROM days
+        GROUP BY symbol, settings_id ORDER BY symbol""",
+    "Latest recreation scores on test data": f"""SELECT symbol, fold_date AS fold, split_kind AS split,
+        settings_id, model,
+        format('{{:.3f}}', avg(l1_z)) AS l1_z, format('{{:,}}', avg(mae_shares)::BIGINT) AS "error (shares)"
+        FROM (FROM recreation_scores WHERE split = 'test' {_LATEST}) GROUP BY ALL ORDER BY symbol, settings_id, l1_z""",
+    "Latest test profit, in ticks, as means over seeds": f"""SELECT symbol, fold_date AS fold, settings_id,
+        concat_ws(' ', strategy, state) AS strategy, fill_model AS fills, sum(trades) // count(DISTINCT seed) AS trades,
+        format('{{:+.1f}}', sum(net_ticks) / count(DISTINCT seed)) AS net
+        FROM (FROM daily_pnl {_LATEST}) GROUP BY ALL ORDER BY ALL""",
+}
+
+
+def _section(name: str, gathered: Gathered) -> dict[str, Any]:
+    section, pictures = SECTIONS[name], gathered.pictures
+    if name == "hourly_loss" and len(gathered.table):  # as in the paper, all symbols in one figure
+        figures.save_png(figures.hourly_loss(gathered.table), pooled := io.BytesIO())
+        pictures = [pooled.getvalue()]
+    return {
+        **section._asdict(),
+        **vars(gathered),
+        "name": name,
+        "tables": section.arrange(name, gathered.table) if len(gathered.table) else {},
+        "pictures": [base64.b64encode(picture).decode() for picture in pictures],
+    }
+
+
+def render_report(folder: DataFolder, settings_id: str | None = None) -> str:
+    known = {path.name.partition("=")[2] for path in folder.results.glob("study_*/*/*/*")} - {"_"}
+    if settings_id and settings_id not in known:
+        raise LobError(f"No study has the settings_id {settings_id!r}. {suggestion(settings_id, known)}")
+    studies = {name: gather(folder, name, settings_id) for name in SECTIONS}
+    overview = {caption: pd.DataFrame(query_rows(folder, sql)) for caption, sql in _OVERVIEW.items()}
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    return templates.get_template("page.html").render(
+        findings=findings({name: study.table for name, study in studies.items() if len(study.table)}),
+        simulated=sorted({name for name in overview["Data"].get("symbol", ()) if name.startswith("SIMULATED-")}),
+        overview=overview,
+        sections=[_section(name, study) for name, study in studies.items() if study.sources or study.lacking],
+        not_run=[name for name, study in studies.items() if not study.sources and not study.lacking],
+    )
