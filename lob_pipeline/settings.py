@@ -40,11 +40,12 @@ class LobrmSettings(Section):
 
 class RecreationSettings(Section):
     models: tuple[str, ...] = setting(
-        ("lobrm_decay_t", "xgboost", "ridge", "last_seen", "median"), "Models to train.", min_length=1
+        ("lobrm_decay_t", "ladder", "xgboost", "ridge", "last_seen", "median"), "Models to train.", min_length=1
     )
     seeds: tuple[Seed, ...] = setting((0,), "One model is trained for each seed.", min_length=1)
     train_days: int = setting(3, "Most training days in a fold; one day validates and one tests.", ge=1)
     retrain: Cadence = setting("week", "How often the walk-forward chain retrains.")
+    pooled_symbols: tuple[str, ...] = setting((), "Symbols of the pooled model. Unset, all with a one-tick spread.")
     samples: SampleSettings = SampleSettings()
     lobrm: LobrmSettings = LobrmSettings()
 

@@ -112,6 +112,26 @@ def study(
 
 
 @app.command()
+def recreate(
+    paths: Annotated[
+        list[Path], typer.Argument(help="LOBSTER files of any depth, or a table of trades and one of quotes.")
+    ],
+    symbol: Annotated[str, typer.Option(help="The stock. Its champions are used, or else the pooled model.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the Parquet file and the LOBSTER pair go.")],
+    data: Data = _DATA,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Use this model, not the champions.")] = None,
+    date: Annotated[dt.datetime | None, typer.Option(help="The day, if the tables do not say.", **_DATE)] = None,
+    venue: Annotated[str | None, typer.Option(help="The venue to use, if the tables mix several.")] = None,
+) -> None:
+    """Recreate a five-level book from trades and quotes alone."""
+    from lob_pipeline.cli.recreating import recreate_files
+    from lob_pipeline.market.names import checked_symbol
+
+    folder = DataFolder.open(data, create=False)
+    recreate_files(folder, paths, checked_symbol(symbol), out, model, date.date() if date else None, venue)
+
+
+@app.command()
 def report(
     data: Data = _DATA,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: DATA/report.html]")] = None,

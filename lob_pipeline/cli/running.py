@@ -18,6 +18,7 @@ from lob_pipeline.market.sources import find_sources
 from lob_pipeline.stages.chain import CHAIN
 from lob_pipeline.stages.folds import timeline
 from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.stages.recreating import shallow_days
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports import ImportReport
 
@@ -119,16 +120,22 @@ def run_chain(folder: DataFolder, configuration: Configuration, request: Request
     if request.first and not request.covers(request.first):
         raise LobError(f"--from {request.first} is after --to {request.last}. Swap them.")
     with Pipeline(folder, configuration, own_fold=request.first is None) as pipeline:
-        session = Session(pipeline)
+        session, recreated = Session(pipeline), []
         with progress_bars(session.counts):
             report, symbols = session.ingest(request)
             wanted = {branch: branch_days(pipeline, branch, symbols, request) for branch in request.branches}
-            session.materialize([(list(CHAIN[branch]), days) for branch, days in wanted.items()])
+            if "recreation" in wanted:
+                shallow = ((symbol, date) for symbol in symbols for date in shallow_days(pipeline.plan(symbol)))
+                recreated = [(symbol, date) for symbol, date in shallow if request.covers(date)]
+            session.materialize(
+                [(list(CHAIN[group]), days) for group, days in {"recreated": recreated, **wanted}.items()]
+            )
         if not session.launched:
             console.print("Everything is up to date.")
         summary.print_days(pipeline, symbols)
         for branch, days in wanted.items():
             summary.print_branch(pipeline, branch, days)
+        summary.print_recreated(pipeline, recreated)
         summary.print_unusable(pipeline, symbols, request.branches)
         summary.print_skipped(pipeline, symbols, wanted)
         if summary.print_problems(pipeline, symbols, report):

@@ -72,6 +72,13 @@ def _print_lines(title: str, lines: Sequence[str], failed: bool = False) -> None
             out.print(f"  ... and {len(lines) - _MOST_LINES} more.")
 
 
+def print_recreated(pipeline: Pipeline, days: Days) -> None:
+    outcomes = {f"{symbol} {date}": pipeline.finish("recreated_book", symbol, date) for symbol, date in days}
+    if done := sum(bool(outcome.results) for outcome in outcomes.values()):
+        console.print(f"\nDays without depth that are now in the view recreated_book: {done}.")
+    _print_lines("Not recreated", [f"{day}: {outcome.note}" for day, outcome in outcomes.items() if outcome.note])
+
+
 def print_unusable(pipeline: Pipeline, symbols: Sequence[str], branches: Sequence[str]) -> None:
     lines = []
     for plan in map(pipeline.plan, symbols):

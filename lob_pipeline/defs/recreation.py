@@ -1,7 +1,14 @@
 """From snapshots to scored recreation models. Between retraining dates, a partition uses the fold in force."""
 
-from lob_pipeline.defs.factory import chain_asset
+import datetime as dt
+
+import dagster as dg
+
+from lob_pipeline.defs.factory import PARTITIONS_IN_A_RUN, chain_asset
+from lob_pipeline.defs.metadata import describe
+from lob_pipeline.defs.partitions import DAYS
 from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.stages.pipeline import Pipeline
 
 recreation_fold = chain_asset(
     "recreation_fold",
@@ -36,3 +43,31 @@ recreation_scores = chain_asset(
     {"parquet", "duckdb"},
     "One row per side, model, split and seed, with the predictions behind it, also by level and hour.",
 )
+champions = chain_asset(
+    "champions",
+    [f"{side}_models" for side in SIDES],
+    {"mlflow"},
+    "One registered pyfunc per model, with 80% intervals, and each side's best on validation named champion.",
+)
+recreated_book = chain_asset(
+    "recreated_book",
+    ["champions", "pooled_model", "ticks"],
+    {"parquet", "duckdb"},
+    "One row per quote change of a day without depth: five levels, by the models that were current then.",
+)
+
+
+@dg.asset(
+    partitions_def=DAYS,
+    deps=["snapshots"],
+    group_name="recreation",
+    kinds={"xgboost", "mlflow"},
+    backfill_policy=dg.BackfillPolicy.multi_run(PARTITIONS_IN_A_RUN),
+    required_resource_keys={"pipeline"},
+)
+def pooled_model(context: dg.AssetExecutionContext) -> None:
+    """One ladder model per side, over the latest folds of `recreation.pooled_symbols`, for symbols without depth."""
+    pipeline: Pipeline = context.resources.pipeline
+    for key in context.partition_keys:
+        outcome = pipeline.pooled_models(dt.date.fromisoformat(key))
+        context.add_asset_metadata(describe(pipeline, outcome), partition_key=key)

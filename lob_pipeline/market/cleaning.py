@@ -50,7 +50,9 @@ class DaySummary:
 class Cleaner:
     """Cleans one day in batches. `summary` is complete once `ticks` has been exhausted."""
 
-    def __init__(self, messages: pa.Table, date: dt.date, settings: MarketSettings) -> None:
+    def __init__(self, messages: pa.Table, date: dt.date, settings: MarketSettings, paired: bool = True) -> None:
+        """`paired` says that each book row is the result of its message, as in LOBSTER, which is then checked."""
+        self._paired = paired
         if date not in calendar.closes():
             raise LobError(f"Nasdaq did not trade on {date}. Correct the date in the file names.")
         self._settings = settings
@@ -78,7 +80,8 @@ class Cleaner:
             rows = slice(start, start + len(book))
             top = np.stack([book.column(index).to_numpy() for index in range(4)])
             before = np.concatenate([top[:, :1] if previous is None else previous, top[:, :-1]], axis=1)
-            self._check_agreement(rows, top, before, previous is not None)
+            if self._paired:
+                self._check_agreement(rows, top, before, previous is not None)
             kept = self._keep(rows, top)
             if len(kept):
                 self._note_prices(top[0, kept], top[2, kept], start + kept)

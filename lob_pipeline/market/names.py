@@ -16,6 +16,7 @@ _NAME = re.compile(
     rf"(?P<symbol>{SYMBOL})_(?P<date>\d{{4}}-\d\d-\d\d)(_\d+_\d+)?_(?P<kind>message|orderbook).*\.csv(\.gz)?",
     re.IGNORECASE | re.ASCII,
 )
+RECREATED = "recreated"  # in the name of every file that `lob recreate` writes
 EXPECTED_NAME = "SYMBOL_YYYY-MM-DD_START_END_message_LEVELS.csv and ..._orderbook_LEVELS.csv"
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.conversion import BLOCK_BYTES, Content, Converter, check_size
-from lob_pipeline.market.names import EXPECTED_NAME, FileName, parse_name
+from lob_pipeline.market.names import EXPECTED_NAME, RECREATED, FileName, parse_name
 
 _ARCHIVES = (".7z", ".zip")
 _DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
@@ -102,6 +102,8 @@ def convert_source(source: Path, scratch: Path, threads: Executor) -> list[Conve
             return None
         sink = _Member(member, name, scratch, threads)
         sink.attempt(check_size, size)
+        if f"_{RECREATED}" in Path(member or source.name).name.lower():
+            sink.error = "its depth is recreated, not observed, so nothing may learn from it. Move it elsewhere."
         return sink
 
     read = {".7z": _read_7z, ".zip": _read_zip}.get(source.suffix.lower(), _read_file)

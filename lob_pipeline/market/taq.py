@@ -2,13 +2,15 @@
 
 import functools
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.lobster import Event, book_columns
+from lob_pipeline.market.lobster import PRICE_UNITS, Event, book_columns
 
 TAQ_TICK_COLUMNS = ["top_changed", "time_ns", "run", "type", "size", "price", "direction", *book_columns(1)]
+_IN_DOLLARS = ("tick_size", "ask_price", "bid_price", "trade_price")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,20 @@ class Taq:
 
     def select(self, rows: slice | np.ndarray) -> "Taq":
         return replace(self, **{name: values[rows] for name, values in self.columns().items()})  # type: ignore[arg-type]
+
+    def to_table(self) -> pa.Table:
+        """With prices in dollars."""
+        columns = self.columns() | {"tick_size": np.full(len(self), self.tick_size)}
+        return pa.table(
+            {name: values / PRICE_UNITS if name in _IN_DOLLARS else values for name, values in columns.items()}
+        )
+
+    @classmethod
+    def from_table(cls, table: Any) -> "Taq":
+        """The reverse of `to_table`, from Arrow or pandas."""
+        columns = {field.name: np.asarray(table[field.name]) for field in fields(cls)}
+        columns |= {name: np.rint(columns[name] * PRICE_UNITS).astype(np.int64) for name in _IN_DOLLARS}
+        return cls(int(columns.pop("tick_size")[0]), **columns)
 
     def quotes(self, side: str) -> tuple[np.ndarray, np.ndarray]:
         """A side's best price in ticks, signed so that deeper is higher, and its size."""

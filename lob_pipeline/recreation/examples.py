@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from lob_pipeline.market.lobster import SIDES
 from lob_pipeline.market.snapshots import ladder_sizes
 from lob_pipeline.market.taq import Taq, is_taq_row, taq_from_ticks
 
@@ -14,13 +15,14 @@ class Examples:
     """One day's share of a fold's part, for one side. It holds nothing later than the part."""
 
     taq: Taq
-    depth: np.ndarray  # [taq row, level 2 to 5], in shares
+    side: str
+    depth: dict[str, np.ndarray]  # by side: [taq row, level 2 to 5], in shares
     start: int  # the part's first row; earlier rows are history, and their depth is not the part's
     rows: np.ndarray  # the samples: trade times that end a full window
 
     @property
     def labels(self) -> np.ndarray:
-        return self.depth[self.rows]
+        return self.depth[self.side][self.rows]
 
 
 def make_examples(ticks: pa.Table, tick_size: int, side: str, first_snapshot: int, samples: np.ndarray) -> Examples:
@@ -29,5 +31,5 @@ def make_examples(ticks: pa.Table, tick_size: int, side: str, first_snapshot: in
     trade_rows = taq_from_ticks(ticks, tick_size).trades.row
     ticks = ticks.slice(0, trade_rows[samples[-1]] + 1)
     start = trade_rows[first_snapshot - 1] + 1 if first_snapshot else 0
-    depth = ladder_sizes(ticks, side, tick_size)[:, 1:]
-    return Examples(taq_from_ticks(ticks, tick_size), depth, int(start), trade_rows[samples])
+    depth = {each: ladder_sizes(ticks, each, tick_size)[:, 1:] for each in SIDES}
+    return Examples(taq_from_ticks(ticks, tick_size), side, depth, int(start), trade_rows[samples])

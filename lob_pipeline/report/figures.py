@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lob_pipeline.market.calendar import HOUR
+from lob_pipeline.market.lobster import PRICE_UNITS
+from lob_pipeline.market.taq import Taq
 from lob_pipeline.report.statistics import correlation
 
 _BLUE, _ORANGE, _GREY = "#1f6fb2", "#d9822b", "#777777"
@@ -17,7 +19,7 @@ _PROFIT = "net profit (ticks, one share)"
 
 
 def _grid(title: str, rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(10 if columns > 1 else 7, height * rows), layout="constrained")
+    figure = Figure(figsize=(10 if columns > 1 else 5, height * rows), layout="constrained")
     figure.suptitle(title, fontsize=11, fontweight="bold")
     grid = figure.subplots(rows, columns, squeeze=False, **options)
     for axes in grid.flat:
@@ -32,13 +34,13 @@ def save_png(figure: Figure, target: Path | IO[bytes]) -> None:
 
 
 def _paired_bars(title: str, values: pd.DataFrame, label: str) -> tuple[Figure, Any]:
-    figure, ((axes,),) = _grid(title, height=1.2 + 0.32 * len(values))
+    figure, ((axes,),) = _grid(title, height=1.4 + 0.28 * len(values))
     for shift, column in zip((-0.2, 0.2), values, strict=True):
         axes.barh(np.arange(len(values)) + shift, values[column], 0.4, color=_COLOURS[column], label=column)
     axes.set_yticks(range(len(values)), values.index)
     axes.invert_yaxis()
     axes.set_xlabel(label)
-    figure.legend(loc="outside right center", frameon=False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure, axes
 
 
@@ -49,7 +51,7 @@ def errors_by_variant(table: pd.DataFrame) -> Figure:
 
 def profits_by_variant(table: pd.DataFrame) -> Figure:
     profits = table[table.seed.isna()].pivot_table("net_ticks", "variant", "fill_model", sort=False)
-    figure, axes = _paired_bars(f"{table.symbol.iloc[0]}: test profit (dots are seeds)", profits, _PROFIT)
+    figure, axes = _paired_bars(f"{table.symbol.iloc[0]}: test profit (dots: seeds)", profits, _PROFIT)
     seeds = table[table.seed.notna()]
     heights = profits.index.get_indexer(seeds.variant) + 0.4 * profits.columns.get_indexer(seeds.fill_model) - 0.2
     axes.plot(seeds.net_ticks, heights, ".", color="black", markersize=4)
@@ -71,12 +73,12 @@ def loss_curves(curves: pd.DataFrame, symbol: str) -> Figure:
 def hourly_loss(hours: pd.DataFrame) -> Figure:
     rho, p_value = correlation(hours.volume_std_shares, hours.l1_z)
     verdict = "too few hours to correlate" if rho is None else f"ρ = {rho:.2f}, p = {p_value:.2g}"
-    figure, ((axes,),) = _grid(f"Hourly test loss against volume volatility: {verdict}", height=3.6)
+    figure, ((axes,),) = _grid(f"Hourly test loss against volume volatility\n{verdict}", height=4.2)
     for symbol, own in hours.groupby("symbol"):
         axes.scatter(own.volume_std_shares, own.l1_z, label=symbol)
     axes.set(xlabel="deviation of deep volumes in the hour (shares)", ylabel="L1 loss (standard deviations)")
     if len(hours):
-        figure.legend(loc="outside right center", frameon=False)
+        figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 
@@ -104,6 +106,7 @@ def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> 
         )
         returns.set(title=f"{state}: trade returns", xlabel="net return (ticks)", ylabel="trades, all seeds")
         returns.yaxis.set_major_locator(MaxNLocator(integer=True))
+        returns.set_ylim(0, max(returns.get_ylim()[1], 1))
         if made.empty:
             returns.text(0.5, 0.5, "never trades", ha="center", transform=returns.transAxes)
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
@@ -122,4 +125,24 @@ def costs(table: pd.DataFrame) -> Figure:
         axes.axhline(0, color="black", linewidth=0.8)
         axes.set(title=name, xlabel="latency (ms)", ylabel=_PROFIT)
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    return figure
+
+
+def depth_heat_maps(title: str, time_ns: np.ndarray, quotes: Taq, depths: dict[str, dict[str, np.ndarray]]) -> Figure:
+    """`depths` has levels 2 to 5 of each side, at the rows of `quotes`, for each panel. Level 1 is the quotes' own."""
+    figure, (row,) = _grid(f"{title}: depth in the test part", columns=len(depths), height=3.8, sharey=True)
+    lowest, highest = quotes.in_ticks(quotes.bid_price.min()) - 4, quotes.in_ticks(quotes.ask_price.max()) + 4
+    prices = np.arange(lowest, highest + 1) * quotes.tick_size / PRICE_UNITS
+    brightest = np.quantile(np.concatenate([*next(iter(depths.values())).values()]), 0.98)
+    for axes, (name, depth) in zip(row, depths.items(), strict=True):
+        cells = np.full((len(prices), len(time_ns)), np.nan)
+        for side, sign in (("ask", 1), ("bid", -1)):
+            best, size = quotes.quotes(side)
+            ticks = sign * (best[:, None] + np.arange(5)) - lowest
+            cells[ticks, np.arange(len(time_ns))[:, None]] = np.column_stack([size, depth[side]])
+        picture = axes.pcolormesh(time_ns / HOUR, prices, cells, vmin=0, vmax=max(brightest, 1))
+        axes.plot(time_ns / HOUR, (quotes.ask_price + quotes.bid_price) / 2 / PRICE_UNITS, color="white", linewidth=0.8)
+        axes.set(title=name, xlabel="New York time (hour)")
+    row[0].set_ylabel("price (dollars)")
+    figure.colorbar(picture, ax=row, label="resting volume (shares)", extend="max")
     return figure

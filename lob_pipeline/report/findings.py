@@ -17,10 +17,10 @@ def _means(table: pd.DataFrame, column: str = "l1_z") -> pd.Series:
 def _recreation(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     if "model_comparison" in tables:
         loss = _means(tables["model_comparison"])
-        rivals = loss[~loss.index.str.startswith("lobrm")]
+        rivals = loss[~loss.index.str.startswith(("lobrm", "ladder"))]
         yield (
             f"LOBRM Decay-T recreates the deep book with a mean test error of {loss[_MAIN]:.3f} standard deviations, "
-            f"against {rivals.min():.3f} for {rivals.idxmin()}, the best other kind of model, and {loss['median']:.3f} "
+            f"against {rivals.min():.3f} for {rivals.idxmin()}, the best of its baselines, and {loss['median']:.3f} "
             f"for the training median. The lowest of all is {loss.idxmin()}'s, {loss.min():.3f}."
         )
     if "encoding" in tables:

@@ -52,6 +52,15 @@ SECTIONS = {
         "The shuffled split is leaky: each test window's neighbours are in its training set. Its score is no "
         "measure of real use, and its model is not kept.",
     ),
+    "pooling": Section(
+        "The ladder model",
+        tables.errors,
+        "It remembers what every quote change showed at each price. Trained on other stocks only, it may use their "
+        "later days.",
+    ),
+    "recreated_depth": Section(
+        "True and recreated depth", tables.coverage, "The ladder model, from trades and quotes alone. White is the mid."
+    ),
     "trading_states": Section(
         "PPO by state, and yardsticks",
         tables.profits,

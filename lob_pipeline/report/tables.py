@@ -50,7 +50,7 @@ def errors(study: str, table: pd.DataFrame) -> Shown:
     columns |= {"mae_shares": ("error (shares)", ",.0f"), "r2_corr": ("R²", ".3f"), "train_seconds": ("fit (s)", ".1f")}
     summary = _formatted(means, columns)
     for name, values in published.COLUMNS.get(study, {}).items():
-        summary[f"{name}, {PAPER}"] = [_text(values.get(variant), ".3g") for variant in means.variant]
+        summary[f"{name}, {PAPER}"] = [_text(values.get(variant), ".3f") for variant in means.variant]
     detail = _formatted(
         table,
         {
@@ -93,6 +93,14 @@ def trends(_: str, table: pd.DataFrame) -> Shown:
         shown[row.symbol][f"{row.encoding}, {row.scaling}"] = pair(row.validation_accuracy, row.test_accuracy)
     shown[PAPER] = {", ".join(cell): pair(*values) for cell, values in published.TREND_ACCURACY.items()}
     return {"Accuracy on validation / test": pd.DataFrame(shown).fillna("–").reset_index(names="")}
+
+
+def coverage(_: str, table: pd.DataFrame) -> Shown:
+    means = table.groupby(["symbol", "side"])[["coverage", "width_shares"]].mean().reset_index()
+    columns = {"coverage": ("labels inside", ".0%"), "width_shares": ("mean width (shares)", ",.0f")}
+    return {
+        "The 80% intervals on test data": _formatted(means, {"symbol": ("symbol", ""), "side": ("side", "")} | columns)
+    }
 
 
 def trials(_: str, table: pd.DataFrame) -> Shown:

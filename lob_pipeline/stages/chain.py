@@ -10,17 +10,22 @@ from lob_pipeline.stages.backtests import BACKTESTS, YARDSTICKS
 from lob_pipeline.stages.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.experiments import SHUFFLED, TRANSFERS, TRENDS
 from lob_pipeline.stages.folds import FOLDS, timeline
+from lob_pipeline.stages.packages import CHAMPIONS, PACKAGES, champions_step
 from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.policies import POLICIES, TRIALS
+from lob_pipeline.stages.pooling import POOLED_PACKAGES
+from lob_pipeline.stages.recreating import RECREATED_BOOKS
 from lob_pipeline.stages.recreation import EVALUATIONS, MODELS, model_arguments
 from lob_pipeline.stages.samples import STANDARDIZED, WINDOWS
 from lob_pipeline.stages.segments import SEGMENTS
 from lob_pipeline.stages.steps import Stage, Step
 from lob_pipeline.stages.studies import STUDIES
+from lob_pipeline.stages.studies.ladder import POOLS
 
 STAGES = (
     *(TICKS, SNAPSHOTS, FOLDS),
     *(STANDARDIZED, WINDOWS, MODELS, EVALUATIONS, TRANSFERS, SHUFFLED, TRENDS),
+    *(PACKAGES, CHAMPIONS, POOLED_PACKAGES, POOLS, RECREATED_BOOKS),
     *(SEGMENTS, TRIALS, POLICIES, YARDSTICKS, BACKTESTS),
     *(study.stage for study in STUDIES.values()),
 )
@@ -74,8 +79,10 @@ CHAIN: dict[str, dict[str, Work]] = {
             f"{side}_models": _of_fold(MODELS, "recreation", functools.partial(_models, sides=(side,)))
             for side in SIDES
         },
+        "champions": lambda plan, date, own: [champions_step(plan, _fold_date(plan, "recreation", date, own))],
         "recreation_scores": _scored(EVALUATIONS, "recreation", _models),
     },
+    "recreated": {"recreated_book": _of_day(RECREATED_BOOKS)},
     "trading": {
         "trading_fold": _of_fold(FOLDS, "trading", lambda _: [{"branch": "trading"}]),
         "segments": _of_fold(SEGMENTS, "trading"),

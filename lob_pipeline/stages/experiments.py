@@ -17,14 +17,14 @@ from lob_pipeline.stages.samples import SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, 
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step, read_table
 
 
-def _fold_recipe(plan: Plan, date: dt.date, **needs: list[Step]) -> Recipe:
+def fold_recipe(plan: Plan, date: dt.date, **needs: list[Step]) -> Recipe:
     fold = timeline(plan, "recreation").fold(date)
     prepared = {stage.name: [plan.step(stage, date)] for stage in (STANDARDIZED, WINDOWS)}
     needs |= day_steps(plan, *fold.parts().values()) | prepared
     return Recipe("recreation", needs, [SAMPLE_SETTINGS, "recreation.lobrm"], fold_facts(fold, fold.parts()))
 
 
-def _conclude(job: Job, model: Model, test: dict[dt.date, Examples], curves: Curves, seconds: float) -> Info:
+def conclude(job: Job, model: Model, test: dict[dt.date, Examples], curves: Curves, seconds: float) -> Info:
     tables = score_part(model, test)
     scores = {f"test_{name}": value for name, value in tables["recreation_scores"][0].items() if name != "day"}
     run = job.track(job.stage.name, seconds, curves=curves, metrics=scores)
@@ -58,7 +58,7 @@ def transfer_source(plan: Plan, date: dt.date) -> tuple[str, dt.date]:
 def _plan_transfer(plan: Plan, date: dt.date, side: str, model: str, seed: int, source: str, tuned: bool) -> Recipe:
     symbol, source_date = source.split("_")
     trained = plan.sibling(symbol).step(MODELS, dt.date.fromisoformat(source_date), side=side, model=model, seed=seed)
-    return _fold_recipe(plan, date, source=[trained])
+    return fold_recipe(plan, date, source=[trained])
 
 
 def _transfer(job: Job) -> Info:
@@ -67,7 +67,7 @@ def _transfer(job: Job) -> Info:
     model.weights = load_model(job.input("source").path / "model").weights
     train, validation, test = (load_part(job, part, side) for part in PARTS)
     curves = model.fit([*train.values()], [*validation.values()]) if job.arguments["tuned"] else []
-    return _conclude(job, model, test, curves, time.perf_counter() - started)
+    return conclude(job, model, test, curves, time.perf_counter() - started)
 
 
 TRANSFERS = Stage("transfers", _plan_transfer, _transfer, tracked=True)
@@ -91,10 +91,10 @@ def _shuffle(job: Job) -> Info:
     )
     started = time.perf_counter()
     curves = model.fit([*train.values()], [*validation.values()])
-    return _conclude(job, model, test, curves, time.perf_counter() - started)
+    return conclude(job, model, test, curves, time.perf_counter() - started)
 
 
-SHUFFLED = Stage("leaky_shuffled", lambda plan, date, **_: _fold_recipe(plan, date), _shuffle, tracked=True)
+SHUFFLED = Stage("leaky_shuffled", lambda plan, date, **_: fold_recipe(plan, date), _shuffle, tracked=True)
 
 _TREND_EPOCHS = 50  # as in the paper
 
@@ -117,4 +117,4 @@ def _fit_trend(job: Job) -> Info:
     }
 
 
-TRENDS = Stage("trends", lambda plan, date, **_: _fold_recipe(plan, date), _fit_trend, tracked=True)
+TRENDS = Stage("trends", lambda plan, date, **_: fold_recipe(plan, date), _fit_trend, tracked=True)

@@ -14,6 +14,7 @@ from lob_pipeline.stages.chain import CHAIN
 from lob_pipeline.stages.days import SNAPSHOTS
 from lob_pipeline.stages.engine import Engine
 from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.pooling import POOLED, pooled_steps
 from lob_pipeline.stages.staleness import stale_results
 from lob_pipeline.stages.steps import Step
 from lob_pipeline.store.catalog import refresh_catalog
@@ -72,8 +73,8 @@ class Pipeline:
     def steps(self, asset: str, symbol: str, date: dt.date) -> list[Step] | str:
         """The partition's steps, or why it has none."""
         if asset not in CHAIN["market"]:
-            # The transfer study draws on other symbols.
-            self.settle(self.plan(symbol).symbols if asset in CHAIN["studies"] else [symbol])
+            pooling = asset in CHAIN["studies"] or asset in CHAIN["recreated"]  # these draw on other symbols
+            self.settle([*self.plan(symbol).symbols, POOLED] if pooling else [symbol])
         try:
             return WORK[asset](self.plan(symbol), date, self.own_fold)
         except NotEnoughData as reason:
@@ -87,6 +88,15 @@ class Pipeline:
         for step in self.all_steps(assets, days):
             if step not in self._started:
                 self._started[step] = self.engine.start(step)
+
+    def pooled_models(self, until: dt.date) -> Outcome:
+        self.settle([*self.plan(POOLED).symbols, POOLED])
+        try:
+            started = [self.engine.start(step) for step in pooled_steps(self.plan(POOLED), until)]
+        except NotEnoughData as reason:
+            return Outcome(note=str(reason))
+        results = [future.result() for future in started]
+        return Outcome(note=results[0].skipped) if results[0].skipped else Outcome(results)
 
     def failures(self) -> list[tuple[Step, BaseException]]:
         """Each fault so far once, with the first step that it stopped."""

@@ -90,6 +90,15 @@ STUDY_TABLES = (
     _study("training_size", "number of training days, and side (Table 6)", *_ERRORS),
     _study("transfer", "use of another stock's model, and side", *_ERRORS),
     _study("look_ahead", "chronological or shuffled (leaky) split, and side", *_ERRORS),
+    _study("pooling", "way of training the ladder model, and side", *_ERRORS),
+    _study(
+        "recreated_depth",
+        "side and level of the ladder model's 80% intervals",
+        SIDE,
+        integer("level", "2 to 5"),
+        number("coverage", "Share of test labels inside the interval"),
+        number("width_shares", "Its mean width"),
+    ),
     _study(
         "tuning",
         "state and trial of the Bayesian optimization",

@@ -279,6 +279,28 @@ CHAIN_TABLES = (
         ),
     ),
     Table(
+        "recreated_book",
+        "recreated_books",
+        "quote change, or trade time for models that know only those, of a day without depth",
+        (
+            DAY,
+            TIME,
+            flag("is_trade", "Whether this is a trade time"),
+            price("ask_price", "The best ask"),
+            price("bid_price", "The best bid"),
+            *ladder("BIGINT", "Shares, quoted at level 1 and recreated beyond it,"),
+            *(
+                integer(f"{side}_size_{level}_{end}", f"The {end} end of the 80% interval")
+                for side in _SIDES
+                for level in range(2, 6)
+                for end in ("low", "high")
+            ),
+            *(string(f"{side}_model", f"The model of the {side} side") for side in _SIDES),
+            FOLD[0],
+            flag("look_ahead", "Whether the models have seen this day or a later one"),
+        ),
+    ),
+    Table(
         "segments",
         "segments",
         "fold and segment in the training pool",

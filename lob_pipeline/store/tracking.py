@@ -107,12 +107,34 @@ class Tracker:
         return {"run_id": run_id, "experiment_id": experiment}
 
     def add_metrics(self, run_id: str, metrics: Mapping[str, float | None]) -> None:
-        """The store owns the results, so a run that was deleted, or lies on another server, is passed over."""
-        from mlflow.exceptions import MlflowException
+        with self._mirroring() as client:
+            client.log_batch(run_id, _metrics(metrics))
 
+    def register(self, name: str, run_id: str, pyfunc: Path, tags: dict[str, str]) -> str | None:
+        """Make the run's model a version of `name`, once. Returns the version."""
+        with self._mirroring() as client:
+            client.log_artifacts(run_id, str(pyfunc), pyfunc.name)
+            if versions := client.search_model_versions(f"run_id = '{run_id}'"):
+                return str(versions[0].version)
+            if not client.search_registered_models(f"name = '{name}'"):
+                client.create_registered_model(name)
+            source = f"{client.get_run(run_id).info.artifact_uri}/{pyfunc.name}"
+            return str(client.create_model_version(name, source, run_id, tags).version)
+        return None
+
+    def name_champion(self, name: str, version: str | None) -> None:
+        with self._mirroring() as client:
+            if version:
+                client.set_registered_model_alias(name, "champion", version)
+
+    @contextlib.contextmanager
+    def _mirroring(self) -> Iterator["MlflowClient"]:
+        """The store owns the results, so a run that was deleted, or lies on another server, is passed over."""
         with self.session() as client:
+            from mlflow.exceptions import MlflowException
+
             try:
-                client.log_batch(run_id, _metrics(metrics))
+                yield client
             except MlflowException as error:
                 if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                     raise

@@ -11,7 +11,7 @@ from lob_pipeline_tests.helpers import DATE, select, simulated_days, small_folde
 def test_the_asset_graph():
     dg.Definitions.validate_loadable(defs)
     specs = {spec.key.path[0]: spec for spec in defs.resolve_all_asset_specs()}
-    assert specs.keys() == {"lobster_files", *WORK}
+    assert specs.keys() == {"lobster_files", "pooled_model", *WORK}
     assert all(spec.description for spec in specs.values())
     parents = {name: sorted(dep.asset_key.path[0] for dep in spec.deps) for name, spec in specs.items()}
     assert {name: parents[name] for name in parents if not name.startswith("study_")} == {
@@ -24,6 +24,9 @@ def test_the_asset_graph():
         "ask_models": ["windows"],
         "bid_models": ["windows"],
         "recreation_scores": ["ask_models", "bid_models"],
+        "champions": ["ask_models", "bid_models"],
+        "pooled_model": ["snapshots"],
+        "recreated_book": ["champions", "pooled_model", "ticks"],
         "trading_fold": ["snapshots"],
         "segments": ["ticks", "trading_fold"],
         "ppo_policies": ["segments"],

@@ -33,11 +33,16 @@ class Setup(BaseModel):
 class Model(abc.ABC):
     """Recreates levels 2 to 5 of one side. What `fit` learns goes into `weights`, which is all that is saved."""
 
+    any_row = False  # whether it predicts at every quote change, and not only at trade times
+
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.scale = setup.scales[setup.side]
         self.weights: Weights = {}
         self.device = "cpu"
+
+    @property
+    def scale(self) -> Scale:
+        return self.setup.scales[self.setup.side]
 
     @abc.abstractmethod
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:

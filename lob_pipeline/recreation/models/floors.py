@@ -13,6 +13,8 @@ from lob_pipeline.recreation.models.base import Curves, Model
 class Median(Model):
     """Each level's median over the training samples."""
 
+    any_row = True
+
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
         self.weights = {"median": np.median(np.concatenate([day.labels for day in train]), axis=0)}
         return []

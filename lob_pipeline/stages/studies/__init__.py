@@ -1,5 +1,5 @@
 """The papers' experiments. Each is one step that gathers trainings into a table and figures."""
 
-from lob_pipeline.stages.studies import costs, recreation, trading
+from lob_pipeline.stages.studies import costs, ladder, recreation, trading
 
-STUDIES = {study.name: study for study in (*recreation.STUDIES, *trading.STUDIES, costs.STUDY)}
+STUDIES = {study.name: study for study in (*recreation.STUDIES, *ladder.STUDIES, *trading.STUDIES, costs.STUDY)}

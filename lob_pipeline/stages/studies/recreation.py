@@ -29,15 +29,15 @@ _TRAINING_DAYS = (1, 2, 3, 10, 20, 40, 60)
 _FEWEST_IN_AN_HOUR = 20
 
 
-def _each(plan: Plan, stage: Stage, date: dt.date, model: str, **more: Any) -> list[Step]:
+def for_each_model(plan: Plan, stage: Stage, date: dt.date, model: str, **more: Any) -> list[Step]:
     study = plan.settings.study
     seeds = study.seeds[: study.ode_seeds] if model == "lobrm_ode" else study.seeds
     first = {"fold_date": str(date)} if stage is EVALUATIONS else {}
     return [plan.step(stage, date, **first, **each, **more) for each in model_arguments((model,), seeds)]
 
 
-def _scored(plan: Plan, date: dt.date, *names: str) -> Needs:
-    return {name: _each(plan, EVALUATIONS, date, name) for name in dict.fromkeys(names)}
+def scored(plan: Plan, date: dt.date, *names: str) -> Needs:
+    return {name: for_each_model(plan, EVALUATIONS, date, name) for name in dict.fromkeys(names)}
 
 
 def _volumes(table: "pd.DataFrame") -> list[np.ndarray]:
@@ -90,18 +90,18 @@ def _draw_comparison(job: Job, table: "pd.DataFrame") -> dict[str, Any]:
     return drawn
 
 
-def _comparison(name: str, variants: Callable[[Plan, dt.date], Needs]) -> Study:
+def comparison(name: str, variants: Callable[[Plan, dt.date], Needs]) -> Study:
     """Every table also shows the two floors."""
 
     def needs(plan: Plan, date: dt.date) -> Needs:
-        return variants(plan, date) | _scored(plan, date, *_FLOORS)
+        return variants(plan, date) | scored(plan, date, *_FLOORS)
 
     return Study(name, "recreation", needs, _compare, _draw_comparison, [SAMPLE_SETTINGS])
 
 
 def _all_models(plan: Plan, date: dt.date) -> Needs:
     names = [name for name, entry in models.MODELS.items() if not entry.ablation and name not in _FLOORS]
-    return _scored(plan, date, MAIN, *names) | {"_curves": _each(plan, MODELS, date, MAIN)}
+    return scored(plan, date, MAIN, *names) | {"_curves": for_each_model(plan, MODELS, date, MAIN)}
 
 
 def _training_sizes(plan: Plan, date: dt.date) -> Needs:
@@ -110,18 +110,18 @@ def _training_sizes(plan: Plan, date: dt.date) -> Needs:
         raise NotEnoughData(f"needs at least five days of this symbol, and there are {available + 2}")
     sizes = sorted({min(days, available) for days in _TRAINING_DAYS})
     variants = {f"{days} day{'s' * (days > 1)}": plan.variant({"recreation.train_days": days}) for days in sizes}
-    return {label: _each(variant, EVALUATIONS, date, MAIN) for label, variant in variants.items()}
+    return {label: for_each_model(variant, EVALUATIONS, date, MAIN) for label, variant in variants.items()}
 
 
 def _transfers(plan: Plan, date: dt.date) -> Needs:
     symbol, source_date = transfer_source(plan, date)
-    needs = {"own data": _each(plan, EVALUATIONS, date, MAIN)}
+    needs = {"own data": for_each_model(plan, EVALUATIONS, date, MAIN)}
     for label, model, tuned in (
         ("as it is", MAIN, False),
         ("fine-tuned", MAIN, True),
         ("fine-tuned, no WS", "lobrm_hc_es", True),
     ):
-        needs[f"{symbol}'s model, {label}"] = _each(
+        needs[f"{symbol}'s model, {label}"] = for_each_model(
             plan, TRANSFERS, date, model, source=f"{symbol}_{source_date}", tuned=tuned
         )
     return needs
@@ -129,8 +129,8 @@ def _transfers(plan: Plan, date: dt.date) -> Needs:
 
 def _splits(plan: Plan, date: dt.date) -> Needs:
     return {
-        "chronological": _each(plan, EVALUATIONS, date, MAIN),
-        "shuffled (leaky)": _each(plan, SHUFFLED, date, MAIN),
+        "chronological": for_each_model(plan, EVALUATIONS, date, MAIN),
+        "shuffled (leaky)": for_each_model(plan, SHUFFLED, date, MAIN),
     }
 
 
@@ -186,12 +186,12 @@ STUDIES = (
         lambda plan, date: {"standardized": [plan.step(STANDARDIZED, date)]},
         lambda job: read_table(job.input("standardized"), "volume_stats").to_pylist(),
     ),
-    _comparison("model_comparison", _all_models),
-    Study("hourly_loss", "recreation", lambda plan, date: _scored(plan, date, MAIN), _hourly, _draw_hourly),
-    _comparison("ablation", lambda plan, date: _scored(plan, date, MAIN, "lobrm_hc_es", "lobrm_es", "lobrm_hc")),
-    _comparison("encoding", lambda plan, date: _scored(plan, date, "lobrm_es", "lobrm_es_explicit")),
+    comparison("model_comparison", _all_models),
+    Study("hourly_loss", "recreation", lambda plan, date: scored(plan, date, MAIN), _hourly, _draw_hourly),
+    comparison("ablation", lambda plan, date: scored(plan, date, MAIN, "lobrm_hc_es", "lobrm_es", "lobrm_hc")),
+    comparison("encoding", lambda plan, date: scored(plan, date, "lobrm_es", "lobrm_es_explicit")),
     Study("price_trend", "recreation", _trends, _trend_rows),
-    _comparison("training_size", _training_sizes),
-    _comparison("transfer", _transfers),
-    _comparison("look_ahead", _splits),
+    comparison("training_size", _training_sizes),
+    comparison("transfer", _transfers),
+    comparison("look_ahead", _splits),
 )

@@ -1,0 +1,61 @@
+"""Recreating a deep book from Python. Tables go in as pandas or Arrow, and come out as they went in."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from lob_pipeline.configuration import Configuration
+from lob_pipeline.errors import LobError
+from lob_pipeline.market.names import checked_symbol
+from lob_pipeline.market.trades_quotes import taq_from_tables
+from lob_pipeline.recreation.export import in_dollars
+from lob_pipeline.settings import MarketSettings
+from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.stages.pooling import POOLED_MODEL
+from lob_pipeline.stages.recreating import recreate_day
+from lob_pipeline.store.champions import best_by_side, stored_models
+from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.results import Result
+
+
+def _like(table: pa.Table, given: Any) -> Any:
+    return table if isinstance(given, pa.Table) else table.to_pandas()
+
+
+def choose_models(folder: DataFolder, symbol: str, name: str | None = None) -> dict[str, Result]:
+    """The symbol's champions, or its models of that name. A symbol with none gets the pooled model."""
+    if name != POOLED_MODEL and (own := stored_models(folder, symbol, name)):
+        return own
+    with Pipeline(folder, Configuration.load(folder.settings_file)) as pipeline:
+        pooled = pipeline.pooled_models(dt.date.max)
+    if pooled.note:
+        raise LobError(
+            f"{folder.root} has no model for {symbol}: {pooled.note}. Use `lob run` on days with depth first."
+        )
+    return best_by_side(pooled.results)
+
+
+def recreate(
+    trades: Any,
+    quotes: Any,
+    symbol: str,
+    *,
+    date: dt.date | None = None,
+    venue: str | None = None,
+    model: str | None = None,
+    data: Path | str | None = None,
+) -> Any:
+    """One day's five-level book, by the champions of `symbol` in the data folder `data`."""
+    folder, symbol = DataFolder.open(data, create=False), checked_symbol(symbol)
+    settings = Configuration.load(folder.settings_file).settings(symbol).market
+    date, taq = taq_from_tables(trades, quotes, settings, date, venue)
+    return _like(in_dollars(recreate_day(taq, date, choose_models(folder, symbol, model))), quotes)
+
+
+def trades_and_quotes(
+    trades: Any, quotes: Any, *, date: dt.date | None = None, venue: str | None = None, **market: float
+) -> Any:
+    """The merged, cleaned table that the registry's pyfunc models take. `market` holds `market.*` settings."""
+    return _like(taq_from_tables(trades, quotes, MarketSettings(**market), date, venue)[1].to_table(), quotes)

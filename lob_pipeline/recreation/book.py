@@ -1,0 +1,62 @@
+"""A recreated five-level book, with an 80% interval for each deep size."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.market.taq import Taq
+from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.models.base import Model
+from lob_pipeline.recreation.scaling import LOT
+
+_COVERAGE = 0.8
+_WIDTHS = "interval_widths"
+
+
+def _offset(predicted: np.ndarray) -> np.ndarray:
+    """Errors grow with the size predicted, but do not vanish for a level that is predicted to be empty."""
+    return predicted.mean(axis=1, keepdims=True) / 2 + LOT
+
+
+def calibrate(model: Model, validation: Sequence[Examples]) -> float:
+    """Give the model intervals that cover 80% of the validation labels. Returns its error there, in shares."""
+    predicted = np.concatenate([model.predict(day.taq, day.rows) for day in validation])
+    actual = np.concatenate([day.labels for day in validation])
+    misses = np.abs(np.log((actual + _offset(predicted)) / (predicted + _offset(predicted))))
+    model.weights[_WIDTHS] = np.quantile(misses, _COVERAGE, axis=0)
+    return float(np.abs(predicted - actual).mean())
+
+
+def interval(predicted: np.ndarray, model: Model) -> tuple[np.ndarray, np.ndarray]:
+    factor, shifted = np.exp(model.weights[_WIDTHS]), predicted + _offset(predicted)
+    return np.maximum(shifted / factor - _offset(predicted), 0), shifted * factor - _offset(predicted)
+
+
+def recreated_rows(taq: Taq, models: Sequence[Model]) -> np.ndarray:
+    """Every quote change if all the models can serve those, else the trade times."""
+    return np.arange(len(taq)) if all(model.any_row for model in models) else taq.trades.row
+
+
+def side_columns(model: Model, taq: Taq, rows: np.ndarray) -> dict[str, np.ndarray]:
+    side = model.setup.side
+    predicted = model.predict(taq, rows) if len(rows) else np.empty((0, 4))
+    columns = {f"{side}_size_1": taq.quotes(side)[1][rows]}
+    for suffix, sizes in zip(("", "_low", "_high"), (predicted, *interval(predicted, model)), strict=True):
+        whole = np.rint(sizes).astype(np.int64).T
+        columns |= {f"{side}_size_{level}{suffix}": column for level, column in enumerate(whole, 2)}
+    return columns
+
+
+def row_columns(taq: Taq, rows: np.ndarray) -> dict[str, np.ndarray]:
+    return {"time_ns": taq.time_ns[rows], "is_trade": np.isin(rows, taq.trades.row)}
+
+
+def recreate_book(taq: Taq, models: Mapping[str, Model]) -> pa.Table:
+    """`models` has a calibrated model for each side. Prices are in 1/10,000 dollar."""
+    rows = recreated_rows(taq, list(models.values()))
+    columns = row_columns(taq, rows) | {"ask_price": taq.ask_price[rows], "bid_price": taq.bid_price[rows]}
+    for side in SIDES:
+        columns |= side_columns(models[side], taq, rows)
+    return pa.table(columns)

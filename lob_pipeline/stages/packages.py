@@ -1,0 +1,68 @@
+"""Models made ready for use: given intervals, registered in MLflow, and the best named champion."""
+
+import datetime as dt
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from lob_pipeline.recreation.book import calibrate
+from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.models.base import Model, load_model
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.recreation import MODELS, model_arguments
+from lob_pipeline.stages.samples import SAMPLE_SETTINGS, load_part
+from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step
+from lob_pipeline.store.champions import best_by_side, stored_models
+
+
+def package(job: Job, model: Model, validation: Sequence[Examples], run: dict[str, str]) -> Info:
+    from lob_pipeline.store.pyfunc import save_pyfunc
+
+    error, name = calibrate(model, validation), f"{job.slot.symbol.lstrip('_')}-{model.setup.side}"
+    model.save(job.out / "model")
+    tags = {"model": model.setup.name, "fold_date": str(job.slot.date)}
+    with tempfile.TemporaryDirectory() as scratch:
+        save_pyfunc(job.out / "model", Path(scratch, "pyfunc"))
+        version = job.tracker.register(name, run["run_id"], Path(scratch, "pyfunc"), tags)
+    registry = {"registered_name": name, "version": version}
+    return {"validation_mae_shares": error, "seen_through": str(job.facts["seen_through"]), **registry, "mlflow": run}
+
+
+def _plan_package(plan: Plan, date: dt.date, side: str, model: str, seed: int) -> Recipe:
+    trained = plan.step(MODELS, date, side=side, model=model, seed=seed)
+    needs = {"model": [trained], "ticks": trained.needs["ticks"], "snapshots": trained.needs["snapshots"]}
+    facts = {**trained.facts, "seen_through": trained.facts["parts"]["validation"][-1].date}
+    return Recipe("recreation", needs, [SAMPLE_SETTINGS], facts)
+
+
+def _package(job: Job) -> Info:
+    trained, validation = job.input("model"), load_part(job, "validation", job.arguments["side"])
+    return package(job, load_model(trained.path / "model"), [*validation.values()], trained.info["mlflow"])
+
+
+PACKAGES = Stage("packages", _plan_package, _package, tracked=True)
+
+
+def _plan_champions(plan: Plan, date: dt.date, models: str, seeds: str) -> Recipe:
+    arguments = model_arguments(models.split("+"), [int(seed) for seed in seeds.split("+")])
+    variant = plan.settings_id("recreation") != plan.configuration.preset
+    return Recipe(
+        "recreation",
+        {"packages": [plan.step(PACKAGES, date, **each) for each in arguments]},
+        facts={"variant": variant},
+    )
+
+
+def _name_champions(job: Job) -> Info:
+    """Backfills finish out of order, so the alias goes by what the store now holds, not by this fold."""
+    for result in {} if job.facts["variant"] else stored_models(job.folder, job.slot.symbol).values():
+        job.tracker.name_champion(result.info["registered_name"], result.info["version"])
+    return {side: result.arguments["model"] for side, result in best_by_side(job.inputs["packages"]).items()}
+
+
+CHAMPIONS = Stage("champions", _plan_champions, _name_champions, tracked=True)
+
+
+def champions_step(plan: Plan, date: dt.date) -> Step:
+    settings = plan.settings.recreation
+    return plan.step(CHAMPIONS, date, models="+".join(settings.models), seeds="+".join(map(str, settings.seeds)))

@@ -1,0 +1,60 @@
+"""Recreating the deep book of a day that has none."""
+
+import datetime as dt
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.market.snapshots import LEVELS
+from lob_pipeline.market.taq import TAQ_TICK_COLUMNS, Taq, is_taq_row, taq_from_ticks
+from lob_pipeline.recreation.book import recreate_book
+from lob_pipeline.recreation.models.base import load_model
+from lob_pipeline.stages.days import TICKS, cleaned_days, tick_batches
+from lob_pipeline.stages.folds import timeline
+from lob_pipeline.stages.packages import champions_step
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.pooling import pooled_steps
+from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
+from lob_pipeline.store.champions import best_by_side
+from lob_pipeline.store.results import Result
+
+
+def read_taq(ticks: Result) -> Taq:
+    rows = pa.concat_tables(batch.filter(is_taq_row(batch)) for batch in tick_batches(ticks, TAQ_TICK_COLUMNS))
+    return taq_from_ticks(rows, ticks.info["tick_size"])
+
+
+def recreate_day(taq: Taq, date: dt.date, packages: Mapping[str, Result]) -> pa.Table:
+    """The book, with the models that made it and whether they have seen this day or a later one."""
+    book = recreate_book(taq, {side: load_model(result.path / "model") for side, result in packages.items()})
+    labels = {f"{side}_model": result.arguments["model"] for side, result in packages.items()}
+    labels["fold_date"] = max(result.slot.date for result in packages.values())
+    labels["look_ahead"] = any(str(date) <= result.info["seen_through"] for result in packages.values())
+    for name, value in labels.items():
+        book = book.append_column(name, pa.repeat(value, len(book)))
+    return book
+
+
+def shallow_days(plan: Plan) -> list[dt.date]:
+    return [date for date, day in cleaned_days(plan).items() if day["status"] == "ok" and day["levels"] < LEVELS]
+
+
+def _plan_book(plan: Plan, date: dt.date) -> Recipe:
+    day = cleaned_days(plan).get(date)
+    if not day or day["status"] != "ok" or day["levels"] >= LEVELS:
+        raise NotEnoughData("this day has depth of its own" if day and day["status"] == "ok" else "no usable file")
+    folds = [fold for fold in timeline(plan, "recreation").scheduled.values() if fold < date]
+    champions = [champions_step(plan, max(folds))] if folds else []
+    packages = champions[0].needs["packages"] if champions else pooled_steps(plan, date - dt.timedelta(days=1))
+    return Recipe("recreation", {"ticks": [plan.step(TICKS, date)], "packages": packages, "champions": champions})
+
+
+def _recreate(job: Job) -> Info:
+    packages = best_by_side(job.inputs["packages"])
+    book = recreate_day(read_taq(job.input("ticks")), job.slot.date, packages)
+    job.write("recreated_book", [dict(zip(book.column_names, book.columns, strict=True), day=job.slot.date)])
+    return {"rows": len(book), **{f"{side}_model": result.arguments["model"] for side, result in packages.items()}}
+
+
+RECREATED_BOOKS = Stage("recreated_books", _plan_book, _recreate)

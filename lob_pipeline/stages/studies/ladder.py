@@ -1,0 +1,98 @@
+"""The ladder model, trained on the stock, pooled, or on other stocks only; and its picture of the book."""
+
+import dataclasses
+import datetime as dt
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.recreation import models
+from lob_pipeline.recreation.book import interval
+from lob_pipeline.recreation.models.base import load_model
+from lob_pipeline.stages.experiments import conclude, fold_recipe
+from lob_pipeline.stages.folds import day_steps, timeline
+from lob_pipeline.stages.packages import PACKAGES
+from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.pooling import POOLED_MODEL, load_members, member_folds, member_needs
+from lob_pipeline.stages.recreation import new_model
+from lob_pipeline.stages.samples import SAMPLE_SETTINGS, load_part
+from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
+from lob_pipeline.stages.studies.recreation import MAIN, comparison, for_each_model, scored
+from lob_pipeline.stages.studies.study import Needs, Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS_OF_PIXELS = 600
+
+
+def _plan_pool(plan: Plan, date: dt.date, side: str, model: str, seed: int, leave_out: bool) -> Recipe:
+    """With the stock itself, the others' data ends before its training part does. Without it, any may serve."""
+    fold = timeline(plan, "recreation").fold(date)
+    others = member_folds(plan, dt.date.max if leave_out else fold.train[-1].date - dt.timedelta(days=1))
+    members = {
+        symbol: {"train": other.train + other.validation} for symbol, other in others.items() if symbol != plan.symbol
+    }
+    if leave_out and not members:
+        raise NotEnoughData("needs another symbol with a one-tick spread")
+    members |= {} if leave_out else {plan.symbol: {"train": fold.train}}
+    recipe = fold_recipe(plan, date, **member_needs(plan, members))
+    return dataclasses.replace(
+        recipe, facts={**recipe.facts, "members": members, "version": models.entry(model).version}
+    )
+
+
+def _pool(job: Job) -> Info:
+    model, side = new_model(job), job.arguments["side"]
+    train, started = load_members(job, "train", side), time.perf_counter()
+    curves = model.fit(train, [])
+    return conclude(job, model, load_part(job, "test", side), curves, time.perf_counter() - started)
+
+
+POOLS = Stage("pools", _plan_pool, _pool, tracked=True)
+
+
+def _poolings(plan: Plan, date: dt.date) -> Needs:
+    labels = {"ladder, pooled with earlier stocks": False, "ladder, other stocks only (any date)": True}
+    pools = {label: for_each_model(plan, POOLS, date, POOLED_MODEL, leave_out=out) for label, out in labels.items()}
+    return scored(plan, date, MAIN, "ladder") | pools
+
+
+def _packages(plan: Plan, date: dt.date) -> Needs:
+    seed = plan.settings.study.seeds[0]
+    needs = {side: [plan.step(PACKAGES, date, side=side, model="ladder", seed=seed)] for side in SIDES}
+    return needs | day_steps(plan, timeline(plan, "recreation").fold(date).test)
+
+
+def _coverage(job: Job) -> Iterator[Info]:
+    for side in SIDES:
+        model, days = load_model(job.input(side).path / "model"), load_part(job, "test", side).values()
+        low, high = interval(np.concatenate([model.predict(day.taq, day.rows) for day in days]), model)
+        actual = np.concatenate([day.labels for day in days])
+        for level, (inside, width) in enumerate(
+            zip(((low <= actual) & (actual <= high)).T, (high - low).T, strict=True), 2
+        ):
+            yield {"side": side, "level": level, "coverage": inside.mean(), "width_shares": width.mean()}
+
+
+def _heat_maps(job: Job, _: "pd.DataFrame") -> dict[str, Any]:
+    from lob_pipeline.report import figures
+
+    date, day = [*load_part(job, "test", "ask").items()][-1]
+    times = np.linspace(day.taq.time_ns[day.start], day.taq.time_ns[-1], _COLUMNS_OF_PIXELS)
+    rows = np.searchsorted(day.taq.time_ns, times, "right") - 1
+    depths = {
+        "true": {side: day.depth[side][rows] for side in SIDES},
+        "recreated": {side: load_model(job.input(side).path / "model").predict(day.taq, rows) for side in SIDES},
+    }
+    return {"heat_maps": figures.depth_heat_maps(f"{job.slot.symbol} {date}", times, day.taq.select(rows), depths)}
+
+
+STUDIES = (
+    comparison("pooling", _poolings),
+    Study("recreated_depth", "recreation", _packages, _coverage, _heat_maps, [SAMPLE_SETTINGS]),
+)

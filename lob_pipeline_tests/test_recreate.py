@@ -1,0 +1,144 @@
+"""Recreating a book through the command, the API, the chain and the registry."""
+
+import dataclasses
+import subprocess
+import sys
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from lob_pipeline import api
+from lob_pipeline.errors import LobError
+from lob_pipeline.store.tracking import embedded_uri
+from lob_pipeline_tests.helpers import DATE, lob, select, simulated_days, small_folder
+
+MODELS = ("ladder", "lobrm_decay_t", "ridge", "xgboost", "last_seen", "median")
+DAYS = simulated_days(6)
+SYMBOL = DAYS[0].symbol
+
+
+def level_one(day, **changes):
+    at_top = np.append(True, (day.book[1:, :4] != day.book[:-1, :4]).any(axis=1))
+    return dataclasses.replace(day, messages=day.messages[at_top], book=day.book[at_top, :4], **changes)
+
+
+def tables(day):
+    """Signed trades and quotes, with a sequence that puts each trade after the quote that it left."""
+    rows = pd.DataFrame({"time": day.messages[:, 0] / 1e9, "sequence": np.arange(len(day.book)), "date": str(day.date)})
+    quotes = rows.assign(
+        ask_price=day.book[:, 0] / 1e4, ask_size=day.book[:, 1], bid_price=day.book[:, 2] / 1e4, bid_size=day.book[:, 3]
+    )
+    trades = rows.assign(price=day.messages[:, 4] / 1e4, size=day.messages[:, 3], direction=day.messages[:, 5])
+    return trades[day.messages[:, 1] == 4], quotes
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Five days with depth, a sixth without, and a sixth of a symbol that never had any."""
+    days = [*DAYS[:5], level_one(DAYS[5]), level_one(DAYS[5], symbol="SIMULATED-NEW")]
+    folder = small_folder(tmp_path_factory.mktemp("recreate"), days)
+    lob(folder, "run", "--only", "recreation", "--set", f"recreation.models={','.join(MODELS)}")
+    return folder
+
+
+def recreated(folder, out, *arguments):
+    lob(folder, "recreate", *arguments, "--symbol", SYMBOL, "--out", out)
+    return pd.read_parquet(next(out.glob("*.parquet")))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_level_one_copy_gives_the_predictions_of_the_deep_file(folder, model, tmp_path):
+    book = recreated(folder, tmp_path / "out", *level_one(DAYS[4]).write(tmp_path), "--model", model)
+    scored = dict(select(folder, f"""SELECT time_ns, predicted_3 FROM predictions
+        WHERE model = '{model}' AND side = 'bid' AND split = 'test'"""))  # fmt: skip
+    at_trades = book[book.is_trade].set_index("time_ns").bid_size_3
+    assert len(scored) > 50
+    assert at_trades[list(scored)].tolist() == np.rint(list(scored.values())).tolist()
+    assert book.is_trade.all() == (model in ("lobrm_decay_t", "ridge", "xgboost"))
+    assert (
+        (book.ask_size_2_low >= 0)
+        & (book.ask_size_2_low <= book.ask_size_2)
+        & (book.ask_size_2 <= book.ask_size_2_high)
+    ).all()
+
+
+def test_the_pair_is_lobster_shaped_marked_and_never_imported(folder, tmp_path):
+    book = recreated(folder, tmp_path / "out", *DAYS[0].write(tmp_path), "--model", "ladder")
+    messages, levels = (pd.read_csv(path, header=None) for path in sorted((tmp_path / "out").glob("*_5_recreated.csv")))
+    assert book.look_ahead.all()
+    assert (messages.shape, levels.shape) == ((len(book), 6), (len(book), 20))
+    assert levels[[9, 19]].to_numpy().tolist() == book[["ask_size_3", "bid_size_5"]].to_numpy().tolist()
+    assert ((levels[16] - levels[0] == 400) & (levels[2] - levels[18] == 400)).all()
+    source = level_one(DAYS[0]).messages
+    source = source[source[:, 0] >= book.time_ns[0]][1 : len(book)]
+    assert np.array_equal(messages[[3, 4, 5]][1:], source[:, 3:])
+    assert "recreated, not observed" in lob(tmp_path / "other", "ingest", tmp_path / "out", code=1)
+
+
+def test_days_without_depth_flow_through_the_chain(folder):
+    rows = select(folder, """SELECT symbol, day(date), day(fold_date), ask_model = 'ladder_pooled', bool_or(look_ahead)
+        FROM recreated_book GROUP BY ALL ORDER BY 1""")  # fmt: skip
+    assert rows == [(SYMBOL, 11, 8, False, False), ("SIMULATED-NEW", 11, 8, True, False)]
+
+
+def test_the_champion_is_the_best_on_validation_and_a_variant_does_not_move_it(folder):
+    client = mlflow.MlflowClient(embedded_uri(folder), embedded_uri(folder))
+    best = (
+        "SELECT arg_min(mlflow_run_id, mae_shares) FROM recreation_scores WHERE split = 'validation' AND side = 'ask'"
+    )
+    ((run_id,),) = select(folder, best)
+    assert client.get_model_version_by_alias(f"{SYMBOL}-ask", "champion").run_id == run_id
+    variant = ("--set", "recreation.samples.window=5", "--set", "recreation.models=median")
+    lob(folder, "run", "--only", "recreation", "--to", "2024-03-08", *variant)
+    assert client.get_model_version_by_alias(f"{SYMBOL}-ask", "champion").run_id == run_id
+
+
+def test_tables_the_api_and_the_pyfunc_in_a_new_process_agree_with_lobster_files(folder, tmp_path):
+    trades, quotes = tables(DAYS[5])
+    from_pair = recreated(folder, tmp_path / "pair", *level_one(DAYS[5]).write(tmp_path))
+    trades.to_csv(tmp_path / "t.csv", index=False)
+    quotes.to_parquet(tmp_path / "q.parquet")
+    from_files = recreated(folder, tmp_path / "tables", tmp_path / "q.parquet", tmp_path / "t.csv")
+    from_api = api.recreate(pa.table(trades), pa.table(quotes), SYMBOL, data=folder.root).to_pandas()
+    pd.testing.assert_frame_equal(from_api, from_files)
+    pd.testing.assert_frame_equal(*(book[book.is_trade].reset_index(drop=True) for book in (from_files, from_pair)))
+
+    api.trades_and_quotes(trades, quotes).to_parquet(tmp_path / "in.parquet")
+    script = f"""import mlflow, pandas
+mlflow.set_tracking_uri({embedded_uri(folder)!r})
+model = mlflow.pyfunc.load_model("models:/{SYMBOL}-ask@champion")
+model.predict(pandas.read_parquet("in.parquet")).to_parquet("out.parquet")"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    loaded = pd.read_parquet(tmp_path / "out.parquet")
+    assert np.array_equal(loaded[loaded.is_trade], from_api[from_api.is_trade][loaded.columns])
+
+
+QUOTES = pd.DataFrame(
+    [("10:00:00", 10.01, 5, 10.0, 6), ("10:00:01", 10.02, 7, 10.01, 8), ("10:00:01", 10.02, 9, 10.01, 8)],
+    columns=["time", "ask_price", "ask_size", "bid_price", "bid_size"],
+)
+TRADES = pd.DataFrame({"time": ["2024-03-04T15:00:01Z"], "price": [10.01], "size": [5]})
+
+
+def test_an_unsigned_trade_is_signed_by_the_quote_before_and_takes_its_timestamps_last_quote():
+    trade = api.trades_and_quotes(TRADES, QUOTES).iloc[-1]
+    assert (trade.trade_direction, trade.trade_size, trade.ask_size, trade.time_ns) == (-1, 5, 9, 36_001e9)
+
+
+@pytest.mark.parametrize(
+    ("trades", "quotes", "options", "message"),
+    [
+        (TRADES, QUOTES.assign(venue=["Q", "N", "Q"]), {}, "mixes the venues N, Q"),
+        (TRADES.assign(time=36_001), QUOTES, {}, "no date"),
+        (TRADES, QUOTES, {"date": DATE.replace(day=5)}, "one day at a time"),
+        (TRADES, QUOTES.rename(columns={"ask_size": "asksize"}), {}, "Did you mean 'asksize'"),
+        (TRADES.assign(price="n/a"), QUOTES, {}, "trades: row 1: price is 'n/a'"),
+        (TRADES.assign(direction=0), QUOTES, {}, "direction 1 or -1"),
+    ],
+)
+def test_faulty_tables_are_explained(trades, quotes, options, message):
+    with pytest.raises(LobError, match=message):
+        api.trades_and_quotes(trades, quotes, **options)
