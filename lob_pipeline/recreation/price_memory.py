@@ -16,11 +16,13 @@ from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.windows import run_starts
 
-FEATURES = 52
+FEATURES = 57
 _OWN, _FACING, _BOTH = range(3)
 _TOP_SECONDS = (15.0, 100.0, 600.0)  # memories of the running means of the best size
 _REVEALS = (2.0, 6.0, 20.0, 80.0)  # and, in numbers of reveals, of revealed sizes
-_SCALE = 2  # which of those goes into the scale
+_CHANGES = (1000.0, 4000.0, 15_000.0)  # in numbers of quote changes, of the mean of both best sizes
+_COVERS = (6.0, 25.0)  # and in numbers of covers, of covered sizes
+_USUAL = 2  # which memory of reveals a price's own sizes are measured against
 _SURPRISE = 0.6  # the most, in log size, that one reveal counts for: single huge orders are common
 _PRICE_SECONDS = 900.0
 _NEVER = -1e6
@@ -58,7 +60,7 @@ def _pass_time(memory: _Memory, side: int, price: int, size: float, elapsed: flo
         share = max(-math.expm1(-elapsed / _TOP_SECONDS[k]), elapsed / so_far)
         memory.tops[side, k] += share * (size - memory.tops[side, k])
     known, keep = memory.prices[side, price], math.exp(-elapsed / 60)
-    known["stood_sum"] = keep * known["stood_sum"] + elapsed * (size - memory.reveals[_BOTH, _SCALE])
+    known["stood_sum"] = keep * known["stood_sum"] + elapsed * (size - memory.reveals[_BOTH, _USUAL])
     known["stood_seconds"] = keep * known["stood_seconds"] + elapsed
 
 
@@ -78,7 +80,7 @@ def _move(memory: _Memory, side: int, before: int, best: int, size: float, now: 
     # A queue that was covered, or born, only a moment ago has had no time to become a deep one.
     news = (1 - _fade(known["seen_at"], now, 5.0)) * (1 - _fade(known["emptied_at"], now, 20.0))
     keep = _fade(known["revealed_at"], now, _PRICE_SECONDS) * (1 - news / 2)
-    known["revealed"], known["revealed_at"] = size - memory.reveals[_BOTH, _SCALE], now
+    known["revealed"], known["revealed_at"] = size - memory.reveals[_BOTH, _USUAL], now
     known["revealed_sum"] = keep * known["revealed_sum"] + news * known["revealed"]
     known["revealed_weight"] = keep * known["revealed_weight"] + news
     for group in (side, _BOTH):
@@ -125,25 +127,32 @@ def _remember(
 ) -> None:
     """`prices` are [row, side], in ticks above `lowest`; `sizes` are logarithms; `rows` ascend."""
     memory.tops[:] = memory.reveals[:] = sizes[0].mean()
-    moves, moved_at, last_move, wanted = 0.0, _NEVER, 0.0, 0
+    both_tops, covers = np.full(len(_CHANGES), sizes[0].mean()), np.full(len(_COVERS), sizes[0].mean())
+    moves, moved_at, last_move, covered, wanted = 0.0, _NEVER, 0.0, 1, 0
     for row in range(len(seconds)):
         now, before = seconds[row], row - (row > 0)
         elapsed = now - seconds[before]
+        mean_size = math.log((math.exp(sizes[row, _OWN]) + math.exp(sizes[row, _FACING])) / 2)
+        for k in range(len(_CHANGES)):
+            both_tops[k] += (mean_size - both_tops[k]) / min(row + 1, _CHANGES[k])
         for side in range(2):
+            if prices[row, side] < prices[before, side]:
+                covered += 1
+                for k in range(len(_COVERS)):
+                    covers[k] += (sizes[before, side] - covers[k]) / min(covered, _COVERS[k])
             if elapsed > 0:
                 _pass_time(memory, side, prices[before, side], sizes[before, side], elapsed, now - seconds[0])
             if prices[row, side] != prices[before, side]:
                 _move(memory, side, prices[before, side], prices[row, side], sizes[row, side], now)
             known = memory.prices[side, prices[row, side]]
-            known["last"], known["seen_at"] = sizes[row, side] - memory.reveals[_BOTH, _SCALE], now
+            known["last"], known["seen_at"] = sizes[row, side] - memory.reveals[_BOTH, _USUAL], now
             known["peak"] = max(known["peak"], known["last"])
         if prices[row, _OWN] != prices[before, _OWN]:
             moves = moves * _fade(moved_at, now, 120.0) + 1
             moved_at, last_move = now, 1.0 if prices[row, _OWN] > prices[before, _OWN] else -1.0
 
         while wanted < len(rows) and rows[wanted] == row:
-            # Reveals are rare in a quiet stock, so the best sizes have half the say.
-            scale = scales[wanted] = (memory.reveals[_BOTH, _SCALE] + memory.tops[:, -1].mean()) / 2
+            scale = scales[wanted] = (memory.reveals[_BOTH, 1] + both_tops[0] + covers[0]) / 3
             for level in range(DEEP_LEVELS):
                 at, x = prices[row, _OWN] + level + 1, out[wanted, level]
                 _describe_price(memory.prices, at, now, x)
@@ -160,6 +169,8 @@ def _remember(
                 x[48] = math.log1p(moves * _fade(moved_at, now, 120.0)) / 3
                 x[49], x[50] = last_move * _fade(moved_at, now, 5.0), last_move * _fade(moved_at, now, 60.0)
                 x[51] = math.log(prices[row].sum() + lowest.sum())  # the spread
+                x[52], x[53], x[54] = both_tops[0] - scale, both_tops[1] - scale, both_tops[2] - scale
+                x[55], x[56] = covers[0] - scale, covers[1] - scale
             wanted += 1
 
 
