@@ -7,11 +7,9 @@ local_artifact_storage:
   class: LocalArtifactStorage
   config:
     base_dir: data/dagster
-compute_logs:
-  module: dagster.core.storage.local_compute_log_manager
-  class: LocalComputeLogManager
-  config:
-    base_dir: data/dagster/storage
+compute_logs:  # steps print nothing, and capturing their output starts four processes for each
+  module: dagster.core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
 telemetry:
   enabled: false
 nux:

@@ -40,7 +40,11 @@ def chain_asset(name: str, deps: Sequence[str], kinds: set[str], description: st
         _start_run(context, pipeline)
         failures: dict[str, BaseException] = {}
         for key in context.partition_keys:
-            outcome = pipeline.finish(name, *parse_key(key))
+            try:
+                outcome = pipeline.finish(name, *parse_key(key))
+            except dg.DagsterExecutionInterruptedError:
+                pipeline.engine.close()  # Dagster would go on to wait for the run's other assets
+                raise
             failures |= {f"{step}: {explain(error)}": error for step, error in outcome.failures}
             context.add_asset_metadata(describe(pipeline, outcome), partition_key=key)
         if failures:

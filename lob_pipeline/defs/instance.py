@@ -7,6 +7,9 @@ from lob_pipeline.store.folder import DataFolder, write_atomically
 _DAGSTER_YAML = """\
 telemetry:
   enabled: false
+compute_logs:  # steps print nothing, and capturing their output starts four processes for each
+  module: dagster.core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
 nux:
   enabled: false
 concurrency:

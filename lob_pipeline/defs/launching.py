@@ -9,6 +9,7 @@ import dagster as dg
 
 from lob_pipeline.defs import market, recreation, studies, trading
 from lob_pipeline.defs.partitions import date_ranges, partition_key, range_tags
+from lob_pipeline.errors import LobError
 from lob_pipeline.stages.pipeline import Pipeline
 
 ASSETS = {
@@ -41,7 +42,8 @@ def plan_launches(
     return [Launch(tuple(assets), symbol, *dates) for symbol in due for dates in date_ranges(due[symbol])]
 
 
-def materialize(pipeline: Pipeline, instance: dg.DagsterInstance, launch: Launch) -> bool:
+def materialize(pipeline: Pipeline, instance: dg.DagsterInstance, launch: Launch) -> None:
+    """A failure of the work itself is left for `pipeline.failures` to report, so that other runs go on."""
     configuration = pipeline.configuration
     tags = {"lob/preset": configuration.preset, "lob/overrides": json.dumps(configuration.overrides)}
     result = dg.materialize(
@@ -52,4 +54,9 @@ def materialize(pipeline: Pipeline, instance: dg.DagsterInstance, launch: Launch
         run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
         raise_on_error=False,
     )
-    return result.success
+    for event in result.get_step_failure_events():
+        error = event.step_failure_data.error
+        if error and "Interrupt" in str(error.cls_name):  # Dagster turns Ctrl-C into a failed step
+            raise KeyboardInterrupt
+    if not result.success and not pipeline.failures():
+        raise LobError(f"Dagster's run {result.run_id} for {launch.symbol} failed. `lob ui` shows why.")

@@ -38,7 +38,7 @@ def date_ranges(dates: Iterable[dt.date], longest: int = 250) -> list[tuple[dt.d
     """Runs of consecutive trading days that cover `dates`. Short gaps are bridged: they cost less than a run."""
     number = {date: index for index, date in enumerate(calendar.closes())}
     ranges: list[tuple[dt.date, dt.date]] = []
-    for date in sorted(number.keys() & dates):
+    for date in sorted(filter(calendar.has_traded, dates)):
         if ranges and number[date] - number[ranges[-1][1]] <= 3 and number[date] - number[ranges[-1][0]] < longest:
             ranges[-1] = ranges[-1][0], date
         else:

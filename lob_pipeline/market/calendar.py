@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import zoneinfo
 
 FIRST_DATE = dt.date(2007, 6, 27)  # LOBSTER's history starts here.
 TIMEZONE = "America/New_York"
@@ -28,6 +29,10 @@ def closes() -> dict[dt.date, int]:
 
 def trading_days(first: dt.date, last: dt.date = dt.date.max) -> list[dt.date]:
     return [date for date in closes() if first <= date <= last]
+
+
+def has_traded(date: dt.date) -> bool:
+    return date in closes() and date <= dt.datetime.now(zoneinfo.ZoneInfo(TIMEZONE)).date()
 
 
 def holidays() -> list[dt.date]:

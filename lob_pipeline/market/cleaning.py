@@ -9,11 +9,18 @@ import pyarrow as pa
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.market import calendar
-from lob_pipeline.market.lobster import CENT, EMPTY_PRICE, PRICE_UNITS, TRADING_RESUMES, Event, book_columns
+from lob_pipeline.market.lobster import (
+    CENT,
+    EMPTY_PRICE,
+    PRICE_UNITS,
+    TICK_LEVELS,
+    TRADING_RESUMES,
+    Event,
+    book_columns,
+)
 from lob_pipeline.market.parsing import ORIGINAL
 from lob_pipeline.settings import MarketSettings
 
-TICK_LEVELS = 10
 DROP_REASONS = ("outside_hours", "halt", "one_sided", "crossed", "locked")
 KEPT_MESSAGE_COLUMNS = ["time_ns", "type", "size", "price", "direction"]
 # A row shift makes nearly every message disagree with the book; feeds have at most stray exceptions.
@@ -22,7 +29,7 @@ _AGREEMENT_WINDOW = 20
 
 def tick_schema(levels: int) -> pa.Schema:
     """Ticks always have ten levels' columns; those that the file lacks are null."""
-    present = [*KEPT_MESSAGE_COLUMNS, "row", "run", *book_columns(min(levels, TICK_LEVELS))]
+    present = [*KEPT_MESSAGE_COLUMNS, "row", "run", *book_columns(levels)]
     absent = book_columns(TICK_LEVELS)[4 * levels :]
     return pa.schema(
         [pa.field("top_changed", pa.bool_(), nullable=False)]

@@ -15,6 +15,7 @@ from lob_pipeline.market.names import Kind, file_name
 PRICE_UNITS = 10_000  # per dollar
 CENT = 100
 EMPTY_PRICE = 9_999_999_999  # negative on the bid side
+TICK_LEVELS = 10  # the most that are kept
 SIDES = ("ask", "bid")
 MESSAGE_COLUMNS = ("time_ns", "type", "order_id", "size", "price", "direction")
 

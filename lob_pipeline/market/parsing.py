@@ -4,6 +4,7 @@ import codecs
 import csv
 import functools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.calendar import HOUR
-from lob_pipeline.market.lobster import MESSAGE_COLUMNS, Event, book_columns
+from lob_pipeline.market.lobster import MESSAGE_COLUMNS, TICK_LEVELS, Event, book_columns
 from lob_pipeline.market.names import Kind
 
 MAX_LEVELS = 1000
@@ -39,9 +40,13 @@ class Layout:
     fields: int
 
     @functools.cached_property
+    def columns(self) -> Sequence[str]:
+        return MESSAGE_COLUMNS if self.kind == "message" else book_columns(self.fields // 4)
+
+    @functools.cached_property
     def schema(self) -> pa.Schema:
-        names = MESSAGE_COLUMNS if self.kind == "message" else book_columns(self.fields // 4)
-        return pa.schema([pa.field(name, pa.int64(), nullable=False) for name in names])
+        """Of what is kept. Deeper levels are checked, but nothing reads them."""
+        return pa.schema([pa.field(name, pa.int64(), nullable=False) for name in self.columns[: 4 * TICK_LEVELS]])
 
 
 def read_layout(start: bytes, kind: Kind) -> tuple[Layout, int]:
@@ -81,14 +86,17 @@ def parse_block(block: memoryview, layout: Layout) -> pa.Table:
     while at < len(text):
         # An odd multiple of a cache line, so that the columns do not all fall on the same cache set.
         room = (len(text) - at) // (5 * layout.fields) // 16 * 16 + 24
-        out = np.frombuffer(pa.allocate_buffer(8 * room * len(layout.schema)), np.int64).reshape(-1, room)
+        out = np.frombuffer(pa.allocate_buffer(8 * room * len(layout.columns)), np.int64).reshape(-1, room)
         count, at = read_rows(text, words, at, ord(layout.delimiter), layout.fields, layout.kind == "message", out)
         if layout.kind == "message":
             _check_messages(out[:, :count], rows)
         rows += count
         if count < room and at < len(text):
             raise RowError(rows, _fault(bytes(block[at : at + MAX_LINE_BYTES]).splitlines()[0], layout))
-        columns = [pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(column)]) for column in out]
+        columns = [
+            pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(column)])
+            for column in out[: len(layout.schema)]
+        ]
         batches.append(pa.RecordBatch.from_arrays(columns, schema=layout.schema))
     return pa.Table.from_batches(batches, layout.schema)
 
@@ -112,7 +120,7 @@ def _fault(line: bytes, layout: Layout) -> str:
     if len(cells) != layout.fields:
         cause = f"{len(cells)} columns where the first row has {layout.fields}"
         return f"{cause}; the file is cut short or damaged. Download it again."
-    for name, cell in zip(layout.schema.names, cells, strict=False):
+    for name, cell in zip(layout.columns, cells, strict=False):
         if not (_TIME if name == "time_ns" else _INTEGER).fullmatch(cell):
             return f"{name.removesuffix('_ns')} is {_describe(name, cell)}. {ORIGINAL}"
     return f"it holds stray characters. {ORIGINAL}"

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lob_pipeline.errors import LobError, NotEnoughData
-from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, TICK_LEVELS, Cleaner, DaySummary, tick_schema
-from lob_pipeline.market.lobster import Event, book_columns
+from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, Cleaner, DaySummary, tick_schema
+from lob_pipeline.market.lobster import Event
 from lob_pipeline.market.parquet import TickWriter, row_groups
 from lob_pipeline.market.snapshots import DEPTH_TICK_COLUMNS, snapshots
 from lob_pipeline.stages.plan import Plan
@@ -38,12 +38,12 @@ def _clean(job: Job) -> Info:
         pq.ParquetFile(Imports(job.folder).parquet(job.slot.symbol, job.facts[kind]))
         for kind in ("message", "orderbook")
     )
-    levels, path = min(len(book.schema_arrow) // 4, TICK_LEVELS), job.out / "ticks.parquet"
+    levels, path = len(book.schema_arrow) // 4, job.out / "ticks.parquet"
     try:
         cleaner = Cleaner(messages.read(KEPT_MESSAGE_COLUMNS), job.slot.date, job.settings.market)
         groups, start = row_groups(book, cleaner.rows_needed)
         with contextlib.closing(TickWriter(path, tick_schema(levels))) as writer:
-            for batch in cleaner.ticks(book.iter_batches(_BATCH_ROWS, groups, book_columns(levels)), start):
+            for batch in cleaner.ticks(book.iter_batches(_BATCH_ROWS, groups), start):
                 writer.write(batch)
     except LobError as error:
         path.unlink(missing_ok=True)

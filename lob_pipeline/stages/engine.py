@@ -4,8 +4,9 @@ import asyncio
 import collections
 import gc
 import importlib
+import signal
 import threading
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 
 import loky
 
@@ -27,7 +28,8 @@ WORKER_ENVIRONMENT = {
 _SLOW_TO_LOAD = ("torch._dynamo", "mlflow", "numba")  # PyTorch's optimizers import the first
 
 
-def _load_libraries() -> None:
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the command stops its workers itself
     for module in _SLOW_TO_LOAD:
         importlib.import_module(module)
     gc.freeze()  # each full collection would otherwise walk the million objects of these libraries
@@ -40,6 +42,7 @@ class Engine:
         self.workers = runtime.workers or loky.cpu_count()
         self._threads = ThreadPoolExecutor(self.workers)
         self._pool: Executor | None = None
+        self._closed = False
         self._tasks: dict[tuple[Slot, str], asyncio.Task[Result]] = {}
         self._tracker_checked: asyncio.Future[None] | None = None
         self._loop = asyncio.new_event_loop()
@@ -51,6 +54,9 @@ class Engine:
     def start(self, step: Step) -> Future[Result]:
         """Begin the step and all that it needs. Starting it again gives the same result."""
 
+        if self._closed:
+            raise CancelledError
+
         async def outcome() -> Result:
             return await self._task(step)
 
@@ -61,6 +67,10 @@ class Engine:
         self._processes().submit(Tracker(self._folder, self._uri).check)
 
     def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+
         async def cancel_all() -> None:
             for task in self._tasks.values():
                 task.cancel()
@@ -74,7 +84,7 @@ class Engine:
 
     def _processes(self) -> Executor:
         self._pool = loky.get_reusable_executor(
-            self.workers, timeout=30, initializer=_load_libraries, env=WORKER_ENVIRONMENT
+            self.workers, timeout=30, initializer=_start_worker, env=WORKER_ENVIRONMENT
         )
         return self._pool
 

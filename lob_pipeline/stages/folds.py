@@ -6,8 +6,8 @@ from dataclasses import asdict
 from typing import Any
 
 from lob_pipeline.errors import NotEnoughData
-from lob_pipeline.market.cleaning import TICK_LEVELS
 from lob_pipeline.market.folds import MIN_DAYS, Day, Fold, Span, histories, make_fold, scheduled_folds
+from lob_pipeline.market.lobster import TICK_LEVELS
 from lob_pipeline.market.snapshots import LEVELS
 from lob_pipeline.stages.days import SNAPSHOTS, TICKS, cleaned_days
 from lob_pipeline.stages.plan import Plan

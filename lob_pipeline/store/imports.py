@@ -166,7 +166,7 @@ class Imports:
         query = "SELECT source, member, kind, digest, rows, levels, error FROM files WHERE symbol = ? AND date = ?"
         files = [File(*row) for row in ledger.execute(f"{query} ORDER BY source, member", [symbol, date])]
         try:
-            if dt.date.fromisoformat(date) not in calendar.closes():
+            if not calendar.has_traded(dt.date.fromisoformat(date)):
                 raise LobError(f"{files[0]}: {date} is not a Nasdaq trading day that LOBSTER covers. Correct the name.")
             pair = choose_pair(files, lambda file: self.parquet(symbol, file.digest))
             day = ImportedDay(str(pair.book), pair.message.digest, pair.book.digest, None)

@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from lob_pipeline.errors import LobError
-from lob_pipeline.market.cleaning import TICK_LEVELS
-from lob_pipeline.market.lobster import Event, book_columns
+from lob_pipeline.market.lobster import TICK_LEVELS, Event, book_columns
 from lob_pipeline.market.names import pair_name
 
 

@@ -28,7 +28,11 @@ def tracking_uri(folder: DataFolder) -> str:
 
 
 def embedded_uri(folder: DataFolder) -> str:
-    return f"sqlite:///{quote(str(folder.mlflow / 'mlflow.db'))}"
+    return _sqlite_uri(folder.mlflow / "mlflow.db")
+
+
+def _sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{quote(str(path))}"
 
 
 def run_url(uri: str, port: int, run: Mapping[str, str]) -> str:
@@ -72,6 +76,7 @@ class Tracker:
         self._folder.mlflow.mkdir(exist_ok=True)
         with self._folder.lock("mlflow"):
             try:
+                self._create_database()
                 yield _client(self._uri)
             except Exception as error:
                 if not type(error).__module__.startswith(("mlflow", "sqlalchemy")):
@@ -80,6 +85,14 @@ class Tracker:
                     f"MLflow at {self._uri} failed: {str(error)[:300]}\n"
                     "Start the server, or unset MLFLOW_TRACKING_URI to use the data folder's own database."
                 ) from error
+
+    def _create_database(self) -> None:
+        """Aside, and then renamed: MLflow cannot open a database whose creation was interrupted."""
+        database = self._folder.mlflow / "mlflow.db"
+        if self._uri == embedded_uri(self._folder) and not database.exists():
+            with self._folder.scratch("new-mlflow") as scratch:
+                _client(_sqlite_uri(scratch / database.name)).search_experiments(max_results=1)
+                (scratch / database.name).rename(database)
 
     def check(self) -> None:
         """Fail now, rather than after a training, if MLflow cannot be used."""

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.cleaning import TICK_LEVELS
-from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.market.lobster import SIDES, TICK_LEVELS
 
 VOLUME_COLUMNS = [f"{side}_size_{level}" for side in SIDES for level in range(1, TICK_LEVELS + 1)]
 TICK_COLUMNS = ["time_ns", "run", "ask_price_1", "bid_price_1", *VOLUME_COLUMNS]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lob_pipeline.compiled import kernel
-from lob_pipeline.market.cleaning import TICK_LEVELS
+from lob_pipeline.market.lobster import TICK_LEVELS
 from lob_pipeline.market.simulator import SIGNAL_LEVEL
 from lob_pipeline.trading import rules
 from lob_pipeline.trading.backtest import Played

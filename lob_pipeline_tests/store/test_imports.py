@@ -2,6 +2,7 @@ import gzip
 import re
 import zipfile
 
+import numpy as np
 import py7zr
 import pytest
 from hypothesis import given
@@ -175,6 +176,11 @@ def test_limits(limit, cause, folder, pair, monkeypatch):
 def test_identical_copies_count_once_and_the_deeper_file_wins(folder, pair, clean_content):
     DAY.write(folder.raw / "again")
     write_pair(folder.raw, DAY.symbol, DATE, DAY.messages, DAY.book[:, :20])
+    assert content(imported(folder)) == clean_content
+
+
+def test_two_hundred_levels_give_the_first_ten(folder, clean_content):
+    write_pair(folder.raw, DAY.symbol, DATE, DAY.messages, np.tile(DAY.book, 20))
     assert content(imported(folder)) == clean_content
 
 
