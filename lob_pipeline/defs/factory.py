@@ -37,16 +37,16 @@ def chain_asset(name: str, deps: Sequence[str], kinds: set[str], description: st
     )
     def materialize(context: dg.AssetExecutionContext) -> None:
         pipeline: Pipeline = context.resources.pipeline
-        _start_run(context, pipeline)
         failures: dict[str, BaseException] = {}
-        for key in context.partition_keys:
-            try:
+        try:
+            _start_run(context, pipeline)
+            for key in context.partition_keys:
                 outcome = pipeline.finish(name, *parse_key(key))
-            except dg.DagsterExecutionInterruptedError:
-                pipeline.engine.close()  # Dagster would go on to wait for the run's other assets
-                raise
-            failures |= {f"{step}: {explain(error)}": error for step, error in outcome.failures}
-            context.add_asset_metadata(describe(pipeline, outcome), partition_key=key)
+                failures |= {f"{step}: {explain(error)}": error for step, error in outcome.failures}
+                context.add_asset_metadata(describe(pipeline, outcome), partition_key=key)
+        except dg.DagsterExecutionInterruptedError:
+            pipeline.engine.close()  # Dagster would go on to wait for the run's other assets
+            raise
         if failures:
             raise dg.Failure("\n".join(failures)) from next(iter(failures.values()))
 

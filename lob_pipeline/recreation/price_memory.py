@@ -17,6 +17,7 @@ from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.windows import run_starts
 
 FEATURES = 57
+PRICE_FEATURES = [*range(12), *range(32, 48)]  # of the price and level itself; the rest are of the whole book
 _OWN, _FACING, _BOTH = range(3)
 _TOP_SECONDS = (15.0, 100.0, 600.0)  # memories of the running means of the best size
 _REVEALS = (2.0, 6.0, 20.0, 80.0)  # and, in numbers of reveals, of revealed sizes

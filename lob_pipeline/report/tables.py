@@ -50,7 +50,9 @@ def errors(study: str, table: pd.DataFrame) -> Shown:
     columns |= {"mae_shares": ("error (shares)", ",.0f"), "r2_corr": ("R²", ".3f"), "train_seconds": ("fit (s)", ".1f")}
     summary = _formatted(means, columns)
     for name, values in published.COLUMNS.get(study, {}).items():
-        summary[f"{name}, {PAPER}"] = [_text(values.get(variant), ".3f") for variant in means.variant]
+        summary[f"{name}, {PAPER}"] = [
+            _text(values.get(variant), ".1f" if "%" in name else ".3f") for variant in means.variant
+        ]
     detail = _formatted(
         table,
         {
@@ -106,7 +108,7 @@ def coverage(_: str, table: pd.DataFrame) -> Shown:
 def trials(_: str, table: pd.DataFrame) -> Shown:
     usual = table[table.trial == 0][["symbol", "state", "validation_net_ticks"]]
     chosen = table[table.chosen].merge(usual, on=["symbol", "state"], suffixes=("", "_usual"))
-    columns = {name: (name.replace("_", " "), ".4g") for name in ("state", "trial", "shaping_horizon")}
+    columns = {name: (name.replace("_", " "), ".0f") for name in ("state", "trial", "shaping_horizon")}
     columns |= {name: (name.replace("_", " "), ".2g") for name in ("learning_rate", "entropy", "weight_decay")}
     profits = {
         "validation_net_ticks": ("validation (ticks)", ".1f"),
@@ -121,7 +123,7 @@ def profits(_: str, table: pd.DataFrame) -> Shown:
             "symbol": ("symbol", ""),
             "variant": ("", ""),
             **first,
-            "trades": ("trades", ",.0f"),
+            "trades": ("trades", ",.1f"),
             "gross_ticks": ("gross", "+.1f"),
         }
         shown = _formatted(rows, columns)

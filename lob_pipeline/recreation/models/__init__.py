@@ -31,7 +31,7 @@ MODELS = {
     "slfn": _network("networks:Slfn"),
     "xgboost": Entry("boosting:XGBoost", seeded=True),
     "ladder": Entry("ladder:Ladder", seeded=True),
-    "ladder_pooled": Entry("ladder:PooledLadder", seeded=True, ablation=True),
+    "ladder_pooled": Entry("ladder:PooledLadder", ablation=True),
     "lobrm_gru": _network("networks:Gru"),
     "lobrm_gru_t": _network("networks:GruT"),
     "lobrm_decay": _network("networks:Decay"),

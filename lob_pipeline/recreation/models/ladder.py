@@ -1,6 +1,8 @@
 """The ladder model: a robust linear model and boosted trees on `price_memory`'s features, averaged."""
 
+import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import xgboost
@@ -12,7 +14,7 @@ from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Curves, Model
 from lob_pipeline.recreation.models.boosting import booster_bytes, load_booster
-from lob_pipeline.recreation.price_memory import ladder_features
+from lob_pipeline.recreation.price_memory import PRICE_FEATURES, ladder_features
 
 _CLOCK = 5 * SECOND  # it also learns at these intervals, so that it serves quiet moments as well as trade times
 _MOST_ROWS = 40_000  # of each side
@@ -51,30 +53,50 @@ def _training_rows(day: Examples, most: int) -> np.ndarray:
     return rows[:: -(-len(rows) // most)]
 
 
+class _Piece(NamedTuple):
+    """One side of one training day."""
+
+    side: str
+    features: np.ndarray
+    scales: np.ndarray
+    targets: np.ndarray  # for each row and level
+
+
+def _pieces(train: Sequence[Examples]) -> list[_Piece]:
+    pieces = []
+    for day, side in itertools.product(train, SIDES):
+        rows = _training_rows(day, _MOST_ROWS // len(train))
+        features, scales = ladder_features(day.taq, side, rows)
+        targets = np.log(day.depth[side][rows] / scales[:, None] + _OFFSET).ravel()
+        pieces.append(_Piece(side, features, scales, targets))
+    return pieces
+
+
+def _shares(opinions: Sequence[np.ndarray], scales: np.ndarray) -> np.ndarray:
+    return np.maximum(np.exp(opinions).mean(axis=0).reshape(-1, DEEP_LEVELS) - _OFFSET, 0) * scales[:, None]
+
+
+def _linear(x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,j->i", x, coefficients[:-1].astype(np.float32)) + np.float32(coefficients[-1])
+
+
 class Ladder(Model):
     """Learns from all levels of both sides at once. Its target is a level's size relative to the running scale."""
 
     any_row = True
-    one_stock = True
 
     def _inputs(self, features: np.ndarray, scales: np.ndarray, side: str) -> np.ndarray:
         """One row for each row and level. The side, and the scale against its usual size, are this stock's own."""
         x = np.empty((*features.shape[:2], features.shape[2] + 2), np.float32)
         x[..., :-2], x[..., -2] = features, 0.5 if side == "ask" else -0.5
         x[..., -1] = np.log(scales / self.weights["usual_scale"])[:, None]
-        x[..., -2:] *= self.one_stock
         return np.clip(x, -_LARGEST_FEATURE, _LARGEST_FEATURE, out=x).reshape(-1, x.shape[2])
 
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
-        pieces = [
-            (*ladder_features(day.taq, side, rows), side, day.depth[side][rows])
-            for day in train
-            for rows in [_training_rows(day, _MOST_ROWS // len(train))]
-            for side in SIDES
-        ]
-        self.weights["usual_scale"] = np.median(np.concatenate([piece[1] for piece in pieces]), keepdims=True)
-        x = np.concatenate([self._inputs(features, scales, side) for features, scales, side, _ in pieces])
-        y = np.concatenate([np.log(depth / scales[:, None] + _OFFSET).ravel() for _, scales, _, depth in pieces])
+        pieces = _pieces(train)
+        self.weights["usual_scale"] = np.median(np.concatenate([piece.scales for piece in pieces]), keepdims=True)
+        x = np.concatenate([self._inputs(piece.features, piece.scales, piece.side) for piece in pieces])
+        y = np.concatenate([piece.targets for piece in pieces])
         parameters = _TREE_PARAMETERS | {"base_score": float(np.median(y)), "seed": self.setup.seed}
         trees = xgboost.train(parameters, xgboost.QuantileDMatrix(x, y, max_bin=32), _TREES)
         self.weights |= {"linear": least_absolute_ridge(x, y, _RIDGE), "trees": booster_bytes(trees)}
@@ -82,16 +104,31 @@ class Ladder(Model):
 
     def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
         features, scales = ladder_features(taq, self.setup.side, rows)
-        x, linear = self._inputs(features, scales, self.setup.side), self.weights["linear"].astype(np.float32)
-        opinions = (
-            np.einsum("ij,j->i", x, linear[:-1]) + linear[-1],
-            load_booster(self.weights["trees"]).inplace_predict(x),
-        )
-        relative = np.exp(opinions).mean(axis=0).reshape(-1, DEEP_LEVELS) - _OFFSET
-        return np.maximum(relative, 0) * scales[:, None]
+        x = self._inputs(features, scales, self.setup.side)
+        trees = load_booster(self.weights["trees"])
+        return _shares([_linear(x, self.weights["linear"]), trees.inplace_predict(x)], scales)
 
 
-class PooledLadder(Ladder):
-    """Without what is particular to one stock, so that it can learn from many and serve any."""
+class PooledLadder(Model):
+    """For a stock that it has never seen: linear, on each price's own features, from variation within days.
 
-    one_stock = False
+    Given more, a model learns to tell its few training stocks apart, which misleads it badly on a new one.
+    """
+
+    any_row = True
+
+    def _inputs(self, features: np.ndarray) -> np.ndarray:
+        own = features[..., PRICE_FEATURES].reshape(-1, len(PRICE_FEATURES))
+        return np.clip(own, -_LARGEST_FEATURE, _LARGEST_FEATURE, order="C")
+
+    def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
+        days = [(self._inputs(piece.features), piece.targets) for piece in _pieces(train)]
+        centred = zip(*((x - x.mean(axis=0), y - np.median(y)) for x, y in days), strict=True)
+        x, y = map(np.concatenate, centred)
+        linear = self.weights["linear"] = least_absolute_ridge(x, y, _RIDGE)
+        linear[-1] = np.mean([np.median(y - x @ linear[:-1]) for x, y in days])
+        return []
+
+    def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
+        features, scales = ladder_features(taq, self.setup.side, rows)
+        return _shares([_linear(self._inputs(features), self.weights["linear"])], scales)
