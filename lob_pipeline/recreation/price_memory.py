@@ -129,13 +129,16 @@ def _remember(
     """`prices` are [row, side], in ticks above `lowest`; `sizes` are logarithms; `rows` ascend."""
     memory.tops[:] = memory.reveals[:] = sizes[0].mean()
     both_tops, covers = np.full(len(_CHANGES), sizes[0].mean()), np.full(len(_COVERS), sizes[0].mean())
-    moves, moved_at, last_move, covered, wanted = 0.0, _NEVER, 0.0, 1, 0
+    moves, moved_at, last_move, covered, changes, wanted = 0.0, _NEVER, 0.0, 1, 0, 0
     for row in range(len(seconds)):
         now, before = seconds[row], row - (row > 0)
         elapsed = now - seconds[before]
-        mean_size = math.log((math.exp(sizes[row, _OWN]) + math.exp(sizes[row, _FACING])) / 2)
-        for k in range(len(_CHANGES)):
-            both_tops[k] += (mean_size - both_tops[k]) / min(row + 1, _CHANGES[k])
+        # A trade that comes as a row of its own, beside the quote that it left, is not a second change.
+        if row == 0 or sizes[row, _OWN] != sizes[before, _OWN] or sizes[row, _FACING] != sizes[before, _FACING]:
+            changes += 1
+            mean_size = math.log((math.exp(sizes[row, _OWN]) + math.exp(sizes[row, _FACING])) / 2)
+            for k in range(len(_CHANGES)):
+                both_tops[k] += (mean_size - both_tops[k]) / min(changes, _CHANGES[k])
         for side in range(2):
             if prices[row, side] < prices[before, side]:
                 covered += 1

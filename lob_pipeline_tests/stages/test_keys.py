@@ -1,6 +1,7 @@
 """What is refreshed, kept and retired as files and settings change."""
 
 import shutil
+import socket
 
 import pytest
 
@@ -59,6 +60,9 @@ def test_walking_forward_scores_each_day_once_and_retires_the_within_day_split(t
 
 
 def test_an_unreachable_mlflow_server_fails_before_any_training(folder):
-    printed = lob(folder, "run", "--only", "trading", code=1, MLFLOW_TRACKING_URI="sqlite:////dev/null/absent.db")
+    with socket.socket() as silent:  # bound, so that the port is ours, but not listening
+        silent.bind(("127.0.0.1", 0))
+        uri = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        printed = lob(folder, "run", "--only", "trading", code=1, MLFLOW_TRACKING_URI=uri, NO_PROXY="127.0.0.1")
     assert "MLFLOW_TRACKING_URI" in printed
     assert not (folder.results / "policies").exists()

@@ -108,6 +108,7 @@ def test_the_agent_learns_a_toy_market_and_a_seed_repeats(shaping_horizon):
         "checkpoints": 3,
         "shaping_horizon": shaping_horizon,
     }
+    ppo |= {} if shaping_horizon else {"entropy": 0.01, "learning_rate": 1e-3, "weight_decay": 0, "volume_noise": 0}
     settings, scaling = TradingSettings(ppo=ppo), fit_scaling([toy_market(0)])
     runs = [
         train_checkpoints(training_envs([toy_market(n) for n in range(4)], scaling, 202, settings), settings, seed=1)
