@@ -31,7 +31,7 @@ class Day:
 def ingest(folder: DataFolder, source: Path) -> None:
     """All that `lob ingest` does, short of recording it in Dagster."""
     with Pipeline(folder, Configuration()) as pipeline:
-        pipeline.imports.run([source])
+        pipeline.import_files([source])
         pipeline.settle(pipeline.imports.symbols())
 
 

@@ -30,6 +30,8 @@ def choose_models(folder: DataFolder, symbol: str, name: str | None = None) -> d
         return own
     with Pipeline(folder, Configuration.load(folder.settings_file)) as pipeline:
         pooled = pipeline.pooled_models(dt.date.max)
+    for _, error in pooled.failures:
+        raise error
     if pooled.note:
         raise LobError(
             f"{folder.root} has no model for {symbol}: {pooled.note}. Use `lob run` on days with depth first."

@@ -2,8 +2,16 @@
 
 import dagster as dg
 
+from lob_pipeline.defs.automation import catch_up, daily, killed_runs, on_arrival
 from lob_pipeline.defs.launching import ASSETS
 from lob_pipeline.defs.resources import pipeline
 
 # Steps run in the run's own process and hand their work to its pool; a process for each would cost seconds.
-defs = dg.Definitions(assets=list(ASSETS.values()), resources={"pipeline": pipeline}, executor=dg.in_process_executor)
+defs = dg.Definitions(
+    assets=list(ASSETS.values()),
+    jobs=[catch_up],
+    schedules=[daily],
+    sensors=[on_arrival, killed_runs],
+    resources={"pipeline": pipeline},
+    executor=dg.in_process_executor,
+)

@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import os
 from collections.abc import Iterable
 
 
@@ -19,11 +20,17 @@ def suggestion(mistyped: str, choices: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known[:30]) or 'none yet'}."
 
 
+def is_disk_full(error: BaseException | None) -> bool:
+    """SQLite, Arrow, DuckDB and PyTorch each raise an error of their own, so the text decides."""
+    signs = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
+    return error is not None and (any(sign in str(error) for sign in signs) or is_disk_full(error.__context__))
+
+
 def explain(error: BaseException) -> str:
+    if is_disk_full(error):
+        return "The disk is full. Free some space (`lob prune` may) and run the command again; finished work is kept."
     if isinstance(error, LobError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "The disk is full. Free some space and run the command again; finished work is kept."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}. Check the path and its permissions."
     return f"{type(error).__name__}: {error}"

@@ -120,7 +120,11 @@ class StudySettings(Section):
 class RuntimeSettings(Section):
     """How work is carried out. These change no result's key."""
 
-    workers: int = setting(0, "Processes for independent work; 0 means one a core.", ge=0)
+    workers: int = setting(0, "Pieces of work at once; 0 means one a core, or all that the cluster takes.", ge=0)
+    scheduler: str = setting("", "Address of a Dask scheduler, such as tcp://host:8786, to send the work to.")
+    schedule: str = setting("0 6 * * *", "When the daily schedule looks for work, as cron in New York time.")
+    quiet_seconds: float = setting(60.0, "The schedule and sensor leave a file until it is unchanged this long.", ge=0)
+    checkpoint_seconds: float = setting(30.0, "Least time between saves of a training's progress.", ge=0)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where recreation networks train.")
     dagster_port: int = setting(3000, "Port of the Dagster UI.", ge=1, le=65535)
     mlflow_port: int = setting(5000, "Port of the MLflow UI, also used in links to runs.", ge=1, le=65535)

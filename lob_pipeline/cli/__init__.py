@@ -3,11 +3,13 @@
 import sys
 
 from lob_pipeline.cli.commands import app
-from lob_pipeline.errors import LobError, explain
+from lob_pipeline.errors import LobError, explain, is_disk_full
 
 
 def main() -> None:
     try:
         app()
-    except (LobError, OSError) as error:
+    except Exception as error:
+        if not isinstance(error, LobError | OSError) and not is_disk_full(error):
+            raise
         sys.exit(f"Error: {explain(error)}")

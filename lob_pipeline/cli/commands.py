@@ -32,8 +32,13 @@ Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated.")
 ]
 Symbols = Annotated[list[str] | None, typer.Option("--symbol", help="Only this symbol; may be repeated.")]
+Retry = Annotated[bool, typer.Option("--retry", help="Try again the work that was set aside after crashes.")]
 _DATE: dict[str, Any] = {"formats": ["%Y-%m-%d"], "metavar": "YYYY-MM-DD"}
 _DATA = Path("data")
+
+
+def _day(moment: dt.datetime | None) -> dt.date | None:
+    return moment.date() if moment else None
 
 
 def _configure(folder: DataFolder, preset: str | None, overrides: list[str] | None) -> "Configuration":
@@ -61,7 +66,8 @@ def demo(
 @app.command()
 def ingest(paths: Paths = None, data: Data = _DATA, overrides: Overrides = None) -> None:
     """Import LOBSTER files, and make cleaned ticks and snapshots of them."""
-    from lob_pipeline.cli.running import Request, run_chain
+    from lob_pipeline.cli.running import run_chain
+    from lob_pipeline.defs.session import Request
 
     folder = DataFolder.open(data)
     run_chain(folder, _configure(folder, None, overrides), Request(paths or [], branches=()))
@@ -80,14 +86,15 @@ def run(
     ] = None,
     last: Annotated[dt.datetime | None, typer.Option("--to", help="End on this day.", **_DATE)] = None,
     only: Annotated[Literal["recreation", "trading"] | None, typer.Option(help="Run one branch.")] = None,
+    retry: Retry = False,
 ) -> None:
     """Ingest, then train and evaluate each symbol's latest fold."""
-    from lob_pipeline.cli.running import Request, run_chain
+    from lob_pipeline.cli.running import run_chain
+    from lob_pipeline.defs.session import Request
     from lob_pipeline.stages.folds import BRANCHES
 
     folder = DataFolder.open(data)
-    dates = (moment.date() if moment else None for moment in (first, last))
-    request = Request(paths or [], (only,) if only else BRANCHES, symbols or [], *dates)
+    request = Request(paths or [], (only,) if only else BRANCHES, symbols or [], _day(first), _day(last), retry)
     run_chain(folder, _configure(folder, preset, overrides), request)
 
 
@@ -102,12 +109,13 @@ def study(
     symbols: Symbols = None,
     last: Annotated[dt.datetime | None, typer.Option("--to", help="Use the fold that ends here.", **_DATE)] = None,
     estimate: Annotated[bool, typer.Option("--estimate", help="Only say how long it would take.")] = False,
+    retry: Retry = False,
 ) -> None:
     """Run the papers' experiments on each symbol's latest fold. An interrupted study resumes."""
-    from lob_pipeline.cli.running import Request
     from lob_pipeline.cli.studying import run_studies
+    from lob_pipeline.defs.session import Request
 
-    folder, request = DataFolder.open(data), Request([], (), symbols or [], last=last.date() if last else None)
+    folder, request = DataFolder.open(data), Request([], (), symbols or [], last=_day(last), retry=retry)
     run_studies(folder, _configure(folder, preset, overrides), names or [], request, estimate)
 
 
@@ -128,7 +136,26 @@ def recreate(
     from lob_pipeline.market.names import checked_symbol
 
     folder = DataFolder.open(data, create=False)
-    recreate_files(folder, paths, checked_symbol(symbol), out, model, date.date() if date else None, venue)
+    recreate_files(folder, paths, checked_symbol(symbol), out, model, _day(date), venue)
+
+
+@app.command()
+def status(data: Data = _DATA, preset: Preset = None, symbols: Symbols = None) -> None:
+    """Show coverage, gaps, failures and stale results. With --symbol, every gap and failure is listed."""
+    from lob_pipeline.cli.status import print_status
+
+    folder = DataFolder.open(data, create=False)
+    print_status(folder, _configure(folder, preset, None), symbols or [])
+
+
+@app.command()
+def prune(
+    data: Data = _DATA, dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False
+) -> None:
+    """Delete superseded results, replaced imports and abandoned work. No view changes."""
+    from lob_pipeline.cli.status import print_pruned
+
+    print_pruned(DataFolder.open(data, create=False), dry_run)
 
 
 @app.command()

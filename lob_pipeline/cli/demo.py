@@ -5,8 +5,9 @@ import shlex
 from pathlib import Path
 
 from lob_pipeline.cli.display import console
-from lob_pipeline.cli.running import Request, run_chain
+from lob_pipeline.cli.running import run_chain
 from lob_pipeline.configuration import Configuration
+from lob_pipeline.defs.session import Request
 from lob_pipeline.stages.folds import BRANCHES
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder, write_atomically
 from lob_pipeline.store.imports import Imports

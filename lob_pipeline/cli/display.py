@@ -39,6 +39,14 @@ def print_table(
     Console(markup=False, highlight=False, emoji=False, width=10_000).print(table)
 
 
+def print_lines(title: str, lines: Sequence[str], most: int | None = 20, out: Console = console) -> None:
+    if lines:
+        out.print(f"\n{title}", style="bold red" if out is errors else "bold")
+        out.print("\n".join(f"  {line}" for line in lines[:most]))
+        if most and len(lines) > most:
+            out.print(f"  ... and {len(lines) - most} more.")
+
+
 @contextlib.contextmanager
 def progress_bars(counts: Callable[[], Counts]) -> Iterator[None]:
     """One bar for each thing that `counts` reports, polled in the background."""

@@ -25,8 +25,9 @@ Days = Iterator[tuple[dt.date, Taq]]
 
 def _lobster_days(paths: Sequence[Path], symbol: str, configuration: Configuration) -> Days:
     """Read through a data folder of their own, so that recreating changes none of the user's results."""
-    with tempfile.TemporaryDirectory() as scratch, Pipeline(DataFolder.open(scratch), configuration) as pipeline:
-        problems, plan = pipeline.imports.run(paths).errors, pipeline.plan(symbol)
+    here = configuration.overridden({"runtime.scheduler": ""})
+    with tempfile.TemporaryDirectory() as scratch, Pipeline(DataFolder.open(scratch), here) as pipeline:
+        problems, plan = pipeline.import_files(paths).errors, pipeline.plan(symbol)
         if not plan.imported and not problems:
             found = ", ".join(plan.symbols) or "no LOBSTER files"
             raise LobError(f"There is no day of {symbol} in {', '.join(map(str, paths))}, which hold {found}.")

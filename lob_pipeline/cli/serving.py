@@ -11,9 +11,11 @@ from collections.abc import Iterator
 
 from lob_pipeline.cli.display import console
 from lob_pipeline.defs.instance import open_instance
-from lob_pipeline.defs.partitions import register_symbols
+from lob_pipeline.defs.market import record_import
+from lob_pipeline.defs.orphans import fail_orphans
 from lob_pipeline.errors import LobError
 from lob_pipeline.settings import RuntimeSettings
+from lob_pipeline.store.catalog import refresh_catalog
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
 from lob_pipeline.store.imports import Imports
 from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, tracking_uri
@@ -59,8 +61,9 @@ def serve(folder: DataFolder, runtime: RuntimeSettings) -> None:
             raise LobError(f"Port {port} is in use. Choose another with --set runtime.{name}_port={port + 1}.")
     imports = Imports(folder)
     with console.status("Importing the inbox"), open_instance(folder) as instance:
-        imports.run([folder.raw])
-        register_symbols(instance, imports.symbols())
+        refresh_catalog(folder)
+        record_import(instance, imports.run([folder.raw]), imports.symbols())
+        fail_orphans(instance, folder)
         Tracker(folder, uri).check()
 
     mlflow_url = f"http://{_HOST}:{runtime.mlflow_port}" if "mlflow" in ports else uri

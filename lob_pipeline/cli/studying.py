@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import typer
 
 from lob_pipeline.cli import summary
-from lob_pipeline.cli.display import console, print_table, progress_bars
-from lob_pipeline.cli.running import Request, Session, branch_days
+from lob_pipeline.cli.display import console, print_table
+from lob_pipeline.cli.running import ingested
 from lob_pipeline.configuration import Configuration
+from lob_pipeline.defs.session import Request
 from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.stages.estimates import core_seconds
 from lob_pipeline.stages.folds import BRANCHES
@@ -27,15 +28,12 @@ def run_studies(
         raise LobError(f"There is no study {name!r}. {suggestion(name, [*STUDIES, *BRANCHES])}")
     chosen = [study for study in STUDIES.values() if not names or study.name in names or study.branch in names]
     with Pipeline(folder, configuration, own_fold=True) as pipeline:
-        session = Session(pipeline)
-        with progress_bars(session.counts):
-            report, symbols = session.ingest(request)
-            days = {study.branch: branch_days(pipeline, study.branch, symbols, request) for study in chosen}
+        with ingested(pipeline, request) as session:
+            days = {study.branch: session.days(study.branch, session.symbols) for study in chosen}
             wanted = [([study.table for study in chosen if study.branch == branch], days[branch]) for branch in days]
             seconds = core_seconds((step for each in wanted for step in pipeline.all_steps(*each)), pipeline.results)
-            console.print(
-                f"Estimated time: {_duration(seconds / pipeline.engine.workers)} on {pipeline.engine.workers} cores."
-            )
+            workers = pipeline.engine.workers.count
+            console.print(f"Estimated time: {_duration(seconds / workers)} on {workers} workers.")
             if dry:
                 return
             session.materialize(wanted)
@@ -49,7 +47,7 @@ def run_studies(
                 if outcome.note:
                     console.print(f"{symbol}, {study.name}: {outcome.note}.")
         print_table("Studies", rows)
-        summary.print_unusable(pipeline, symbols, list(days))
+        summary.print_unusable(pipeline, session.symbols, list(days))
         console.print("\n`lob report` writes them up as one page.")
-        if summary.print_problems(pipeline, symbols, report):
+        if summary.print_problems(pipeline, session.symbols, session.report):
             raise typer.Exit(1)

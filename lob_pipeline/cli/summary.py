@@ -1,21 +1,19 @@
 """The closing summary of a command."""
 
-import datetime as dt
 import itertools
 from collections.abc import Mapping, Sequence
 
-from lob_pipeline.cli.display import console, errors, print_table
+from lob_pipeline.cli.display import console, errors, print_lines, print_table
 from lob_pipeline.errors import explain
 from lob_pipeline.market.names import EXPECTED_NAME
 from lob_pipeline.stages.chain import CHAIN
 from lob_pipeline.stages.days import cleaned_days
 from lob_pipeline.stages.folds import timeline
-from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.stages.pipeline import Days, Pipeline
+from lob_pipeline.stages.status import day_errors, step_errors
 from lob_pipeline.store.catalog import query_rows
 from lob_pipeline.store.imports import ImportReport
 
-Days = Sequence[tuple[str, dt.date]]
-_MOST_LINES = 20
 _CHOSEN = "(SELECT unnest($symbols) AS symbol, unnest($dates) AS date, unnest($ids) AS settings_id)"
 _SPLIT = "CASE WHEN any_value(split_kind) = 'by_day' THEN 'by day' ELSE 'within day' END AS split"
 _RECREATION = f"""
@@ -63,20 +61,11 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
         console.print(f"With under five days of data, the split is 60/20/20 within the day: {', '.join(within)}.")
 
 
-def _print_lines(title: str, lines: Sequence[str], failed: bool = False) -> None:
-    if lines:
-        out = errors if failed else console
-        out.print(f"\n{title}", style="bold red" if failed else "bold")
-        out.print("\n".join(f"  {line}" for line in lines[:_MOST_LINES]))
-        if len(lines) > _MOST_LINES:
-            out.print(f"  ... and {len(lines) - _MOST_LINES} more.")
-
-
 def print_recreated(pipeline: Pipeline, days: Days) -> None:
     outcomes = {f"{symbol} {date}": pipeline.finish("recreated_book", symbol, date) for symbol, date in days}
     if done := sum(bool(outcome.results) for outcome in outcomes.values()):
         console.print(f"\nDays without depth that are now in the view recreated_book: {done}.")
-    _print_lines("Not recreated", [f"{day}: {outcome.note}" for day, outcome in outcomes.items() if outcome.note])
+    print_lines("Not recreated", [f"{day}: {outcome.note}" for day, outcome in outcomes.items() if outcome.note])
 
 
 def print_unusable(pipeline: Pipeline, symbols: Sequence[str], branches: Sequence[str]) -> None:
@@ -87,7 +76,7 @@ def print_unusable(pipeline: Pipeline, symbols: Sequence[str], branches: Sequenc
         for branch in branches:
             unusable = timeline(plan, branch).unusable.items()
             lines += [f"{symbol} {date}, {branch}: {why}" for date, why in unusable if days[date]["status"] == "ok"]
-    _print_lines("Days passed over", lines)
+    print_lines("Days passed over", lines)
 
 
 def print_skipped(pipeline: Pipeline, symbols: Sequence[str], wanted: Mapping[str, Days]) -> None:
@@ -98,19 +87,16 @@ def print_skipped(pipeline: Pipeline, symbols: Sequence[str], wanted: Mapping[st
             lines.append(f"{symbol} {own[-1]}, {branch}: {note}")
         elif not own and timeline(pipeline.plan(symbol), branch).days:
             lines.append(f"{symbol}, {branch}: no usable day within the dates given")
-    _print_lines("Not trained", lines)
+    print_lines("Not trained", lines)
 
 
 def print_problems(pipeline: Pipeline, symbols: Sequence[str], report: ImportReport) -> bool:
     """Returns whether anything failed."""
-    _print_lines(f"Passed over, because LOBSTER files are named {EXPECTED_NAME}", [*map(str, report.misnamed)])
-    _print_lines("Still being written, and left for the next run", [*map(str, report.waiting)])
-    problems = report.errors + [
-        f"{symbol} {date}: {day['reason']}"
-        for symbol in symbols
-        for date, day in cleaned_days(pipeline.plan(symbol)).items()
-        if day["status"] == "error" and (symbol, date) in report.days
-    ]
-    problems += [f"{step}: {explain(error)}" for step, error in pipeline.failures()]
-    _print_lines("Failed", problems, failed=True)
+    print_lines(f"Passed over, because LOBSTER files are named {EXPECTED_NAME}", [*map(str, report.misnamed)])
+    print_lines("Still being written, and left for the next run", [*map(str, report.waiting)])
+    problems = [*report.errors, *(f"{step}: {explain(error)}" for error, step in pipeline.engine.failed.items())]
+    for plan in map(pipeline.plan, symbols):
+        problems += [error for date, error in day_errors(plan).items() if (plan.symbol, date) in report.days]
+        problems += step_errors(plan, only_set_aside=True)
+    print_lines("Failed", problems, out=errors)
     return bool(problems)

@@ -1,16 +1,18 @@
 """Makes the partitioned asset for one link of the chain."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
 
 import dagster as dg
 
+from lob_pipeline.defs.checks import check_results, check_specs
 from lob_pipeline.defs.metadata import describe
-from lob_pipeline.defs.partitions import SYMBOL_DAYS, parse_key
+from lob_pipeline.defs.partitions import PARTITIONS_IN_A_RUN, SYMBOL_DAYS, parse_key
 from lob_pipeline.errors import explain
 from lob_pipeline.stages.chain import CHAIN
-from lob_pipeline.stages.pipeline import WORK, Pipeline
-
-PARTITIONS_IN_A_RUN = 250
+from lob_pipeline.stages.checks import CHECKS
+from lob_pipeline.stages.pipeline import WORK, Outcome, Pipeline
+from lob_pipeline.stages.steps import Step
 
 
 def _start_run(context: dg.AssetExecutionContext, pipeline: Pipeline) -> None:
@@ -18,6 +20,20 @@ def _start_run(context: dg.AssetExecutionContext, pipeline: Pipeline) -> None:
     selected = {key.path[-1] for key in context.job_def.asset_layer.selected_asset_keys}
     partitions = [parse_key(key) for key in context.partition_keys]
     pipeline.start([asset for asset in WORK if asset in selected], partitions)
+
+
+def _fail(context: dg.AssetExecutionContext, pipeline: Pipeline, outcomes: dict[str, Outcome]) -> NoReturn:
+    """The other days' work is finished and recorded first, because a failed step fails all its partitions."""
+    pipeline.engine.drain()
+    failures: dict[BaseException, Step] = {}
+    for key, outcome in outcomes.items():
+        failures = {error: step for step, error in outcome.failures} | failures
+        if not outcome.failures:
+            metadata = describe(pipeline, outcome)
+            context.log_event(dg.AssetMaterialization(context.asset_key, partition=key, metadata=metadata))
+    raise dg.Failure("\n".join(f"{step}: {explain(error)}" for error, step in failures.items())) from next(
+        iter(failures)
+    )
 
 
 def chain_asset(name: str, deps: Sequence[str], kinds: set[str], description: str) -> dg.AssetsDefinition:
@@ -34,20 +50,26 @@ def chain_asset(name: str, deps: Sequence[str], kinds: set[str], description: st
         partitions_def=SYMBOL_DAYS,
         backfill_policy=dg.BackfillPolicy.multi_run(PARTITIONS_IN_A_RUN),
         required_resource_keys={"pipeline"},
+        check_specs=check_specs(name),
     )
-    def materialize(context: dg.AssetExecutionContext) -> None:
+    def materialize(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult]:
         pipeline: Pipeline = context.resources.pipeline
-        failures: dict[str, BaseException] = {}
         try:
             _start_run(context, pipeline)
-            for key in context.partition_keys:
-                outcome = pipeline.finish(name, *parse_key(key))
-                failures |= {f"{step}: {explain(error)}": error for step, error in outcome.failures}
-                context.add_asset_metadata(describe(pipeline, outcome), partition_key=key)
+            outcomes = {key: pipeline.finish(name, *parse_key(key)) for key in context.partition_keys}
+            if any(outcome.failures for outcome in outcomes.values()):
+                _fail(context, pipeline, outcomes)
         except dg.DagsterExecutionInterruptedError:
             pipeline.engine.close()  # Dagster would go on to wait for the run's other assets
             raise
-        if failures:
-            raise dg.Failure("\n".join(failures)) from next(iter(failures.values()))
+        faults = {}
+        for key, outcome in outcomes.items():
+            metadata = describe(pipeline, outcome)
+            if outcome.results:
+                plan = pipeline.plan(parse_key(key)[0])
+                faults[key] = {check.name: check.fault(plan, outcome.results) for check in CHECKS.get(name, ())}
+                metadata |= {f"check {check}": fault for check, fault in faults[key].items() if fault}
+            context.add_asset_metadata(metadata, partition_key=key)
+        yield dg.MaterializeResult(check_results=list(check_results(name, faults)))
 
     return materialize

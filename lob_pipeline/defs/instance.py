@@ -19,7 +19,12 @@ concurrency:
 
 
 def open_instance(folder: DataFolder) -> dg.DagsterInstance:
-    with folder.lock("dagster"):  # two first uses at once would both create its tables
-        if not (folder.dagster / "dagster.yaml").exists():
+    with folder.scratch("dagster") as scratch:  # two first uses at once would both create its tables
+        if not folder.dagster.exists():  # made aside: Dagster cannot open databases whose creation was interrupted
+            (scratch / "dagster.yaml").write_text(_DAGSTER_YAML)
+            with dg.DagsterInstance.from_config(str(scratch)) as new:
+                _ = new.run_storage, new.event_log_storage, new.schedule_storage
+            scratch.rename(folder.dagster)
+        elif not (folder.dagster / "dagster.yaml").exists():
             write_atomically(folder.dagster / "dagster.yaml", _DAGSTER_YAML)
         return dg.DagsterInstance.from_config(str(folder.dagster))

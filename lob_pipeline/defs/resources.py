@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from lob_pipeline.configuration import Configuration, flatten
+from lob_pipeline.defs.orphans import holder_tags
 from lob_pipeline.settings import PRESETS, Section, Settings
 from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.store.folder import DataFolder
@@ -48,6 +49,8 @@ def _form(section: type[Section]) -> dict[str, dg.Field]:
 )
 def pipeline(context: dg.InitResourceContext) -> Iterator[Pipeline]:
     config, folder = dict(context.resource_config), DataFolder.open()
+    if context.instance and context.run:
+        context.instance.add_run_tags(context.run.run_id, holder_tags(folder))
     preset, own_fold = config.pop("preset", None), config.pop("own_fold")
     with Pipeline(folder, Configuration.load(folder.settings_file, preset, flatten(config)), own_fold) as opened:
         yield opened

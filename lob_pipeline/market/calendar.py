@@ -2,7 +2,9 @@
 
 import datetime as dt
 import functools
+import math
 import zoneinfo
+from collections.abc import Iterable
 
 FIRST_DATE = dt.date(2007, 6, 27)  # LOBSTER's history starts here.
 TIMEZONE = "America/New_York"
@@ -29,6 +31,18 @@ def closes() -> dict[dt.date, int]:
 
 def trading_days(first: dt.date, last: dt.date = dt.date.max) -> list[dt.date]:
     return [date for date in closes() if first <= date <= last]
+
+
+def spans(dates: Iterable[dt.date], bridged: int = 0, longest: float = math.inf) -> list[tuple[dt.date, dt.date]]:
+    """The first and last of each run of consecutive trading days among `dates`, across gaps of up to `bridged`."""
+    number = {date: index for index, date in enumerate(closes())}
+    runs: list[tuple[dt.date, dt.date]] = []
+    for date in sorted(filter(has_traded, dates)):
+        if runs and number[date] - number[runs[-1][1]] <= bridged + 1 and number[date] - number[runs[-1][0]] < longest:
+            runs[-1] = runs[-1][0], date
+        else:
+            runs.append((date, date))
+    return runs
 
 
 def has_traded(date: dt.date) -> bool:

@@ -25,6 +25,7 @@ DROP_REASONS = ("outside_hours", "halt", "one_sided", "crossed", "locked")
 KEPT_MESSAGE_COLUMNS = ["time_ns", "type", "size", "price", "direction"]
 # A row shift makes nearly every message disagree with the book; feeds have at most stray exceptions.
 _AGREEMENT_WINDOW = 20
+SHIFTED = "rows are shifted, or the files are not a pair"
 
 
 def tick_schema(levels: int) -> pa.Schema:
@@ -155,7 +156,7 @@ class Cleaner:
         if shifted.any():
             raise LobError(
                 f"from row {rows.start + at[shifted.argmax()] + 1} the book does not follow the messages; "
-                f"rows are shifted, or the files are not a pair. {ORIGINAL}"
+                f"{SHIFTED}. {ORIGINAL}"
             )
 
 

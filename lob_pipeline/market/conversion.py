@@ -1,7 +1,8 @@
 """Streams one LOBSTER CSV file into uncleaned Parquet, in bounded memory."""
 
 import collections
-from concurrent.futures import Executor, Future
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from lob_pipeline.market.parsing import MAX_LINE_BYTES, ORIGINAL, Layout, RowErr
 BLOCK_BYTES = 4 << 20
 MAX_ROWS = 100_000_000
 MAX_FILE_BYTES = 200_000_000_000
+BACKWARDS = "time runs backwards"
 _BLOCKS_IN_FLIGHT = 2
+_PARSERS = ThreadPoolExecutor(os.cpu_count())
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,10 @@ def check_size(size: int) -> None:
 
 
 class Converter:
-    """Takes a file's bytes in order through `write`, parses blocks of them on `threads`, then `finish`es."""
+    """Takes a file's bytes in order through `write`, parses blocks of them on threads, then `finish`es."""
 
-    def __init__(self, kind: Kind, target: Path, threads: Executor) -> None:
-        self._kind, self._target, self._threads = kind, target, threads
+    def __init__(self, kind: Kind, target: Path) -> None:
+        self._kind, self._target = kind, target
         self._pending = b""
         self._layout: Layout | None = None
         self._writer: TickWriter | None = None
@@ -78,7 +81,7 @@ class Converter:
             self._layout, start = read_layout(self._pending[:MAX_LINE_BYTES], self._kind)
             self._writer = TickWriter(self._target, self._layout.schema)
         block, self._pending = memoryview(self._pending)[start:end], self._pending[end:]
-        self._parsing.append(self._threads.submit(parse_block, block, self._layout))
+        self._parsing.append(_PARSERS.submit(parse_block, block, self._layout))
         if len(self._parsing) > _BLOCKS_IN_FLIGHT:
             self._store_next()
 
@@ -101,5 +104,5 @@ class Converter:
     def _check_order(self, time_ns: np.ndarray) -> None:
         backwards = np.flatnonzero(np.diff(time_ns, prepend=self._last_time) < 0)
         if len(backwards):
-            raise RowError(int(backwards[0]), f"time runs backwards; was the file sorted? {ORIGINAL}")
+            raise RowError(int(backwards[0]), f"{BACKWARDS}; was the file sorted? {ORIGINAL}")
         self._last_time = int(time_ns.max(initial=self._last_time))

@@ -7,7 +7,6 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,11 +56,11 @@ def _files_under(folder: Path) -> Iterable[Path]:
 class _Member:
     """Converts one file as its bytes arrive. A fault in it spares the rest of its archive."""
 
-    def __init__(self, member: str, name: FileName, scratch: Path, threads: Executor) -> None:
+    def __init__(self, member: str, name: FileName, scratch: Path) -> None:
         self._member, self._name = member, name
         # Nothing in the target's name comes from the archive.
         self._target = scratch / f"{uuid.uuid4().hex}.parquet"
-        self._converter = Converter(name.kind, self._target, threads)
+        self._converter = Converter(name.kind, self._target)
         self._content: Content | None = None
         self.error: str | None = None
 
@@ -93,14 +92,14 @@ class _Member:
         return Converted(self._member, self._name, self._target, self._content, self.error)
 
 
-def convert_source(source: Path, scratch: Path, threads: Executor) -> list[Converted]:
+def convert_source(source: Path, scratch: Path) -> list[Converted]:
     """Convert every LOBSTER file in `source` into `scratch`. Raises if the source as a whole is unreadable."""
 
     def open_member(member: str, size: int) -> _Member | None:
         name = parse_name(member or source.name)
         if name is None:
             return None
-        sink = _Member(member, name, scratch, threads)
+        sink = _Member(member, name, scratch)
         sink.attempt(check_size, size)
         if f"_{RECREATED}" in Path(member or source.name).name.lower():
             sink.error = "its depth is recreated, not observed, so nothing may learn from it. Move it elsewhere."

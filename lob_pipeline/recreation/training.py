@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.recreation.models.base import Curves
+from lob_pipeline.resuming import SavedProgress, State
 from lob_pipeline.settings import LobrmSettings
 
 # On a CPU, larger batches go through in pieces of this size, so that their activations stay in the cache.
@@ -68,23 +69,33 @@ class Trainer:
         self._loss, self._error = loss, error
         self._parameters = list(network.parameters())
         self._optimizer = torch.optim.RMSprop(self._parameters, settings.learning_rate, foreach=True)
+        self._curves: Curves = []
+        self._best, self._best_epoch = self._weights(), 0
 
-    def fit(self, train: Dataset, validation: Dataset) -> Curves:
+    def fit(self, train: Dataset, validation: Dataset, progress: SavedProgress | None = None) -> Curves:
         """Leave the network with the weights that did best on `validation`."""
-        curves: Curves = []
-        best, best_epoch = self._weights(), 0
-        for epoch in range(self._settings.epochs):
+        progress = progress or SavedProgress()
+        if saved := progress.load():
+            self._curves, self._best, self._best_epoch = saved["curves"], saved["best"], saved["best_epoch"]
+            self._set_weights(saved["weights"])
+            self._optimizer.load_state_dict(saved["optimizer"])
+        for epoch in range(len(self._curves), self._settings.epochs):
             train_loss = self.run_epoch(train, epoch)
             error = self._error(infer(self._network, validation.inputs, len(validation.labels)), validation.labels)
             if not math.isfinite(error):
                 raise LobError("Training diverged. Lower recreation.lobrm.learning_rate.")
-            curves.append({"train_loss": train_loss, "validation_loss": error})
-            if error <= curves[best_epoch]["validation_loss"]:
-                best, best_epoch = self._weights(), epoch
-            if 0 < self._settings.patience <= epoch - best_epoch:
+            self._curves.append({"train_loss": train_loss, "validation_loss": error})
+            if error <= self._curves[self._best_epoch]["validation_loss"]:
+                self._best, self._best_epoch = self._weights(), epoch
+            if 0 < self._settings.patience <= epoch - self._best_epoch:
                 break
-        self._set_weights(best)
-        return curves
+            progress.save(self._state)
+        self._set_weights(self._best)
+        return self._curves
+
+    def _state(self) -> State:
+        best = {"curves": self._curves, "best": self._best, "best_epoch": self._best_epoch}
+        return best | {"weights": self._weights(), "optimizer": self._optimizer.state_dict()}
 
     def run_epoch(self, train: Dataset, epoch: int) -> float:
         order = np.random.default_rng([self._seed, epoch]).permutation(len(train.labels))

@@ -13,6 +13,7 @@ from lob_pipeline.recreation.models.base import Curves
 from lob_pipeline.recreation.scaling import column_matrix
 from lob_pipeline.recreation.training import Dataset, Trainer, infer, seeded
 from lob_pipeline.recreation.windows import window_ends
+from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings import LobrmSettings
 
 WINDOW, HORIZON = 50, 5
@@ -87,14 +88,19 @@ def _misclassified(logits: np.ndarray, labels: np.ndarray) -> float:
 
 
 def fit_trend(
-    parts: Mapping[str, Sequence[Stretch]], encoding: str, scaling: str, settings: LobrmSettings, seed: int
+    parts: Mapping[str, Sequence[Stretch]],
+    encoding: str,
+    scaling: str,
+    settings: LobrmSettings,
+    seed: int,
+    progress: SavedProgress | None = None,
 ) -> tuple[dict[str, float], Curves]:
     """Accuracies at the best validation epoch, beside those of the training part's majority class."""
     offset, unit = _quote_scaling(parts["train"], scaling)
     data = {name: _dataset(part, encoding, offset, unit) for name, part in parts.items()}
     network = seeded(seed, lambda: TrendNetwork(encoding))
     trainer = Trainer(network, settings, seed, nn.functional.cross_entropy, _misclassified)
-    curves = trainer.fit(data["train"], data["validation"])
+    curves = trainer.fit(data["train"], data["validation"], progress)
     majority, accuracies = np.bincount(data["train"].labels).argmax(), {}
     for name in ("validation", "test"):
         labels = data[name].labels

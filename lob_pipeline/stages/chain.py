@@ -22,12 +22,12 @@ from lob_pipeline.stages.steps import Stage, Step
 from lob_pipeline.stages.studies import STUDIES
 from lob_pipeline.stages.studies.ladder import POOLS
 
+ACROSS_SYMBOLS = (TRANSFERS, POOLED_PACKAGES, POOLS, RECREATED_BOOKS, *(study.stage for study in STUDIES.values()))
 STAGES = (
     *(TICKS, SNAPSHOTS, FOLDS),
-    *(STANDARDIZED, WINDOWS, MODELS, EVALUATIONS, TRANSFERS, SHUFFLED, TRENDS),
-    *(PACKAGES, CHAMPIONS, POOLED_PACKAGES, POOLS, RECREATED_BOOKS),
+    *(STANDARDIZED, WINDOWS, MODELS, EVALUATIONS, SHUFFLED, TRENDS, PACKAGES, CHAMPIONS),
     *(SEGMENTS, TRIALS, POLICIES, YARDSTICKS, BACKTESTS),
-    *(study.stage for study in STUDIES.values()),
+    *ACROSS_SYMBOLS,
 )
 
 # (plan, date, own_fold). With `own_fold`, the date gets a fold of its own, whatever the retraining cadence.

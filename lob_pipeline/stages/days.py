@@ -25,15 +25,15 @@ _BATCH_ROWS = 32_768
 def _plan_ticks(plan: Plan, date: dt.date) -> Recipe:
     if date not in plan.imported:
         raise NotEnoughData("no file for this day")
-    files = asdict(plan.imported[date])
+    files = plan.imported[date]._asdict()
     origin = files.pop("origin")
     return Recipe("market", settings=["market"], facts=files, hints={"origin": origin})
 
 
 def _clean(job: Job) -> Info:
     """A fault in the files is this day's result, so that it stops nothing else."""
-    if job.facts["error"]:
-        return asdict(DaySummary()) | {"error": job.facts["error"]}
+    if fault := job.set_aside or job.facts["error"]:
+        return asdict(DaySummary()) | {"error": fault}
     messages, book = (
         pq.ParquetFile(Imports(job.folder).parquet(job.slot.symbol, job.facts[kind]))
         for kind in ("message", "orderbook")
@@ -51,7 +51,7 @@ def _clean(job: Job) -> Info:
     return asdict(cleaner.summary) | {"error": None}
 
 
-TICKS = Stage("ticks", _plan_ticks, _clean, light=True)
+TICKS = Stage("ticks", _plan_ticks, _clean, light=True, reports_faults=True)
 
 
 def tick_batches(ticks: Result, columns: list[str]) -> Iterator[pa.Table]:
@@ -73,7 +73,7 @@ def _plan_snapshots(plan: Plan, date: dt.date) -> Recipe:
 def _take_snapshots(job: Job) -> Info:
     ticks = job.input("ticks")
     day: Info = dict(ticks.info, snapshots=0, longest_run=0, status="ok", reason=None)
-    if error := day.pop("error"):
+    if error := day.pop("error") or job.set_aside:
         day |= {"status": "error", "reason": error}
     elif not day["ticks"]:
         dropped = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in day["dropped"].items() if count)
@@ -91,7 +91,7 @@ def _take_snapshots(job: Job) -> Info:
     return day
 
 
-SNAPSHOTS = Stage("snapshots", _plan_snapshots, _take_snapshots, light=True)
+SNAPSHOTS = Stage("snapshots", _plan_snapshots, _take_snapshots, light=True, reports_faults=True)
 
 
 def cleaned_days(plan: Plan) -> dict[dt.date, Info]:

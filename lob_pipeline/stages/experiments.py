@@ -67,7 +67,7 @@ def _transfer(job: Job) -> Info:
     model.weights = load_model(job.input("source").path / "model").weights
     train, validation, test = (load_part(job, part, side) for part in PARTS)
     curves = model.fit([*train.values()], [*validation.values()]) if job.arguments["tuned"] else []
-    return conclude(job, model, test, curves, time.perf_counter() - started)
+    return conclude(job, model, test, curves, job.seconds_since(started))
 
 
 TRANSFERS = Stage("transfers", _plan_transfer, _transfer, tracked=True)
@@ -91,7 +91,7 @@ def _shuffle(job: Job) -> Info:
     )
     started = time.perf_counter()
     curves = model.fit([*train.values()], [*validation.values()])
-    return conclude(job, model, test, curves, time.perf_counter() - started)
+    return conclude(job, model, test, curves, job.seconds_since(started))
 
 
 SHUFFLED = Stage("leaky_shuffled", lambda plan, date, **_: fold_recipe(plan, date), _shuffle, tracked=True)
@@ -111,9 +111,9 @@ def _fit_trend(job: Job) -> Info:
     }
     settings, started = job.settings.recreation.lobrm, time.perf_counter()
     settings = settings.model_copy(update={"epochs": min(settings.epochs, _TREND_EPOCHS)})
-    accuracies, curves = fit_trend(parts, settings=settings, **job.arguments)
+    accuracies, curves = fit_trend(parts, settings=settings, progress=job.progress, **job.arguments)
     return accuracies | {
-        "mlflow": job.track("price_trend", time.perf_counter() - started, curves=curves, metrics=accuracies)
+        "mlflow": job.track("price_trend", job.seconds_since(started), curves=curves, metrics=accuracies)
     }
 
 

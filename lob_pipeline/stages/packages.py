@@ -55,12 +55,13 @@ def _plan_champions(plan: Plan, date: dt.date, models: str, seeds: str) -> Recip
 
 def _name_champions(job: Job) -> Info:
     """Backfills finish out of order, so the alias goes by what the store now holds, not by this fold."""
-    for result in {} if job.facts["variant"] else stored_models(job.folder, job.slot.symbol).values():
-        job.tracker.name_champion(result.info["registered_name"], result.info["version"])
+    with job.folder.lock("champions"):
+        for result in {} if job.facts["variant"] else stored_models(job.folder, job.slot.symbol).values():
+            job.tracker.name_champion(result.info["registered_name"], result.info["version"])
     return {side: result.arguments["model"] for side, result in best_by_side(job.inputs["packages"]).items()}
 
 
-CHAMPIONS = Stage("champions", _plan_champions, _name_champions, tracked=True)
+CHAMPIONS = Stage("champions", _plan_champions, _name_champions, tracked=True, reusable=False)
 
 
 def champions_step(plan: Plan, date: dt.date) -> Step:

@@ -1,28 +1,34 @@
 """One data folder under one configuration: what the assets and the commands work through."""
 
 import datetime as dt
+import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import TracebackType
 
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.market.sources import Converted, convert_source
 from lob_pipeline.recreation import models
+from lob_pipeline.stages import staleness
 from lob_pipeline.stages.chain import CHAIN
 from lob_pipeline.stages.days import SNAPSHOTS
 from lob_pipeline.stages.engine import Engine
-from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.plan import Plan, Plans
 from lob_pipeline.stages.pooling import POOLED, pooled_steps
-from lob_pipeline.stages.staleness import stale_results
+from lob_pipeline.stages.recreating import is_shallow
 from lob_pipeline.stages.steps import Step
 from lob_pipeline.store.catalog import refresh_catalog
+from lob_pipeline.store.failures import Failures
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.imports import ImportReport, Imports
 from lob_pipeline.store.results import Result, Results
 
 WORK = {asset: work for assets in CHAIN.values() for asset, work in assets.items()}
+Days = Sequence[tuple[str, dt.date]]
 
 
 @dataclass
@@ -40,12 +46,12 @@ class Pipeline:
         self.settings = configuration.settings()
         for name in self.settings.recreation.models:
             models.entry(name)
-        self.imports, self.results = Imports(folder), Results(folder)
-        self.engine = Engine(folder, self.settings.runtime)
-        self._plans: dict[str, Plan] = {}
-        self._settled: set[str] = set()
-        self._started: dict[Step, Future[Result]] = {}
         refresh_catalog(folder)
+        self.imports, self.results, self.plans = Imports(folder), Results(folder), Plans(folder)
+        self._cleaned: set[str] = set()
+        self._bases: dict[str, str] = {}
+        self._started: dict[Step, Future[Result]] = {}
+        self.engine = Engine(folder, self.settings.runtime, self._bases)
 
     def __enter__(self) -> "Pipeline":
         return self
@@ -53,72 +59,117 @@ class Pipeline:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.engine.close()
 
+    def import_files(
+        self, paths: Iterable[Path], quiet_seconds: float = 0, progress: Callable[[int, int], None] | None = None
+    ) -> ImportReport:
+        """Call it before any planning. After a command died importing, workers read the files, and die instead."""
+        engine, after_a_death = self.engine, self.folder.has_draft("import")
+
+        def convert(source: Path, scratch: Path) -> list[Converted]:
+            apart = source.is_relative_to(self.folder.root) if engine.on_cluster else after_a_death
+            conversion = functools.partial(convert_source, source, scratch)
+            return engine.workers.call(conversion) if apart else conversion()
+
+        at_once = engine.workers.count if engine.on_cluster else min(engine.workers.count, 8)
+        return self.imports.run(paths, quiet_seconds, progress, convert, at_once)
+
     def plan(self, symbol: str) -> Plan:
-        """The symbol's imported days are read once, so import before the first call."""
-        if symbol not in self._plans:
-            self._plans[symbol] = Plan(self.folder, self.configuration, symbol)
-        return self._plans[symbol]
+        return self.plans.of(symbol, self.configuration)
 
     def settle(self, symbols: Iterable[str]) -> None:
         """Clean every imported day, since folds depend on which are usable, and retire what has gone stale."""
-        plans = [self.plan(symbol) for symbol in dict.fromkeys(symbols) if symbol not in self._settled]
-        days = [self.engine.start(plan.step(SNAPSHOTS, date)) for plan in plans for date in plan.imported]
-        for day in days:
-            day.result()
+        plans = [self.plan(symbol) for symbol in dict.fromkeys(symbols) if symbol not in self._bases]
+        pooling = any(map(staleness.draws_on_others, plans))
+        self._clean(self.plans.symbols() if pooling else [plan.symbol for plan in plans])
+        failures = Failures(self.folder)
         for plan in plans:
-            for result in list(stale_results(self.folder, plan.symbol)):
-                self.results.retire(result)
-            self._settled.add(plan.symbol)
+            basis = staleness.basis(plan)
+            if basis != self.results.checked_basis(plan.symbol):
+                self.results.retire(plan.symbol, staleness.stale(plan, self.results.of_symbol(plan.symbol)), basis)
+            for failure in staleness.stale(plan, failures.of_symbol(plan.symbol)):
+                failures.clear(failure.slot)
+            self._bases[plan.symbol] = basis
+
+    def _clean(self, symbols: Iterable[str]) -> None:
+        plans = [self.plan(symbol) for symbol in symbols if symbol not in self._cleaned]
+        steps = (plan.step(SNAPSHOTS, date) for plan in plans for date in plan.imported)
+        for day in [self.engine.start(step) for step in steps if not self.results.current(step.slot, step.key)]:
+            day.result()
+        self._cleaned.update(plan.symbol for plan in plans)
+
+    def reopen(self, symbols: Iterable[str]) -> None:
+        """Forget which of their work was set aside, so that it is tried again. Call it before any planning."""
+        failures = Failures(self.folder)
+        for symbol in (*symbols, POOLED):
+            self.results.retire(symbol, (result for result in self.results.of_symbol(symbol) if result.set_aside))
+            for failure in failures.of_symbol(symbol):
+                failures.clear(failure.slot)
 
     def steps(self, asset: str, symbol: str, date: dt.date) -> list[Step] | str:
         """The partition's steps, or why it has none."""
-        if asset not in CHAIN["market"]:
-            pooling = asset in CHAIN["studies"] or asset in CHAIN["recreated"]  # these draw on other symbols
-            self.settle([*self.plan(symbol).symbols, POOLED] if pooling else [symbol])
+        if asset not in CHAIN["market"] and symbol not in self._bases:
+            self.settle([symbol])
+        if asset in CHAIN["studies"] or (asset in CHAIN["recreated"] and is_shallow(self.plan(symbol), date)):
+            self._settle_all()
         try:
             return WORK[asset](self.plan(symbol), date, self.own_fold)
         except NotEnoughData as reason:
             return str(reason)
 
-    def is_current(self, assets: Iterable[str], symbol: str, date: dt.date) -> bool:
-        return all(self.results.current(step.slot, step.key) for step in self.all_steps(assets, [(symbol, date)]))
+    def _settle_all(self) -> None:
+        self.settle([*self.plans.symbols(), POOLED])
 
-    def start(self, assets: Sequence[str], days: Sequence[tuple[str, dt.date]]) -> None:
-        """Begin these partitions' work without waiting, so that independent work fills the cores."""
-        for step in self.all_steps(assets, days):
-            if step not in self._started:
-                self._started[step] = self.engine.start(step)
-
-    def pooled_models(self, until: dt.date) -> Outcome:
-        self.settle([*self.plan(POOLED).symbols, POOLED])
-        try:
-            started = [self.engine.start(step) for step in pooled_steps(self.plan(POOLED), until)]
-        except NotEnoughData as reason:
-            return Outcome(note=str(reason))
-        results = [future.result() for future in started]
-        return Outcome(note=results[0].skipped) if results[0].skipped else Outcome(results)
-
-    def failures(self) -> list[tuple[Step, BaseException]]:
-        """Each fault so far once, with the first step that it stopped."""
-        errors = ((step, future.exception()) for step, future in reversed(self._started.items()) if future.done())
-        return [(step, error) for error, step in {error: step for step, error in errors if error}.items()]
-
-    def all_steps(self, assets: Iterable[str], days: Sequence[tuple[str, dt.date]]) -> Iterator[Step]:
+    def all_steps(self, assets: Iterable[str], days: Days) -> Iterator[Step]:
         for asset, (symbol, date) in itertools.product(assets, days):
             steps = self.steps(asset, symbol, date)
             yield from [] if isinstance(steps, str) else steps
 
+    def is_current(self, assets: Iterable[str], symbol: str, date: dt.date) -> bool:
+        current = self.plan(symbol).memo.setdefault("current", set())  # a fold's steps recur on each day it serves
+        for step in self.all_steps(assets, [(symbol, date)]):
+            if step not in current and not self.results.current(step.slot, step.key):
+                return False
+            current.add(step)
+        return True
+
+    def start(self, assets: Sequence[str], days: Days) -> None:
+        """Begin these partitions' work without waiting, so that independent work fills the cores."""
+        for step in self.all_steps(assets, days):
+            self._start(step)
+
+    def _start(self, step: Step) -> Future[Result]:
+        if step not in self._started:
+            self._started[step] = self.engine.start(step)
+        return self._started[step]
+
     def finish(self, asset: str, symbol: str, date: dt.date) -> Outcome:
-        steps = self.steps(asset, symbol, date)
+        return self._outcome(self.steps(asset, symbol, date))
+
+    def has_failed(self, assets: Iterable[str], symbol: str, date: dt.date) -> bool:
+        return any(self.finish(asset, symbol, date).failures for asset in assets)
+
+    def pooled_models(self, until: dt.date) -> Outcome:
+        self._settle_all()
+        try:
+            return self._outcome(pooled_steps(self.plan(POOLED), until))
+        except NotEnoughData as reason:
+            return Outcome(note=str(reason))
+
+    def _outcome(self, steps: list[Step] | str) -> Outcome:
         if isinstance(steps, str):
             return Outcome(note=steps)
-        self.start([asset], [(symbol, date)])
         outcome = Outcome()
-        for step, future in ((step, self._started[step]) for step in steps):
+        for step, future in [(step, self._start(step)) for step in steps]:
             if error := future.exception():
                 outcome.failures.append((step, error))
-            elif future.result().skipped:
-                outcome.note = future.result().skipped
+            elif (result := future.result()).skipped:
+                outcome.note = result.skipped
             else:
-                outcome.results.append(future.result())
+                outcome.results.append(result)
         return outcome
+
+    def release(self) -> None:
+        """Wait for the work under way, and free what was kept of it."""
+        self.engine.drain()
+        self._started.clear()
+        self.plans.release()

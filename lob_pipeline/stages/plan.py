@@ -12,54 +12,69 @@ from lob_pipeline.store.results import Results, Slot
 from lob_pipeline.store.variants import note_variant
 
 
+class Plans:
+    """The plans of one command. Each symbol's imported days are read once, so that all its plans agree."""
+
+    def __init__(self, folder: DataFolder) -> None:
+        self.folder = folder
+        self.imported = functools.cache(Imports(folder).days)
+        self.symbols = functools.cache(Imports(folder).symbols)
+        self.fingerprint = functools.cache(Imports(folder).fingerprint)
+        self._plans: dict[tuple[str, str, str], Plan] = {}
+
+    def of(self, symbol: str, configuration: Configuration) -> "Plan":
+        name = symbol, configuration.preset, repr(configuration.overrides)
+        if name not in self._plans:
+            self._plans[name] = Plan(self, configuration, symbol)
+        return self._plans[name]
+
+    def release(self) -> None:
+        """Free the planned steps, which are made again when they are asked for."""
+        self._plans.clear()
+
+
 class Plan:
-    def __init__(self, folder: DataFolder, configuration: Configuration, symbol: str) -> None:
-        self.folder, self.configuration, self.symbol = folder, configuration, symbol
-        self.results = Results(folder)
+    def __init__(self, family: Plans, configuration: Configuration, symbol: str) -> None:
+        self.family, self.folder, self.configuration, self.symbol = family, family.folder, configuration, symbol
+        self.results = Results(self.folder)
         self.settings = configuration.settings(symbol)
         self.memo: dict[Any, Any] = {}  # for stages to keep what they work out about the symbol
         self._values = flatten(self.settings.model_dump(mode="json"))
         self._steps: dict[Any, Step] = {}
         self.settings_id = functools.cache(self._settings_id)
         self._section = functools.cache(self._values_under)
-        self._relatives: dict[str, Plan] = {}
 
-    @functools.cached_property
+    @property
     def imported(self) -> dict[dt.date, ImportedDay]:
-        return Imports(self.folder).days(self.symbol)
+        return self.family.imported(self.symbol)
 
-    @functools.cached_property
+    @property
     def symbols(self) -> list[str]:
-        return Imports(self.folder).symbols()
+        return self.family.symbols()
 
     def variant(self, overrides: Flat) -> "Plan":
-        return self._relative(self.symbol, overrides)
+        return self.family.of(self.symbol, self.configuration.overridden(overrides))
 
     def sibling(self, symbol: str) -> "Plan":
-        return self._relative(symbol, {})
-
-    def _relative(self, symbol: str, overrides: Flat) -> "Plan":
-        name = digest([symbol, overrides])
-        if name not in self._relatives:
-            self._relatives[name] = Plan(self.folder, self.configuration.overridden(overrides), symbol)
-        return self._relatives[name]
+        return self.family.of(symbol, self.configuration)
 
     def step(self, stage: Stage, date: dt.date, **arguments: Any) -> Step:
         identity = stage.name, date, *arguments.items()
         if identity not in self._steps:
             recipe = stage.plan(self, date, **arguments)
-            values = self._section(tuple(recipe.settings))
+            values, values_key = self._section(tuple(recipe.settings))
             inputs = {name: [step.key for step in steps] for name, steps in recipe.needs.items()}
-            key = digest([stage.name, stage.version, self.symbol, date, arguments, values, recipe.facts, inputs])
+            key = digest([stage.name, stage.version, self.symbol, date, arguments, values_key, recipe.facts, inputs])
             name = "-".join(map(str, arguments.values())) or "all"
             slot = Slot(stage.name, self.symbol, date, self.settings_id(recipe.branch), name)
             facts, needs = {**recipe.facts, **recipe.hints}, {**recipe.needs, **recipe.after}
             self._steps[identity] = Step(stage, slot, key, arguments, values, facts, needs)
         return self._steps[identity]
 
-    def _values_under(self, names: tuple[str, ...]) -> Flat:
+    def _values_under(self, names: tuple[str, ...]) -> tuple[Flat, str]:
         prefixes = tuple(f"{name}." for name in names)
-        return {name: value for name, value in self._values.items() if f"{name}.".startswith(prefixes)}
+        values = {name: value for name, value in self._values.items() if f"{name}.".startswith(prefixes)}
+        return values, digest(values)
 
     def _settings_id(self, branch: str) -> str:
         settings_id = self.configuration.settings_id(self.symbol, branch)

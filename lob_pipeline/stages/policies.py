@@ -65,13 +65,13 @@ def _train(job: Job, settings: TradingSettings, seed: int) -> tuple["Checkpoint"
     pool = [Span(row["day"], row["start"], row["stop"]) for row in read_table(segments, "segments").to_pylist()]
     drawn = load_segments(job, draw_segments(pool, settings.segments.count, seed))
     envs = training.training_envs(drawn, scaling_of(segments), job.arguments["state"], settings)
-    checkpoints = training.train_checkpoints(envs, settings, seed)
+    checkpoints = training.train_checkpoints(envs, settings, seed, job.progress)
     best = training.choose_checkpoint(
         checkpoints, _validation_tapes(job), seed if settings.ppo.sample_actions else None
     )
     chosen = {f"chosen_{name}": best.metrics[name] for name in ("steps", "validation_net_ticks")}
     return best, {
-        "seconds": time.perf_counter() - started,
+        "seconds": job.seconds_since(started),
         "curves": [checkpoint.metrics for checkpoint in checkpoints],
         "metrics": chosen | {"segment_pool": len(pool)},
         "parameters": {f"trading.ppo.{name}": value for name, value in settings.ppo},

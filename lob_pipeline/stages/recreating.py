@@ -36,14 +36,18 @@ def recreate_day(taq: Taq, date: dt.date, packages: Mapping[str, Result]) -> pa.
     return book
 
 
+def is_shallow(plan: Plan, date: dt.date) -> bool:
+    day = cleaned_days(plan).get(date)
+    return day is not None and day["status"] == "ok" and day["levels"] < LEVELS
+
+
 def shallow_days(plan: Plan) -> list[dt.date]:
-    return [date for date, day in cleaned_days(plan).items() if day["status"] == "ok" and day["levels"] < LEVELS]
+    return [date for date in plan.imported if is_shallow(plan, date)]
 
 
 def _plan_book(plan: Plan, date: dt.date) -> Recipe:
-    day = cleaned_days(plan).get(date)
-    if not day or day["status"] != "ok" or day["levels"] >= LEVELS:
-        raise NotEnoughData("this day has depth of its own" if day and day["status"] == "ok" else "no usable file")
+    if not is_shallow(plan, date):
+        raise NotEnoughData("only a usable day without depth is recreated")
     folds = [fold for fold in timeline(plan, "recreation").scheduled.values() if fold < date]
     champions = [champions_step(plan, max(folds))] if folds else []
     packages = champions[0].needs["packages"] if champions else pooled_steps(plan, date - dt.timedelta(days=1))

@@ -44,7 +44,7 @@ def new_model(job: Job) -> Model:
     name, side, seed = (job.arguments[argument] for argument in ("model", "side", "seed"))
     scales = job.input("standardized").info["scales"]
     model = models.create(Setup(name=name, side=side, scales=scales, settings=job.settings.recreation, seed=seed))
-    model.device = job.settings.runtime.device
+    model.device, model.progress = job.settings.runtime.device, job.progress
     return model
 
 
@@ -53,7 +53,7 @@ def _train(job: Job) -> Info:
     train, validation = (list(load_part(job, part, side).values()) for part in ("train", "validation"))
     started = time.perf_counter()
     curves = model.fit(train, validation)
-    seconds = time.perf_counter() - started
+    seconds = job.seconds_since(started)
     model.save(job.out / "model")
     labels = {**job.facts, **job.arguments}
     job.write("training_curves", (labels | point | {"epoch": epoch} for epoch, point in enumerate(curves, 1)))

@@ -1,28 +1,54 @@
-"""Finds published results that today's files and settings would no longer give."""
+"""Finds stored work that today's files, settings and code would no longer give."""
 
-from collections.abc import Iterator
+import functools
+import importlib.metadata
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
+from lob_pipeline.configuration import digest
 from lob_pipeline.errors import LobError
+from lob_pipeline.recreation.models import MODELS
+from lob_pipeline.settings import PRESETS, Settings
 from lob_pipeline.stages import chain
 from lob_pipeline.stages.plan import Plan
-from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.results import Result, Results
+from lob_pipeline.store.failures import Failure
+from lob_pipeline.store.results import Result
 from lob_pipeline.store.variants import configuration_of
 
+Stored = TypeVar("Stored", Result, Failure)
 _STAGES = {stage.name: stage for stage in chain.STAGES}
 
 
-def stale_results(folder: DataFolder, symbol: str) -> Iterator[Result]:
-    """Each result is planned again, under its own preset and overrides, and the keys are compared."""
-    plans: dict[str, Plan] = {}
-    for result in Results(folder).of_symbol(symbol):
-        slot = result.slot
-        if slot.settings_id not in plans:
-            plans[slot.settings_id] = Plan(folder, configuration_of(folder, slot.settings_id), symbol)
+@functools.cache
+def _code() -> str:
+    versions = [{name: each.version for name, each in kind.items()} for kind in (_STAGES, MODELS)]
+    return digest([importlib.metadata.version("lob-pipeline"), versions, PRESETS, Settings().model_dump()])
+
+
+def draws_on_others(plan: Plan) -> bool:
+    return any(plan.results.dates(plan.symbol, stage.name) for stage in chain.ACROSS_SYMBOLS)
+
+
+def basis(plan: Plan) -> str:
+    """A digest of all that the symbol's keys come from. While it stays the same, no result can have gone stale."""
+    days = [(str(date), day.message, day.orderbook, day.error) for date, day in plan.imported.items()]
+    others = draws_on_others(plan) and plan.family.fingerprint()
+    return digest([_code(), plan.configuration.file_values, plan.configuration.symbol_values, days, others])
+
+
+def stale(plan: Plan, stored: Iterable[Stored]) -> Iterator[Stored]:
+    """Each is planned again, under its own preset and overrides, and the keys are compared."""
+
+    @functools.cache
+    def plan_of(settings_id: str) -> Plan:
+        return plan.family.of(plan.symbol, configuration_of(plan.folder, plan.configuration, settings_id))
+
+    for each in stored:
+        slot = each.slot
         try:
-            step = plans[slot.settings_id].step(_STAGES[slot.stage], slot.date, **result.arguments)
+            step = plan_of(slot.settings_id).step(_STAGES[slot.stage], slot.date, **each.arguments)
         except LobError:
-            yield result
+            yield each
         else:
-            if (step.slot, step.key) != (slot, result.key):
-                yield result
+            if (step.slot, step.key) != (slot, each.key):
+                yield each

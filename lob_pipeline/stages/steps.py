@@ -1,7 +1,9 @@
 """The vocabulary of planned work: a stage, one step of it, and the job that a worker gets."""
 
 import datetime as dt
+import functools
 import itertools
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,8 +14,10 @@ import pyarrow.parquet as pq
 
 from lob_pipeline.configuration import Flat, build_settings, digest
 from lob_pipeline.errors import LobError, NotEnoughData
+from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings import Settings
 from lob_pipeline.store.catalog import TABLES
+from lob_pipeline.store.failures import Failure, Failures
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result, Results, Slot
 from lob_pipeline.store.tracking import Tracker, Training
@@ -42,6 +46,8 @@ class Stage:
     version: int = 1  # raise it when a change to the code should refresh stored results
     light: bool = False  # quick, and mostly outside the interpreter lock, so a thread will do
     tracked: bool = False  # writes to MLflow
+    reusable: bool = True  # a stored result with the same key will do, because the work has no further effect
+    reports_faults: bool = False  # `compute` runs even when the job is set aside, and makes that its result
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +79,8 @@ class Job:
     inputs: dict[str, list[Result]]
     runtime: Flat
     tracking_uri: str
+    basis: str | None  # see `Results.publish`
+    set_aside: str | None = None  # why the work itself must not be tried again
     out: Path = field(init=False)
 
     @property
@@ -82,6 +90,14 @@ class Job:
     @property
     def tracker(self) -> Tracker:
         return Tracker(self.folder, self.tracking_uri)
+
+    @functools.cached_property
+    def progress(self) -> SavedProgress:
+        return SavedProgress(self.folder.checkpoints / self.key, self.runtime["runtime.checkpoint_seconds"])
+
+    def seconds_since(self, started: float) -> float:
+        """For a training, with the time that any interrupted attempts gave to it."""
+        return time.perf_counter() - started + self.progress.earlier_seconds
 
     def input(self, name: str, date: dt.date | None = None) -> Result:
         return next(result for result in self.inputs[name] if date in (None, result.slot.date))
@@ -104,20 +120,35 @@ def read_table(result: Result, table: str, columns: Sequence[str] | None = None)
     return pq.ParquetFile(result.path / f"{table}.parquet").read(columns)
 
 
+def _compute(job: Job) -> None:
+    inputs, results = [result for group in job.inputs.values() for result in group], Results(job.folder)
+    skipped, info = next((result.skipped for result in inputs if result.skipped), None), {}
+    if job.set_aside and not job.stage.reports_faults:
+        skipped = job.set_aside
+    try:
+        info = {} if skipped else job.stage.compute(job)
+    except NotEnoughData as reason:
+        skipped = str(reason)
+    except FileNotFoundError:
+        if all(results.current(result.slot, result.key) for result in inputs):
+            raise
+    if not all(results.current(result.slot, result.key) for result in inputs):
+        raise LobError("Another command replaced its inputs while it ran. Run it again.")
+    set_aside = bool(job.set_aside) or any(result.set_aside for result in inputs)
+    results.seal(job.out, key=job.key, arguments=job.arguments, info=info, skipped=skipped, set_aside=set_aside)
+
+
 def run_job(job: Job) -> Result:
     """Compute and publish, unless another process has done so or a result with this key lies elsewhere."""
-    results = Results(job.folder)
+    results, failures = Results(job.folder), Failures(job.folder)
     with job.folder.scratch(job.key) as job.out:
         if finished := results.current(job.slot, job.key):
             return finished
-        if not results.copy_twin(job.slot, job.key, job.out):
-            inputs = [result for group in job.inputs.values() for result in group]
-            skipped, info = next((result.skipped for result in inputs if result.skipped), None), {}
-            try:
-                info = {} if skipped else job.stage.compute(job)
-            except NotEnoughData as reason:
-                skipped = str(reason)
-            if not all(results.current(result.slot, result.key) for result in inputs):
-                raise LobError("Another command replaced its inputs while it ran. Run it again.")
-            results.seal(job.out, job.key, job.arguments, info, skipped)
-        return results.publish(job.slot, job.out)
+        failures.clear(job.slot)
+        if not (job.stage.reusable and results.copy_twin(job.slot, job.key, job.out)):
+            _compute(job)
+        if job.set_aside and not job.stage.reports_faults:
+            failures.record(Failure(job.slot, job.key, job.arguments, f"{job.set_aside}.", set_aside=True))
+        result = results.publish(job.slot, job.out, job.basis)
+        job.progress.discard()
+        return result

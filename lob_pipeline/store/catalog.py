@@ -11,6 +11,7 @@ from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.store.study_tables import STUDY_TABLES
 from lob_pipeline.store.tables import CHAIN_TABLES, Column, Table
+from lob_pipeline.store.tracking import follow_move
 
 TABLES = {table.name: table for table in (*CHAIN_TABLES, *STUDY_TABLES)}
 # CREATE VIEW fails on a glob that matches nothing, so each table has one file with no rows.
@@ -31,13 +32,22 @@ def view_columns(table: Table) -> list[Column]:
     return [Column("symbol", "VARCHAR", "The stock"), *date, *own, settings]
 
 
-def _view_sql(folder: DataFolder, table: Table) -> str:
+def _unmoved(folder: DataFolder) -> str:
+    """A condition that stops a copied catalog from reading the original's files."""
+    remedy = "This data folder was moved or copied. Close this connection and run `lob status --data FOLDER` once."
+    return (
+        f"(SELECT CASE WHEN count(*) > 0 THEN true ELSE error({_literal(remedy)}) END "
+        f"FROM duckdb_databases() WHERE path = {_literal(folder.catalog)})"
+    )
+
+
+def _view_sql(folder: DataFolder, table: Table, guard: str = "true") -> str:
     files = f"{glob.escape(str(folder.results))}/{table.stage}/*/*/*/*/{table.file or table.name}.parquet"
     columns = view_columns(table)
     shown = ", ".join(f'{c.shown} AS "{c.name}"' if c.shown else f'"{c.name}"' for c in columns)
     query = (
         f"SELECT {shown}\nFROM read_parquet({_literal(files)}, hive_partitioning = true, "
-        f"hive_types = {_HIVE_TYPES})\nWHERE {table.where}"
+        f"hive_types = {_HIVE_TYPES})\nWHERE {guard} AND ({table.where})"
     )
     if table.once_per:
         each = ", ".join(("symbol", "settings_id", "day", *table.once_per))
@@ -64,7 +74,10 @@ def _write_placeholders(folder: DataFolder) -> None:
 
 def refresh_catalog(folder: DataFolder) -> None:
     """Bring lob.duckdb and views.sql up to date. They change only with the definitions or the folder's path."""
-    script = "".join(f"{_view_sql(folder, table)}\n{_comments_sql(table)}\n\n" for table in TABLES.values())
+    script, guarded = (
+        "".join(f"{_view_sql(folder, table, guard)}\n{_comments_sql(table)}\n\n" for table in TABLES.values())
+        for guard in ("true", _unmoved(folder))
+    )
     script_file = folder.root / "views.sql"
 
     def is_current() -> bool:
@@ -75,12 +88,13 @@ def refresh_catalog(folder: DataFolder) -> None:
     with folder.scratch("catalog") as scratch:
         if is_current():
             return
+        follow_move(folder)
         _write_placeholders(folder)
         # An existing catalog is updated in place, because a user may keep tables of their own in it.
         target = folder.catalog if folder.catalog.exists() else scratch / folder.catalog.name
         try:
             with duckdb.connect(target) as connection:
-                connection.execute(f"BEGIN; {script} COMMIT;")
+                connection.execute(f"BEGIN; {guarded} COMMIT;")
         except (duckdb.IOException, duckdb.ConnectionException):
             if target != folder.catalog:
                 raise

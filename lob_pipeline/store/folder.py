@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
 from lob_pipeline.errors import LobError
 
@@ -32,9 +32,14 @@ class DataFolder:
     root: Path
 
     @classmethod
-    def open(cls, path: Path | str | None = None, create: bool = True) -> "DataFolder":
+    def at(cls, path: Path | str | None = None) -> "DataFolder":
         """`path` defaults to $LOB_DATA_DIR, and then to ./data."""
-        folder = cls(Path(path or os.environ.get(DATA_DIR_VARIABLE) or "data").expanduser().resolve())
+        return cls(Path(path or os.environ.get(DATA_DIR_VARIABLE) or "data").expanduser().resolve())
+
+    @classmethod
+    def open(cls, path: Path | str | None = None, create: bool = True) -> "DataFolder":
+        """As `at`, but made if it is new, and checked to be of this format."""
+        folder = cls.at(path)
         marker = folder.root / "format.json"
         if marker.exists():
             version = json.loads(marker.read_text())["format_version"]
@@ -76,6 +81,18 @@ class DataFolder:
         return self.root / ".work"
 
     @property
+    def locks(self) -> Path:
+        return self.work / "locks"
+
+    @property
+    def drafts(self) -> Path:
+        return self.work / "drafts"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.work / "checkpoints"
+
+    @property
     def catalog(self) -> Path:
         return self.root / "lob.duckdb"
 
@@ -87,18 +104,36 @@ class DataFolder:
     def dagster(self) -> Path:
         return self.root / "dagster"
 
-    def lock(self, name: str) -> FileLock:
+    def lock(self, name: str) -> BaseFileLock:
         """Held across processes, and released by the system if its holder dies."""
-        return FileLock(self.work / "locks" / name)
+        return FileLock(self.locks / name, poll_interval=0.005)
+
+    def lock_is_held(self, name: str) -> bool:
+        with contextlib.suppress(Timeout), self.lock(name).acquire(blocking=False):
+            return False
+        return True
 
     @contextlib.contextmanager
     def scratch(self, name: str) -> Iterator[Path]:
         """An empty folder for the holder of the lock `name`. Whatever a killed holder left there goes."""
-        path = self.work / "drafts" / name
-        with self.lock(name):
+        path, lock = self.drafts / name, self.lock(name)
+        with lock:
             shutil.rmtree(path, ignore_errors=True)
             path.mkdir(parents=True)
             try:
                 yield path
             finally:
                 shutil.rmtree(path, ignore_errors=True)
+                Path(lock.lock_file).unlink(missing_ok=True)  # anyone waiting sees this, and makes a new one
+
+    def has_draft(self, name: str) -> bool:
+        """Whether that scratch folder is in use, or its last user was killed."""
+        return (self.drafts / name).exists()
+
+    def discard(self, path: Path) -> None:
+        """Delete a file or folder so that no part of it is ever left under its name. It needs no free space."""
+        if path.is_dir():
+            self.drafts.mkdir(parents=True, exist_ok=True)
+            shutil.rmtree(path.rename(self.drafts / uuid.uuid4().hex), ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)

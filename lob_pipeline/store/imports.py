@@ -5,13 +5,16 @@ import datetime as dt
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from lob_pipeline.errors import LobError
+from lob_pipeline.configuration import digest
+from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.market import calendar
+from lob_pipeline.market.names import parse_name
 from lob_pipeline.market.sources import Converted, convert_source, find_sources
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.pairing import Conflict, File, choose_pair
@@ -28,8 +31,7 @@ CREATE TABLE IF NOT EXISTS days (
 _FORGET = "DELETE FROM files WHERE symbol = ? AND date = ? AND source = ?"
 
 
-@dataclass(frozen=True)
-class ImportedDay:
+class ImportedDay(NamedTuple):
     """The digests of a day's two files, or why it has none."""
 
     origin: str
@@ -48,9 +50,32 @@ class ImportReport:
     misnamed: list[Path] = field(default_factory=list)
 
 
-def _fingerprint(path: Path) -> str:
-    stat = path.stat()
-    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+class Fingerprint(NamedTuple):
+    size: int
+    modified_ns: int
+    changed_ns: int  # a copy may keep the other time of its original, but not this one
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self))
+
+
+def _fingerprint(path: Path) -> Fingerprint | None:
+    with contextlib.suppress(FileNotFoundError):
+        stat = path.stat()
+        return Fingerprint(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return None
+
+
+def _day_of(source: Path) -> object:
+    name = parse_name(source.name)
+    return (name.symbol, name.date) if name else source
+
+
+def chosen_symbols(typed: Iterable[str], known: Sequence[str]) -> list[str]:
+    symbols = list(dict.fromkeys(symbol.upper() for symbol in typed))
+    for symbol in set(symbols) - set(known):
+        raise LobError(f"There is no data for {symbol}. {suggestion(symbol, known)}")
+    return symbols
 
 
 class Imports:
@@ -69,41 +94,57 @@ class Imports:
         with self._ledger() as ledger:
             return {dt.date.fromisoformat(date): ImportedDay(*rest) for date, *rest in ledger.execute(query, [symbol])}
 
-    def changed(self, sources: Iterable[Path]) -> dict[Path, str]:
-        """The sources that are new or differ from their import, with their fingerprints."""
+    def fingerprint(self) -> str:
+        """A digest of the content of every day."""
+        with self._ledger() as ledger:
+            return digest(ledger.execute("SELECT symbol, date, message, orderbook FROM days ORDER BY 1, 2").fetchall())
+
+    def parquet_files(self) -> set[Path]:
+        with self._ledger() as ledger:
+            return {self.parquet(*row) for row in ledger.execute("SELECT symbol, digest FROM files")}
+
+    def source_errors(self) -> dict[Path, str]:
+        """Why each source that could not be read as a whole, and is still there, failed."""
+        with self._ledger() as ledger:
+            failed = ledger.execute("SELECT source, error FROM sources WHERE error IS NOT NULL").fetchall()
+        return {self._folder.root / name: error for name, error in failed if (self._folder.root / name).exists()}
+
+    def changed(self, sources: Iterable[Path], quiet_seconds: float = 0) -> tuple[dict[Path, Fingerprint], list[Path]]:
+        """The sources that are new or differ from their import: those that are ready, and those that must wait.
+
+        One that changed within `quiet_seconds` may still be growing, and the other files of its day wait with it.
+        """
         with self._ledger() as ledger:
             known = dict(ledger.execute("SELECT source, fingerprint FROM sources"))
-        prints = {source: _fingerprint(source) for source in sources if source.exists()}
-        return {source: now for source, now in prints.items() if known.get(self._name(source)) != now}
+        prints = ((source, _fingerprint(source)) for source in sources)
+        changed = {source: now for source, now in prints if now and known.get(self._name(source)) != str(now)}
+        since_ns = time.time_ns() - quiet_seconds * calendar.SECOND
+        busy = {_day_of(source) for source, now in changed.items() if quiet_seconds and now.changed_ns > since_ns}
+        waiting = [source for source in changed if busy and _day_of(source) in busy]
+        return {source: changed[source] for source in changed.keys() - waiting}, waiting
 
     def run(
         self,
         paths: Iterable[Path],
         quiet_seconds: float = 0,
         progress: Callable[[int, int], None] | None = None,
+        convert: Callable[[Path, Path], list[Converted]] = convert_source,
+        at_once: int = 2,
     ) -> ImportReport:
-        """Import what is new under `paths`, leaving files that changed within `quiet_seconds`."""
+        """Import what is new under `paths`."""
         sources, misnamed = find_sources(paths)
-        report = ImportReport(misnamed=misnamed)
-        cores = os.cpu_count() or 1
-        with (
-            self._folder.scratch("import") as scratch,
-            ThreadPoolExecutor(cores) as parsers,
-            ThreadPoolExecutor(min(cores, 8)) as readers,
-        ):
-            changed = self.changed(sources)
-            report.unchanged = len(sources) - len(changed)
-            if quiet_seconds:
-                report.waiting = [path for path in changed if time.time() - path.stat().st_ctime < quiet_seconds]
-            ready = sorted(changed.keys() - report.waiting, key=lambda path: -int(changed[path].split(":")[0]))
-            jobs = {readers.submit(convert_source, source, scratch, parsers): source for source in ready}
+        with self._folder.scratch("import") as scratch, ThreadPoolExecutor(at_once) as readers:
+            ready, waiting = self.changed(sources, quiet_seconds)
+            report = ImportReport(0, len(sources) - len(ready) - len(waiting), waiting=waiting, misnamed=misnamed)
+            largest_first = sorted(ready, key=ready.__getitem__, reverse=True)
+            jobs = {readers.submit(convert, source, scratch): source for source in largest_first}
             try:
                 for done, job in enumerate(as_completed(jobs), 1):
                     source = jobs[job]
-                    if not source.exists() or _fingerprint(source) != changed[source]:
+                    if _fingerprint(source) != ready[source]:
                         report.waiting.append(source)
                     else:
-                        self._record(source, changed[source], job.result)
+                        self._record(source, str(ready[source]), job.result)
                         report.imported += 1
                     if progress:
                         progress(done, len(jobs))
@@ -144,14 +185,10 @@ class Imports:
 
     def _finish(self, sources: list[Path], report: ImportReport) -> None:
         names = {self._name(source) for source in sources}
+        report.errors = [error for source, error in self.source_errors().items() if self._name(source) in names]
         with self._ledger() as ledger:
             for day in ledger.execute("SELECT symbol, date FROM days WHERE error IS NOT NULL").fetchall():
                 self._resolve(ledger, *day)
-            report.errors = [
-                error
-                for source, error in ledger.execute("SELECT source, error FROM sources WHERE error IS NOT NULL")
-                if source in names
-            ]
             for symbol, date, source, member, error, day_error in ledger.execute(
                 "SELECT symbol, date, source, member, files.error, days.error FROM files JOIN days USING (symbol, date)"
             ):
@@ -177,7 +214,7 @@ class Imports:
                 ledger.executemany(_FORGET, [(symbol, date, file.source) for file in (gone[0].message, gone[0].book)])
                 return self._resolve(ledger, symbol, date)
             day = ImportedDay(str(files[0]), None, None, str(error))
-        ledger.execute("REPLACE INTO days VALUES (?, ?, ?, ?, ?, ?)", [symbol, date, *astuple(day)])
+        ledger.execute("REPLACE INTO days VALUES (?, ?, ?, ?, ?, ?)", [symbol, date, *day])
         return None
 
     def _exists(self, file: File) -> bool:
@@ -185,8 +222,7 @@ class Imports:
 
     def _name(self, source: Path) -> str:
         """Sources inside the data folder are named relative to it, so that the folder can move."""
-        inside = source.is_relative_to(self._folder.root)
-        return str(source.relative_to(self._folder.root) if inside else source)
+        return str(source).removeprefix(f"{self._folder.root}{os.sep}")
 
     @contextlib.contextmanager
     def _ledger(self) -> Iterator[sqlite3.Connection]:

@@ -12,6 +12,8 @@ from lob_pipeline.errors import LobError
 from lob_pipeline.market.lobster import TICK_LEVELS, Event, book_columns
 from lob_pipeline.market.names import pair_name
 
+UNEQUAL = "one is cut short or they are not a pair"
+
 
 @dataclass(frozen=True)
 class File:
@@ -90,8 +92,7 @@ def _pair_up(files: Sequence[File]) -> tuple[list[Pair], list[str]]:
             pairs.append(Pair(message, book))
         else:
             faults.append(
-                f"{message} has {message.rows:,} rows but {book} has {book.rows:,}; "
-                "one is cut short or they are not a pair. Download them again."
+                f"{message} has {message.rows:,} rows but {book} has {book.rows:,}; {UNEQUAL}. Download them again."
             )
     return pairs, faults
 

@@ -1,14 +1,18 @@
 """Keyed results. Each is a folder, published whole by a rename; what it replaces is kept until pruned."""
 
+import contextlib
 import datetime as dt
 import json
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lob_pipeline.store.folder import DataFolder
+from filelock import BaseFileLock
+
+from lob_pipeline.store.folder import DataFolder, write_atomically
 
 _MANIFEST = "result.json"
 
@@ -28,25 +32,35 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
+    folder: DataFolder
     slot: Slot
-    path: Path
     key: str
     arguments: dict[str, Any]  # with the slot, enough to plan this work again
     info: dict[str, Any]
-    skipped: str | None  # why the data could not support the work
+    skipped: str | None  # why the work could not be done
+    set_aside: bool  # it stands in for work that kept crashing, or is built on a result that does
+
+    @property
+    def path(self) -> Path:
+        return self.folder.results / str(self.slot)
+
+
+def _listed(folder: str) -> list[str]:
+    """Paths are strings here: pathlib would take most of the time of a pass over a large store."""
+    try:
+        return sorted(os.listdir(folder))  # noqa: PTH208
+    except FileNotFoundError:
+        return []
 
 
 class Results:
     def __init__(self, folder: DataFolder) -> None:
-        self._folder = folder
-
-    def path(self, slot: Slot) -> Path:
-        return self._folder.results / str(slot)
+        self._folder, self._root = folder, str(folder.results)
 
     def read(self, slot: Slot) -> Result | None:
-        path = self.path(slot)
         try:
-            return Result(slot, path, **json.loads((path / _MANIFEST).read_bytes()))
+            with open(f"{self._root}/{slot}/{_MANIFEST}", "rb") as manifest:  # noqa: PTH123
+                return Result(self._folder, slot, **json.loads(manifest.read()))
         except FileNotFoundError:
             return None
 
@@ -54,48 +68,86 @@ class Results:
         result = self.read(slot)
         return result if result and result.key == key else None
 
-    def of_symbol(self, symbol: str, stage: str = "*") -> Iterator[Result]:
-        for path in sorted(self._folder.results.glob(f"{stage}/symbol={symbol}/date=*/settings_id=*/*")):
-            found_stage, _, date, settings_id, name = (part.split("=", 1)[-1] for part in path.parts[-5:])
-            if result := self.read(Slot(found_stage, symbol, dt.date.fromisoformat(date), settings_id, name)):
-                yield result
+    def dates(self, symbol: str, stage: str) -> list[dt.date]:
+        names = _listed(f"{self._root}/{stage}/symbol={symbol}")
+        return [dt.date.fromisoformat(name.removeprefix("date=")) for name in names if name.startswith("date=")]
+
+    def slots(self, symbol: str, stage: str, date: dt.date) -> Iterator[Slot]:
+        day = f"{self._root}/{stage}/symbol={symbol}/date={date}"
+        for settings in _listed(day):
+            if settings.startswith("settings_id="):
+                names = (name for name in _listed(f"{day}/{settings}") if not name.startswith("."))
+                yield from (Slot(stage, symbol, date, settings.removeprefix("settings_id="), name) for name in names)
+
+    def of_symbol(self, symbol: str, stage: str | None = None) -> Iterator[Result]:
+        """Those of the latest date come first, within each stage."""
+        for each in [stage] if stage else [name for name in _listed(self._root) if not name.startswith(".")]:
+            for date in reversed(self.dates(symbol, each)):
+                yield from filter(None, map(self.read, self.slots(symbol, each, date)))
 
     def copy_twin(self, slot: Slot, key: str, draft: Path) -> bool:
         """Fill `draft` from a result with this key, superseded or under other settings, if there is one."""
-        siblings = self.path(slot).parent.parent.glob(f"*/{slot.name}")
-        for twin in (self._folder.superseded / key, *siblings):
-            manifest = twin / _MANIFEST
-            if manifest.exists() and json.loads(manifest.read_bytes())["key"] == key:
-                shutil.copytree(twin, draft, dirs_exist_ok=True)
-                return True
+        others = (other for other in self.slots(slot.symbol, slot.stage, slot.date) if other.name == slot.name)
+        for twin in (self._superseded(slot.symbol) / key, *(Path(self._root, str(other)) for other in others)):
+            if not twin.exists():
+                continue
+            with self.lock(slot.symbol), contextlib.suppress(FileNotFoundError):
+                manifest = json.loads((twin / _MANIFEST).read_bytes())
+                if manifest["key"] == key and not manifest["set_aside"]:
+                    for file in filter(Path.is_file, twin.rglob("*")):
+                        (draft / file.relative_to(twin)).parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(file, draft / file.relative_to(twin))
+                    return True
         return False
 
     @staticmethod
-    def seal(draft: Path, key: str, arguments: dict[str, Any], info: dict[str, Any], skipped: str | None) -> None:
-        manifest = {"key": key, "arguments": arguments, "info": info, "skipped": skipped}
+    def seal(draft: Path, **manifest: Any) -> None:
+        """`manifest` holds the fields of `Result` that follow the slot."""
         (draft / _MANIFEST).write_text(json.dumps(manifest))
 
-    def publish(self, slot: Slot, draft: Path) -> Result:
-        with self._folder.lock("publish"):
+    def lock(self, symbol: str) -> BaseFileLock:
+        """Held while any result of the symbol moves."""
+        return self._folder.lock(f"results-{symbol}")
+
+    def publish(self, slot: Slot, draft: Path, basis: str | None) -> Result:
+        """`basis` is what the work was planned on. If the others were checked on another, that check lapses."""
+        with self.lock(slot.symbol):
+            if basis != self.checked_basis(slot.symbol):
+                self._basis_file(slot.symbol).unlink(missing_ok=True)
             if earlier := self.read(slot):
                 self._move_aside(earlier)
-            self.path(slot).parent.mkdir(parents=True, exist_ok=True)
-            draft.rename(self.path(slot))
+            target = Path(self._root, str(slot))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft.rename(target)
             result = self.read(slot)
         assert result is not None
         return result
 
-    def retire(self, result: Result) -> None:
-        """Take a result out of the views, unless it has been replaced meanwhile."""
-        with self._folder.lock("publish"):
-            if self.current(result.slot, result.key):
+    def checked_basis(self, symbol: str) -> str | None:
+        """The digest of the files, settings and code under which none of the symbol's results is stale."""
+        with contextlib.suppress(FileNotFoundError):
+            return self._basis_file(symbol).read_text()
+        return None
+
+    def retire(self, symbol: str, results: Iterable[Result], basis: str = "") -> None:
+        """Take results out of the views, and note that the rest hold on `basis`. `results` is read under the lock."""
+        with self.lock(symbol):
+            self._basis_file(symbol).unlink(missing_ok=True)
+            for result in list(results):
                 self._move_aside(result)
+                with contextlib.suppress(OSError):
+                    result.path.parent.rmdir()
+                    result.path.parent.parent.rmdir()
+            write_atomically(self._basis_file(symbol), basis)
+
+    def _basis_file(self, symbol: str) -> Path:
+        return self._folder.work / "checked" / symbol
+
+    def _superseded(self, symbol: str) -> Path:
+        return self._folder.superseded / symbol
 
     def _move_aside(self, result: Result) -> None:
-        self._folder.superseded.mkdir(exist_ok=True)
-        kept = self._folder.superseded / result.key
-        if kept.exists():  # renamed first, so that a half-deleted twin can never be copied
-            discarded = self._folder.work / "discarded"
-            shutil.rmtree(discarded, ignore_errors=True)
-            kept.rename(discarded)
+        kept = self._superseded(result.slot.symbol) / result.key
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        self._folder.discard(kept)
         result.path.rename(kept)

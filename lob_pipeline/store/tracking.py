@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import os
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 MLFLOW_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
 MLFLOW_UI_VARIABLE = "LOB_MLFLOW_UI"
 _KEY_TAG = "lob.key"
+_ARTIFACT_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
 
 
 def tracking_uri(folder: DataFolder) -> str:
@@ -33,6 +40,19 @@ def embedded_uri(folder: DataFolder) -> str:
 
 def _sqlite_uri(path: Path) -> str:
     return f"sqlite:///{quote(str(path))}"
+
+
+def follow_move(folder: DataFolder) -> None:
+    """Point the folder's own database at the folder's artifacts. MLflow stores absolute paths, and has no way."""
+    database, here = folder.mlflow / "mlflow.db", (folder.mlflow / "artifacts").as_uri()
+    if not database.exists():
+        return
+    with folder.lock("mlflow"), contextlib.closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        locations = (location for (location,) in connection.execute("SELECT artifact_location FROM experiments"))
+        for old in {location.rpartition("/")[0] for location in locations} - {here}:
+            for table, column in _ARTIFACT_COLUMNS if old.endswith("/mlflow/artifacts") else ():
+                moved = f"UPDATE {table} SET {column} = ? || substr({column}, ?) WHERE instr({column}, ?) = 1"
+                connection.execute(moved, [here, len(old) + 1, old])
 
 
 def run_url(uri: str, port: int, run: Mapping[str, str]) -> str:
@@ -95,9 +115,12 @@ class Tracker:
                 (scratch / database.name).rename(database)
 
     def check(self) -> None:
-        """Fail now, rather than after a training, if MLflow cannot be used."""
+        """Fail now, rather than after a training, if MLflow cannot be used. Close any run whose writer died."""
         with self.session() as client:
-            client.search_experiments(max_results=1)
+            ours = [experiment.experiment_id for experiment in client.search_experiments()]
+            unfinished = f"attributes.status = 'RUNNING' AND tags.`{_KEY_TAG}` LIKE '%'"
+            for run in client.search_runs(ours, unfinished) if ours else []:
+                client.set_terminated(run.info.run_id, "KILLED")
 
     def record(self, training: Training) -> dict[str, str]:
         """Write the run, or complete the one that an interrupted attempt at the same key left."""
@@ -112,8 +135,8 @@ class Tracker:
             run_id = run.info.run_id
             if run.info.status != "FINISHED":
                 parameters = [Param(name, str(value)) for name, value in training.parameters.items()]
-                metrics = [entry for step, point in enumerate(training.curves, 1) for entry in _metrics(point, step)]
-                client.log_batch(run_id, metrics + _metrics(training.metrics), parameters)
+                points = [*enumerate(training.curves, 1), (0, training.metrics)]
+                client.log_batch(run_id, _metrics(points, run.info.start_time), parameters)
                 if training.artifacts:
                     client.log_artifacts(run_id, str(training.artifacts), training.artifacts.name)
                 client.set_terminated(run_id)
@@ -121,7 +144,7 @@ class Tracker:
 
     def add_metrics(self, run_id: str, metrics: Mapping[str, float | None]) -> None:
         with self._mirroring() as client:
-            client.log_batch(run_id, _metrics(metrics))
+            client.log_batch(run_id, _metrics([(0, metrics)], round(time.time() * 1000)))
 
     def register(self, name: str, run_id: str, pyfunc: Path, tags: dict[str, str]) -> str | None:
         """Make the run's model a version of `name`, once. Returns the version."""
@@ -161,8 +184,10 @@ class Tracker:
         return client.create_experiment(name, own_files, {"mlflow.experimentKind": "custom_model_development"})
 
 
-def _metrics(values: Mapping[str, float | None], step: int = 0) -> list[Any]:
+def _metrics(points: Sequence[tuple[int, Mapping[str, float | None]]], time_ms: int) -> list[Any]:
+    """MLflow drops a repeat that has the same step and time."""
     from mlflow.entities import Metric
 
-    now = round(time.time() * 1000)
-    return [Metric(name, value, now, step) for name, value in values.items() if value is not None]
+    return [
+        Metric(name, value, time_ms, step) for step, at in points for name, value in at.items() if value is not None
+    ]

@@ -1,6 +1,7 @@
 """What each `settings_id` stands for."""
 
 import json
+from dataclasses import replace
 
 from lob_pipeline.configuration import Configuration, Flat
 from lob_pipeline.settings import PRESETS
@@ -13,8 +14,8 @@ def note_variant(folder: DataFolder, settings_id: str, overrides: Flat) -> None:
         write_atomically(path, json.dumps(overrides, indent=1))
 
 
-def configuration_of(folder: DataFolder, settings_id: str) -> Configuration:
+def configuration_of(folder: DataFolder, today: Configuration, settings_id: str) -> Configuration:
     """That preset and those overrides, over today's lob.toml."""
     base, _, variant = settings_id.partition("-")
     overrides = json.loads((folder.root / "variants" / f"{settings_id}.json").read_text()) if variant else {}
-    return Configuration.load(folder.settings_file, base if base in PRESETS else None, overrides)
+    return replace(today, preset=base if base in PRESETS else today.preset, overrides=overrides)

@@ -1,13 +1,13 @@
 """The Gymnasium environment."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
 from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.resuming import State
 from lob_pipeline.trading import rules
 from lob_pipeline.trading.tape import HISTORY, Tape
 
@@ -30,7 +30,8 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
         if not tapes or not all(len(tape.decision_rows) for tape in tapes):
             raise NotEnoughData(f"An episode needs more than {HISTORY} ticks, at more than one time.")
         self._tapes, self.reward_unit, self._noise = tapes, reward_unit, volume_noise
-        self._upcoming = itertools.cycle(tapes)
+        self._plays = 0
+        self._random_at_reset: Mapping[str, Any] = {}
         self._inputs = rules.state_size(tapes[0], state)
         self.observation_space = gymnasium.spaces.Box(-_BOUND, _BOUND, (self._inputs,), np.float32)
         self.action_space = gymnasium.spaces.Discrete(len(rules.ACTIONS))  # type: ignore[assignment]
@@ -41,8 +42,9 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         if seed is not None:
-            self._upcoming = itertools.cycle(self._tapes)
-        tape = next(self._upcoming)
+            self._plays = 0
+        tape = self._tapes[self._plays % len(self._tapes)]
+        self._plays, self._random_at_reset = self._plays + 1, self.np_random.bit_generator.state
         if self._noise:
             # Each draw lasts many ticks, as a queue's size does; else the state's history would average it away.
             rows, levels = tape.volumes.shape
@@ -57,6 +59,15 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
             raise ValueError("The episode is over; call reset." if episode.finished else f"No action {action}.")
         reward = rules.step(episode.tape, episode.account, int(action), episode.trade_log)
         return self.observe(), reward / self.reward_unit, episode.finished, False, {}
+
+    def progress(self) -> State:
+        return {"plays": self._plays, "random": self._random_at_reset, "account": self.episode.account.item()}
+
+    def resume(self, progress: State) -> None:
+        """Return to that moment of that episode, except for the log of its earlier trades."""
+        self._plays, self.np_random.bit_generator.state = progress["plays"] - 1, progress["random"]
+        self.reset()
+        self.episode.account = np.array([progress["account"]], rules.ACCOUNT)[0]
 
     def observe(self) -> np.ndarray:
         observation = np.empty(self._inputs, np.float32)

@@ -1,12 +1,16 @@
 """Training a policy on segments, and keeping the checkpoint that earns most on validation data."""
 
+import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.signal
+import torch
+from stable_baselines3 import PPO
 
+from lob_pipeline.resuming import SavedProgress, State
 from lob_pipeline.settings import TradingSettings
 from lob_pipeline.trading.backtest import play_policy
 from lob_pipeline.trading.environment import TradingEnv
@@ -48,7 +52,36 @@ def training_envs(
     return envs
 
 
-def train_checkpoints(envs: Sequence[TradingEnv], settings: TradingSettings, seed: int) -> list[Checkpoint]:
+def _state(agent: PPO, envs: Sequence[TradingEnv], checkpoints: Sequence[Checkpoint]) -> State:
+    return {
+        "agent": agent.get_parameters(),
+        "steps": agent.num_timesteps,
+        "envs": [env.progress() for env in envs],
+        "random": (torch.get_rng_state(), json.dumps(np.random.get_state(legacy=False), default=np.ndarray.tolist)),
+        "checkpoints": [
+            ({name: torch.from_numpy(array) for name, array in each.weights.items()}, each.metrics)
+            for each in checkpoints
+        ],
+    }
+
+
+def _resume(agent: PPO, envs: Sequence[TradingEnv], saved: State) -> list[Checkpoint]:
+    agent.learn(0)  # only sets the agent up
+    agent.set_parameters(saved["agent"])
+    for env, progress in zip(envs, saved["envs"], strict=True):
+        env.resume(progress)
+    agent.num_timesteps, agent._last_obs = saved["steps"], np.stack([env.observe() for env in envs])
+    torch.set_rng_state(saved["random"][0])
+    np.random.set_state(json.loads(saved["random"][1]))  # SB3 shuffles with NumPy's global generator
+    return [
+        Checkpoint({name: tensor.numpy() for name, tensor in weights.items()}, metrics)
+        for weights, metrics in saved["checkpoints"]
+    ]
+
+
+def train_checkpoints(
+    envs: Sequence[TradingEnv], settings: TradingSettings, seed: int, progress: SavedProgress | None = None
+) -> list[Checkpoint]:
     ppo = settings.ppo
     steps = ppo.segment_plays * len(envs) * settings.segments.length or ppo.steps
     rollout = ppo.rollout_steps * len(envs)
@@ -57,12 +90,14 @@ def train_checkpoints(envs: Sequence[TradingEnv], settings: TradingSettings, see
     assert isinstance(agent.policy, SharedTrunkPolicy)
     if ppo.anneal:  # SB3's own measure of progress restarts with each call of `learn`
         agent.lr_schedule = lambda _: ppo.learning_rate * (1 - (agent.num_timesteps / rollout - 1) / rollouts)
-    checkpoints = []
-    for part in np.array_split(np.arange(rollouts), min(ppo.checkpoints, rollouts)):
+    progress = progress or SavedProgress()
+    checkpoints = _resume(agent, envs, saved) if (saved := progress.load()) else []
+    for part in np.array_split(np.arange(rollouts), min(ppo.checkpoints, rollouts))[len(checkpoints) :]:
         agent.learn(len(part) * rollout, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         metrics = {name: float(agent.logger.name_to_value[f"train/{name}"]) for name in _LOGGED}
         metrics |= {"steps": agent.num_timesteps, "mean_reward": float(agent.rollout_buffer.rewards.mean())}
         checkpoints.append(Checkpoint(agent.policy.weights(), metrics))
+        progress.save(lambda: _state(agent, envs, checkpoints))
     return checkpoints
 
 

@@ -3,7 +3,8 @@ import datetime as dt
 import dagster as dg
 
 from lob_pipeline.definitions import defs
-from lob_pipeline.defs.partitions import DAYS, date_ranges, range_tags
+from lob_pipeline.defs.partitions import DAYS, range_tags
+from lob_pipeline.market import calendar
 from lob_pipeline.stages.pipeline import WORK
 from lob_pipeline_tests.helpers import DATE, select, simulated_days, small_folder
 
@@ -38,7 +39,7 @@ def test_partitions_are_trading_days():
     days = DAYS.get_partition_keys_in_range(dg.PartitionKeyRange("2023-11-22", "2023-11-27"))
     assert days == ["2023-11-22", "2023-11-24", "2023-11-27"]
     dates = [dt.date(2014, 11, day) for day in (13, 17, 28)]
-    assert date_ranges(dates) == [(dates[0], dates[1]), (dates[2], dates[2])]
+    assert calendar.spans(dates, bridged=2) == [(dates[0], dates[1]), (dates[2], dates[2])]
 
 
 def test_the_launchpad_makes_a_variant_and_a_day_without_a_file_succeeds(tmp_path, monkeypatch):

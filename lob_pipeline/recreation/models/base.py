@@ -14,6 +14,7 @@ from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.scaling import Scale
 from lob_pipeline.recreation.windows import Windows
+from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings import RecreationSettings
 
 Weights = dict[str, np.ndarray]
@@ -39,6 +40,7 @@ class Model(abc.ABC):
         self.setup = setup
         self.weights: Weights = {}
         self.device = "cpu"
+        self.progress = SavedProgress()  # where a long `fit` may keep its state
 
     @property
     def scale(self) -> Scale:

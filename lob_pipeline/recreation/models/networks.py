@@ -41,7 +41,7 @@ class NetworkModel(Model):
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
         network = self.network()
         trainer = Trainer(network, self.setup.settings.lobrm, self.setup.seed)
-        curves = trainer.fit(self.dataset(train), self.dataset(validation))
+        curves = trainer.fit(self.dataset(train), self.dataset(validation), self.progress)
         self.weights |= {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
         return curves
 

@@ -1,0 +1,66 @@
+"""`lob status` and `lob prune`."""
+
+import datetime as dt
+import shlex
+from collections.abc import Sequence
+
+from rich.filesize import decimal
+
+from lob_pipeline.cli.display import console, print_lines, print_table
+from lob_pipeline.configuration import Configuration
+from lob_pipeline.market import calendar
+from lob_pipeline.market.sources import find_sources
+from lob_pipeline.stages.plan import Plans
+from lob_pipeline.stages.status import SymbolStatus, symbol_status
+from lob_pipeline.store.catalog import refresh_catalog
+from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.imports import Imports, chosen_symbols
+from lob_pipeline.store.pruning import prune
+
+
+def _spans(dates: Sequence[dt.date]) -> str:
+    return ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in calendar.spans(dates))
+
+
+def _row(symbol: str, status: SymbolStatus) -> dict[str, object]:
+    days = {"first": min(status.dates, default=None), "last": max(status.dates, default=None)}
+    counts = {"days": len(status.dates), "usable": status.usable, "gaps": len(status.gaps)}
+    done = {name: f"{each.done}/{each.possible}" if each.possible else "" for name, each in status.coverage.items()}
+    return {"symbol": symbol, **days, **counts, **done, "stale": status.stale, "failures": len(status.failures)}
+
+
+def print_status(folder: DataFolder, configuration: Configuration, asked: Sequence[str]) -> None:
+    refresh_catalog(folder)
+    plans, imports, statuses = Plans(folder), Imports(folder), {}
+    for symbol in chosen_symbols(asked, plans.symbols()) or plans.symbols():
+        statuses[symbol] = symbol_status(plans.of(symbol, configuration))
+        plans.release()
+    print_table(f"{folder.root}, preset {configuration.preset}", [_row(*each) for each in statuses.items()])
+    most = None if asked else 20
+    gaps = [f"{symbol}: {_spans(status.gaps)}" for symbol, status in statuses.items() if status.gaps]
+    print_lines("Gaps: trading days with no file", gaps, most)
+    failures = [line for status in statuses.values() for line in status.failures]
+    print_lines("Failures", [*imports.source_errors().values(), *failures], most)
+
+    every = statuses.values()
+    behind = {
+        "files in the inbox are not imported": len(imports.changed(find_sources([folder.raw])[0])[0]),
+        "days are not cleaned": sum(status.uncleaned for status in every),
+        "results are stale: their files or settings have changed": sum(status.stale for status in every),
+        "scores, backtests or recreated books are missing from the walk-forward chain": sum(
+            each.possible - each.done for status in every for each in status.coverage.values()
+        ),
+    }
+    if lines := [f"{count:,} {what}" for what, count in behind.items() if count]:
+        first = min((status.dates[0] for status in every if status.dates), default=calendar.FIRST_DATE)
+        remedy = f"`lob run --data {shlex.quote(str(folder.root))} --from {first}` or the daily schedule does it."
+        print_lines("To do", [*lines, remedy])
+    else:
+        console.print("\nEverything is up to date." if statuses else "There is no data yet.")
+
+
+def print_pruned(folder: DataFolder, dry_run: bool) -> None:
+    rows = [
+        {"what": what, "count": count, "size": decimal(size)} for what, (count, size) in prune(folder, dry_run).items()
+    ]
+    print_table("Would remove" if dry_run else "Removed", rows)
