@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test drills lint bench
 
 install: $(INSTALLED)
 
@@ -16,6 +16,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+drills: install
+	LOB_TEST_DRILLS=1 $(BIN)/pytest --quiet lob_pipeline_tests/test_faults.py lob_pipeline_tests/test_unattended.py
 
 lint: install
 	$(BIN)/ruff check .

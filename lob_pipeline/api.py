@@ -1,23 +1,49 @@
-"""Recreating a deep book from Python. Tables go in as pandas or Arrow, and come out as they went in."""
+"""The results from Python: queries, recreated books, and the trading environment."""
 
 import datetime as dt
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from lob_pipeline.configuration import Configuration
+from lob_pipeline.configuration import Configuration, Flat
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.names import checked_symbol
 from lob_pipeline.market.trades_quotes import taq_from_tables
 from lob_pipeline.recreation.export import in_dollars
 from lob_pipeline.settings import MarketSettings
+from lob_pipeline.stages.environments import fold_environment
 from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.stages.pooling import POOLED_MODEL
 from lob_pipeline.stages.recreating import recreate_day
+from lob_pipeline.store import catalog
 from lob_pipeline.store.champions import best_by_side, stored_models
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.imports import chosen_symbols
 from lob_pipeline.store.results import Result
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from lob_pipeline.trading.environment import TradingEnv
+
+Data = Path | str | None  # the data folder; by default $LOB_DATA_DIR, and then ./data
+
+
+def query(sql: str, parameters: object = None, *, data: Data = None) -> "pd.DataFrame":
+    """A read-only query of the views. `parameters` fill its `?` or `$name` marks."""
+    with catalog.query(DataFolder.open(data, create=False), sql, parameters) as result:
+        return result.df()
+
+
+def trading_env(
+    symbol: str, split: str = "train", state: int = 202, *, settings: Flat | None = None, data: Data = None
+) -> "TradingEnv":
+    """A Gymnasium environment on one part of the symbol's latest fold. `settings` are overrides, by dotted name."""
+    folder = DataFolder.open(data, create=False)
+    with Pipeline(folder, Configuration.load(folder.settings_file, overrides=settings)) as pipeline:
+        (symbol,) = chosen_symbols([symbol], pipeline.plans.symbols())
+        return fold_environment(pipeline, symbol, split, state)
 
 
 def _like(table: pa.Table, given: Any) -> Any:
@@ -47,9 +73,9 @@ def recreate(
     date: dt.date | None = None,
     venue: str | None = None,
     model: str | None = None,
-    data: Path | str | None = None,
+    data: Data = None,
 ) -> Any:
-    """One day's five-level book, by the champions of `symbol` in the data folder `data`."""
+    """One day's five-level book, by the champions of `symbol`. Tables are pandas or Arrow, in and out."""
     folder, symbol = DataFolder.open(data, create=False), checked_symbol(symbol)
     settings = Configuration.load(folder.settings_file).settings(symbol).market
     date, taq = taq_from_tables(trades, quotes, settings, date, venue)

@@ -22,13 +22,13 @@ def suggestion(mistyped: str, choices: Iterable[str]) -> str:
 
 def is_disk_full(error: BaseException | None) -> bool:
     """SQLite, Arrow, DuckDB and PyTorch each raise an error of their own, so the text decides."""
-    signs = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full")
+    signs = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "database or disk is full", "disk I/O error")
     return error is not None and (any(sign in str(error) for sign in signs) or is_disk_full(error.__context__))
 
 
 def explain(error: BaseException) -> str:
     if is_disk_full(error):
-        return "The disk is full. Free some space (`lob prune` may) and run the command again; finished work is kept."
+        return "The disk is full, or failing. Free some space (see `lob prune`) and run again; finished work is kept."
     if isinstance(error, LobError):
         return str(error)
     if isinstance(error, OSError) and error.filename:

@@ -1,5 +1,6 @@
 """Lets a long training go on from where an interrupted attempt stopped, to exactly the same result."""
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +35,8 @@ class SavedProgress:
         unfinished, seconds = self._path.with_suffix(".part"), time.perf_counter() - self._started
         with unfinished.open("wb") as file:
             torch.save((self.earlier_seconds + seconds, state()), file)
+            file.flush()
+            os.fsync(file.fileno())
         unfinished.replace(self._path)
         self._saved = time.perf_counter()
 

@@ -1,13 +1,19 @@
 """Small days, built by hand or by the simulator, and a way to run `lob`."""
 
+import collections
+import contextlib
 import datetime as dt
 import functools
 import os
+import socket
+import sqlite3
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 
 from lob_pipeline.market.calendar import SECOND
@@ -16,10 +22,12 @@ from lob_pipeline.market.lobster import MESSAGE_COLUMNS, book_columns
 from lob_pipeline.market.simulator import simulate
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.settings import MarketSettings
-from lob_pipeline.store.catalog import query_rows
+from lob_pipeline.store.catalog import TABLES, query_rows
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.trading.ticks import Scaling, Ticks
 
+DRILLS = bool(os.environ.get("LOB_TEST_DRILLS"))  # `make drills`: the long forms of the tests of faults
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 DATE = dt.date(2024, 3, 4)
 TEN = 36_000 * SECOND
 UNSCALED = Scaling((0.0,) * 10, (1.0,) * 10, 1.0)
@@ -96,3 +104,47 @@ def lob(folder, command, *arguments, code=0, **environment):
 
 def select(folder, sql):
     return [tuple(row.values()) for row in query_rows(folder, sql)]
+
+
+def tables(folder):
+    """Every row of every view, as hashes, without what depends on the clock or on MLflow's identifiers."""
+    rows = "SELECT hash(*COLUMNS(lambda name: name <> 'mlflow_run_id' AND name NOT LIKE '%seconds%'))"
+    return collections.Counter((view, row) for view in TABLES for (row,) in select(folder, f"{rows} FROM {view}"))
+
+
+def differing_views(found, expected):
+    return {view for view, _ in (found - expected) + (expected - found)}
+
+
+def mlflow_runs(folder):
+    with contextlib.closing(sqlite3.connect(folder.mlflow / "mlflow.db")) as database:
+        return sorted(database.execute("SELECT name, status FROM runs"))
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return value
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    """A process that is killed at the end, with all that it has started."""
+    process = subprocess.Popen(list(map(str, command)), start_new_session=True, text=True, **options)
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for child in psutil.Process(process.pid).children(recursive=True) if process.poll() is None else ():
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    child.kill()
+        process.kill()
+        process.wait()

@@ -12,6 +12,7 @@ import pytest
 
 from lob_pipeline import api
 from lob_pipeline.errors import LobError
+from lob_pipeline.market.trades_quotes import read_table_file
 from lob_pipeline.store.tracking import embedded_uri
 from lob_pipeline_tests.helpers import DATE, lob, select, simulated_days, small_folder
 
@@ -25,7 +26,7 @@ def level_one(day, **changes):
     return dataclasses.replace(day, messages=day.messages[at_top], book=day.book[at_top, :4], **changes)
 
 
-def tables(day):
+def as_tables(day):
     """Signed trades and quotes, with a sequence that puts each trade after the quote that it left."""
     rows = pd.DataFrame({"time": day.messages[:, 0] / 1e9, "sequence": np.arange(len(day.book)), "date": str(day.date)})
     quotes = rows.assign(
@@ -97,7 +98,7 @@ def test_the_champion_is_the_best_on_validation_and_a_variant_does_not_move_it(f
 
 
 def test_tables_the_api_and_the_pyfunc_in_a_new_process_agree_with_lobster_files(folder, tmp_path):
-    trades, quotes = tables(DAYS[5])
+    trades, quotes = as_tables(DAYS[5])
     from_pair = recreated(folder, tmp_path / "pair", *level_one(DAYS[5]).write(tmp_path))
     trades.to_csv(tmp_path / "t.csv", index=False)
     quotes.to_parquet(tmp_path / "q.parquet")
@@ -128,13 +129,22 @@ def test_an_unsigned_trade_is_signed_by_the_quote_before_and_takes_its_timestamp
     assert (trade.trade_direction, trade.trade_size, trade.ask_size, trade.time_ns) == (-1, 5, 9, 36_001e9)
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_tables_as_spreadsheets_save_them(delimiter, tmp_path):
+    saved = QUOTES.rename(columns=lambda name: name.replace("_", " ").title())
+    saved.to_csv(tmp_path / "q.csv", sep=delimiter, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+    pd.testing.assert_frame_equal(read_table_file(tmp_path / "q.csv"), QUOTES)
+
+
 @pytest.mark.parametrize(
     ("trades", "quotes", "options", "message"),
     [
         (TRADES, QUOTES.assign(venue=["Q", "N", "Q"]), {}, "mixes the venues N, Q"),
         (TRADES.assign(time=36_001), QUOTES, {}, "no date"),
         (TRADES, QUOTES, {"date": DATE.replace(day=5)}, "one day at a time"),
-        (TRADES, QUOTES.rename(columns={"ask_size": "asksize"}), {}, "Did you mean 'asksize'"),
+        (TRADES, QUOTES.rename(columns={"ask_size": "asksize"}), {}, "no column 'ask_size', only .*'asksize'"),
+        (TRADES, QUOTES.assign(time=["10:00:00", "noon", "10:00:01"]), {}, "quotes: row 2: time is 'noon'"),
+        (TRADES, QUOTES.assign(ask_price=[100_100, 100_200, 100_200], bid_price=100_000), {}, "prices in dollars"),
         (TRADES.assign(price="n/a"), QUOTES, {}, "trades: row 1: price is 'n/a'"),
         (TRADES.assign(direction=0), QUOTES, {}, "direction 1 or -1"),
     ],

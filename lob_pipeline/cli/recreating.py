@@ -44,9 +44,7 @@ def _lobster_days(paths: Sequence[Path], symbol: str, configuration: Configurati
 def _table_day(
     paths: Sequence[Path], symbol: str, configuration: Configuration, date: dt.date | None, venue: str | None
 ) -> Days:
-    tables = sorted(
-        ((read_table_file(path), str(path)) for path in paths), key=lambda each: "bid_price" in map(str.lower, each[0])
-    )
+    tables = sorted(((read_table_file(path), str(path)) for path in paths), key=lambda each: "bid_price" in each[0])
     if len(tables) != 2:
         raise LobError("Give LOBSTER files, or two tables: one of trades and one of quotes.")
     (trades, quotes), names = zip(*tables, strict=True)

@@ -70,9 +70,13 @@ def read_layout(start: bytes, kind: Kind) -> tuple[Layout, int]:
     return Layout(kind, delimiter, len(cells)), offset
 
 
+def delimiter_of(line: str) -> str:
+    return next((mark for mark in ";\t" if mark in line), ",")
+
+
 def _split(line: bytes, delimiter: str | None = None) -> tuple[str, list[str]]:
     text = line.decode(errors="replace")
-    delimiter = delimiter or next((mark for mark in ";\t" if mark in text), ",")
+    delimiter = delimiter or delimiter_of(text)
     return delimiter, [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter), [])]
 
 

@@ -1,6 +1,7 @@
 """Separate tables of trades and quotes, as one day's `Taq`."""
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.market import calendar
 from lob_pipeline.market.cleaning import Cleaner
 from lob_pipeline.market.lobster import EMPTY_PRICE, PRICE_UNITS, Event, book_columns
+from lob_pipeline.market.parsing import delimiter_of
 from lob_pipeline.market.taq import Taq, is_taq_row, taq_from_ticks
 from lob_pipeline.settings import MarketSettings
 
@@ -23,42 +25,68 @@ TRADE_COLUMNS = ("price", "size")
 def read_table_file(path: Path) -> pd.DataFrame:
     try:
         if path.suffix.lower() == ".parquet":
-            return pd.read_parquet(path)
-        return pd.read_csv(path, dtype={"venue": str}, skipinitialspace=True).dropna(how="all")
-    except (ValueError, pa.ArrowException) as error:
-        raise LobError(f"{path}: {error}. Save it as Parquet, or as comma-separated UTF-8 with a header.") from None
+            return _with_plain_names(pd.read_parquet(path))
+        delimiter = delimiter_of(",".join(pd.read_csv(path, nrows=0).columns))
+        table = pd.read_csv(path, sep=delimiter, dtype={"venue": str}, skipinitialspace=True)
+    except (ValueError, EOFError, pa.ArrowException) as error:
+        raise LobError(
+            f"{path}: {str(error).strip()}. Save it as Parquet, or as UTF-8 CSV with one header row."
+        ) from None
+    return _with_plain_names(table).dropna(how="all")
+
+
+def _with_plain_names(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns=lambda name: str(name).strip().lower().replace(" ", "_"))
+
+
+def _refuse(table: pd.DataFrame, column: str, faulty: pd.Series, source: str, wanted: str) -> None:
+    if faulty.any():
+        cell = table[column][row := faulty.idxmax()]
+        shown = "empty" if pd.isna(cell) else repr(str(cell))
+        raise LobError(f"{source}: row {row + 1}: {column} is {shown}, not {wanted}. Correct it.")
 
 
 def _numbers(table: pd.DataFrame, column: str, source: str, may_be_empty: bool = False) -> np.ndarray:
     if column not in table:
-        raise LobError(f"{source}: there is no column {column!r}. {suggestion(column, table.columns)}")
+        found = ", ".join(map(repr, table.columns[:12]))
+        raise LobError(
+            f"{source}: its header, the first row, has no column {column!r}, only {found}. Rename or add it."
+        )
     values = pd.to_numeric(table[column], errors="coerce").astype(float)
-    faulty = ~np.isfinite(values) & ~(table[column].isna() & may_be_empty)
-    if faulty.any():
-        row = faulty.idxmax()
-        raise LobError(f"{source}: row {row + 1}: {column} is {table[column][row]!r}, not a number. Correct it.")
+    _refuse(table, column, ~np.isfinite(values) & ~(table[column].isna() & may_be_empty), source, "a number")
     return values.fillna(0).to_numpy()
 
 
-def _times(table: pd.DataFrame, source: str) -> tuple[np.ndarray, set[dt.date]]:
-    """Nanoseconds after midnight in New York, and any dates that the table gives."""
+def _moments(table: pd.DataFrame, column: str, source: str, example: str) -> pd.Series:
     try:
-        dates = set(pd.to_datetime(table["date"].astype(str), format="ISO8601").dt.date) if "date" in table else set()
-        if "time_ns" in table or "time" not in table or pd.api.types.is_numeric_dtype(table["time"]):
-            column, unit = ("time_ns", 1) if "time_ns" in table else ("time", calendar.SECOND)
-            return np.rint(_numbers(table, column, source) * unit).astype(np.int64), dates
-        if table["time"].astype(str).str.fullmatch(r"\d?\d:\d\d:\d\d(\.\d+)?").all():
-            return pd.to_timedelta(table["time"].astype(str)).dt.as_unit("ns").astype("int64").to_numpy(), dates
-        moments = pd.to_datetime(table["time"], format="ISO8601").dt.as_unit("ns")
-    except ValueError as error:
-        raise LobError(f"{source}: {str(error).splitlines()[0]} Write times like 2024-03-04 10:00:00.123.") from None
+        cells = table[column].astype(str) if pd.api.types.is_numeric_dtype(table[column]) else table[column]
+        moments = pd.to_datetime(cells, format="ISO8601", errors="coerce").dt.as_unit("ns")
+    except ValueError:
+        raise LobError(f"{source}: its {column} column mixes time zones. Give them all in one.") from None
+    _refuse(table, column, moments.isna(), source, f"written like {example}")
+    return moments
+
+
+def _times(table: pd.DataFrame, source: str) -> tuple[np.ndarray, set[dt.date]]:
+    """Nanoseconds after midnight in New York, and any dates that the table gives. The first row sets the form."""
+    dates = set(_moments(table, "date", source, "2024-03-04").dt.date.unique()) if "date" in table else set()
+    first = str(table["time"].iloc[0]).strip() if "time" in table and len(table) else ""
+    if "time_ns" in table or ":" not in first:
+        column, unit = ("time_ns", 1) if "time_ns" in table else ("time", calendar.SECOND)
+        return np.rint(_numbers(table, column, source) * unit).astype(np.int64), dates
+    if re.fullmatch(r"\d?\d:\d\d:\d\d(\.\d+)?", first):
+        clock = pd.to_timedelta(table["time"].astype(str), errors="coerce").dt.as_unit("ns")
+        _refuse(table, "time", clock.isna(), source, "written like 10:00:00.123")
+        return clock.astype("int64").to_numpy(), dates
+    moments = _moments(table, "time", source, "2024-03-04 10:00:00.123")
     if moments.dt.tz is not None:
         moments = moments.dt.tz_convert(calendar.TIMEZONE).dt.tz_localize(None)
-    return (moments - moments.dt.normalize()).astype("int64").to_numpy(), dates | set(moments.dt.date)
+    midnight = moments.dt.normalize()
+    return (moments - midnight).astype("int64").to_numpy(), dates | {day.date() for day in midnight.unique()}
 
 
 def _one_venue(table: pd.DataFrame, venue: str | None, source: str) -> pd.DataFrame:
-    table = table.rename(columns=lambda name: str(name).strip().lower()).reset_index(drop=True)
+    table = _with_plain_names(table).reset_index(drop=True)
     if "symbol" in table and table["symbol"].nunique() > 1:
         raise LobError(f"{source}: it holds several symbols. Give one at a time.")
     if "venue" not in table:
@@ -96,6 +124,10 @@ def taq_from_tables(
         found = f"the dates {', '.join(map(str, sorted(dates)))}" if dates else "no date"
         raise LobError(f"{' and '.join(sources)} have {found}. Give one day at a time, with a date column or --date.")
     book = np.column_stack([_numbers(quotes, name, sources[1], may_be_empty=True) for name in QUOTE_COLUMNS])
+    if len(np.unique(book[:, 0])) > 1 and not (book[:, ::2] % 100).any():
+        raise LobError(
+            f"{sources[1]}: every price is a multiple of 100, as in 1/10,000 dollar. Give prices in dollars."
+        )
     book = np.rint(book * [PRICE_UNITS, 1, PRICE_UNITS, 1]).astype(np.int64)
     book[book[:, 0] <= 0, 0] = EMPTY_PRICE
     price, size = (
@@ -131,6 +163,8 @@ def taq_from_tables(
     cleaner = Cleaner(pa.table({"time_ns": time_ns[order], **messages}), min(dates), settings, paired=False)
     batches = list(cleaner.ticks(pa.table(list(book[quote_order[standing]].T), names=book_columns(1)).to_batches()))
     if not batches:
-        raise LobError(f"{sources[1]}: no two-sided quote lies in the kept hours. Times must be New York's.")
+        raise LobError(
+            f"{sources[1]}: no row in the kept hours has both quotes. Check for an empty column, and use New York time."
+        )
     ticks = pa.Table.from_batches(batches)
     return min(dates), taq_from_ticks(ticks.filter(is_taq_row(ticks)), cleaner.summary.tick_size)

@@ -81,7 +81,7 @@ def _drift(plan: Plan, results: Sequence[Result]) -> str | None:
             plan.memo["errors", date] = _errors_by_model([result for result in found if result])
         return plan.memo["errors", date]
 
-    dates = [date for date in plan.imported if date < slot.date][-DRIFT_DAYS:]
+    dates = [date for date in plan.results.dates(slot.symbol, EVALUATIONS.name) if date < slot.date][-DRIFT_DAYS:]
     for model, error in _errors_by_model(results).items():
         earlier = [errors_on(date)[model] for date in dates if model in errors_on(date)]
         if (

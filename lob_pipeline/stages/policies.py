@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import safetensors.numpy
 
-from lob_pipeline.market.folds import Span
 from lob_pipeline.settings import TradingSettings
 from lob_pipeline.stages.folds import day_steps, timeline
 from lob_pipeline.stages.plan import Plan
@@ -20,9 +19,10 @@ from lob_pipeline.stages.segments import (
     load_segments,
     load_ticks,
     scaling_of,
+    segment_pool,
     trading_facts,
 )
-from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step, read_table
+from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step
 from lob_pipeline.trading.segments import draw_segments
 from lob_pipeline.trading.tape import Tape, make_tape
 
@@ -62,7 +62,7 @@ def _train(job: Job, settings: TradingSettings, seed: int) -> tuple["Checkpoint"
     from lob_pipeline.trading import training
 
     segments, started = job.input("segments"), time.perf_counter()
-    pool = [Span(row["day"], row["start"], row["stop"]) for row in read_table(segments, "segments").to_pylist()]
+    pool = segment_pool(segments)
     drawn = load_segments(job, draw_segments(pool, settings.segments.count, seed))
     envs = training.training_envs(drawn, scaling_of(segments), job.arguments["state"], settings)
     checkpoints = training.train_checkpoints(envs, settings, seed, job.progress)

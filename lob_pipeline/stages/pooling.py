@@ -68,7 +68,7 @@ def _plan_pooled(plan: Plan, date: dt.date, side: str, model: str) -> Recipe:
         "members": members,
         "seen_through": seen_through,
         "split_kind": "pooled",
-        "version": models.entry(model).version,
+        "version": models.entry(model).revision,
     }
     return Recipe("recreation", member_needs(plan, members), [SAMPLE_SETTINGS], facts)
 

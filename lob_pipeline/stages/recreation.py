@@ -30,7 +30,7 @@ def _plan_model(plan: Plan, date: dt.date, side: str, model: str, seed: int) -> 
     """The key leaves the test part out, so correcting a test day retrains nothing."""
     fold, entry = timeline(plan, "recreation").fold(date), models.entry(model)
     parts = {"train": fold.train, "validation": fold.validation}
-    versions = {"versions": [entry.version, STANDARDIZED.version, WINDOWS.version]}
+    versions = {"versions": [entry.revision, STANDARDIZED.version, WINDOWS.version]}
     return Recipe(
         "recreation",
         day_steps(plan, *parts.values()),

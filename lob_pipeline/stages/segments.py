@@ -1,7 +1,7 @@
 """Loading ticks for trading, and a fold's pool of training segments."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import Fold, Span
+from lob_pipeline.settings import TradingSettings
 from lob_pipeline.stages.folds import FOLDS, day_steps, fold_facts, timeline
 from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, read_table
@@ -37,13 +38,20 @@ def scaling_of(result: Result) -> Scaling:
     return Scaling(tuple(mean), tuple(std), spread)
 
 
-def load_ticks(job: Job, span: Span) -> Ticks:
-    result, settings = job.input("ticks", span.date), job.settings.trading
+def segment_pool(result: Result) -> list[Span]:
+    return [Span(row["day"], row["start"], row["stop"]) for row in read_table(result, "segments").to_pylist()]
+
+
+def read_ticks(result: Result, span: Span, settings: TradingSettings, facts: Mapping[str, Any]) -> Ticks:
     table = read_table(result, "ticks", TICK_COLUMNS).slice(settings.edge_ticks, span.stop)
     day = ticks_from_table(table, result.info["tick_size"], result.info["halts_ns"])
     if settings.ppo.price_features:
-        day = with_price_features(day, job.facts["past_opens"][str(span.date)])
+        day = with_price_features(day, facts["past_opens"][str(span.date)])
     return day.cut(span.start, span.stop) if span.start else day
+
+
+def load_ticks(job: Job, span: Span) -> Ticks:
+    return read_ticks(job.input("ticks", span.date), span, job.settings.trading, job.facts)
 
 
 def load_segments(job: Job, segments: Sequence[Span]) -> list[Ticks]:

@@ -21,7 +21,7 @@ _STAGES = {stage.name: stage for stage in chain.STAGES}
 
 @functools.cache
 def _code() -> str:
-    versions = [{name: each.version for name, each in kind.items()} for kind in (_STAGES, MODELS)]
+    versions = [stage.version for stage in chain.STAGES], {name: entry.revision for name, entry in MODELS.items()}
     return digest([importlib.metadata.version("lob-pipeline"), versions, PRESETS, Settings().model_dump()])
 
 

@@ -17,11 +17,18 @@ FORMAT_VERSION = 1
 DATA_DIR_VARIABLE = "LOB_DATA_DIR"
 
 
+def flush_to_disk(file: Path) -> None:
+    """Without it, a power cut soon after a rename can leave the new name on an empty file."""
+    with file.open("rb") as opened:
+        os.fsync(opened.fileno())
+
+
 def write_atomically(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         unfinished.write_text(text, encoding="utf-8")
+        flush_to_disk(unfinished)
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)

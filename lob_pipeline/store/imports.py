@@ -16,7 +16,7 @@ from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.market import calendar
 from lob_pipeline.market.names import parse_name
 from lob_pipeline.market.sources import Converted, convert_source, find_sources
-from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.folder import DataFolder, flush_to_disk
 from lob_pipeline.store.pairing import Conflict, File, choose_pair
 
 _SCHEMA = """
@@ -169,6 +169,7 @@ class Imports:
                 if file.content:
                     target = self.parquet(file.name.symbol, file.content.digest)
                     target.parent.mkdir(exist_ok=True)
+                    flush_to_disk(file.parquet)
                     file.parquet.replace(target)
                 row = (
                     file.name.symbol,

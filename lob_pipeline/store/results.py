@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from filelock import BaseFileLock
 
-from lob_pipeline.store.folder import DataFolder, write_atomically
+from lob_pipeline.store.folder import DataFolder, flush_to_disk, write_atomically
 
 _MANIFEST = "result.json"
 
@@ -111,6 +111,8 @@ class Results:
 
     def publish(self, slot: Slot, draft: Path, basis: str | None) -> Result:
         """`basis` is what the work was planned on. If the others were checked on another, that check lapses."""
+        for file in filter(Path.is_file, draft.rglob("*")):
+            flush_to_disk(file)
         with self.lock(slot.symbol):
             if basis != self.checked_basis(slot.symbol):
                 self._basis_file(slot.symbol).unlink(missing_ok=True)

@@ -1,11 +1,17 @@
+import dataclasses
 import datetime as dt
+import re
+import time
 
 import dagster as dg
+import numpy as np
 
 from lob_pipeline.definitions import defs
+from lob_pipeline.defs.automation import on_arrival
 from lob_pipeline.defs.partitions import DAYS, range_tags
 from lob_pipeline.market import calendar
 from lob_pipeline.stages.pipeline import WORK
+from lob_pipeline.store.imports import Imports
 from lob_pipeline_tests.helpers import DATE, select, simulated_days, small_folder
 
 
@@ -58,3 +64,42 @@ def test_the_launchpad_makes_a_variant_and_a_day_without_a_file_succeeds(tmp_pat
     ((settings_id, ticks),) = select(folder, "SELECT settings_id, ticks FROM days")
     assert settings_id.startswith("default-")
     assert shown["2024-03-04|SIMULATED-A"]["ticks"].value == ticks
+
+
+def test_each_faulty_day_fails_its_own_checks_and_is_named(tmp_path, monkeypatch):
+    sound, backwards, shifted, wide = simulated_days(4, rows=2000)
+    days = [
+        sound,
+        dataclasses.replace(backwards, messages=backwards.messages[::-1]),
+        dataclasses.replace(shifted, book=np.roll(shifted.book, 1, axis=0)),
+        dataclasses.replace(wide, book=wide.book * ([2, 1] * 20), messages=wide.messages * [1, 1, 1, 1, 2, 1]),
+    ]
+    small_folder(tmp_path, days)
+    monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
+    job, instance = defs.resolve_implicit_global_asset_job_def(), dg.DagsterInstance.ephemeral()
+    job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey("lobster_files")])
+    tags = range_tags("SIMULATED-A", DATE, wide.date)
+    result = job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey("ticks")], tags=tags)
+    assert {
+        check.check_name: (check.passed, re.findall(r"(?m)^2024-03-(\d\d)", check.description))
+        for check in result.get_asset_check_evaluations()
+    } == {
+        "files_are_readable": (False, ["05", "06"]),
+        "times_are_ordered": (False, ["05"]),
+        "message_and_book_agree": (False, ["06"]),
+        "spread_is_one_tick": (False, ["07"]),
+    }
+
+
+def test_the_sensor_leaves_a_day_until_both_its_files_have_stopped_growing(tmp_path, monkeypatch):
+    folder = small_folder(tmp_path, settings="runtime.quiet_seconds = 1")
+    monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
+    context = dg.build_sensor_context(instance=dg.DagsterInstance.ephemeral())
+    book = simulated_days(rows=2000)[0].write(folder.raw)[1]
+    time.sleep(1.1)
+    book.touch()
+    assert "2 files are still being written" in on_arrival(context).skip_message
+    time.sleep(1.1)
+    assert isinstance(on_arrival(context), dg.RunRequest)
+    Imports(folder).run([folder.raw])
+    assert isinstance(on_arrival(context), dg.SkipReason)

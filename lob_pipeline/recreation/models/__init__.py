@@ -1,9 +1,12 @@
 """The register of recreation models. Each is imported only when it is used."""
 
+import functools
 import pkgutil
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lob_pipeline.configuration import digest
 from lob_pipeline.errors import LobError, suggestion
 
 if TYPE_CHECKING:
@@ -16,22 +19,27 @@ class Entry:
     reads: tuple[str, ...] = ()  # the sections of `recreation` settings that change its result
     seeded: bool = False  # whether seeds give different models
     ablation: bool = False  # a part of another model, left out of the main comparison
-    version: int = 1  # raise it when a change to the code should retrain stored models
+    version: int | None = None  # raise it to retrain stored models. With none, any edit of the model's file does
+
+    @functools.cached_property
+    def revision(self) -> int | str:
+        file = Path(__file__).with_name(f"{self.where.partition(':')[0]}.py")
+        return self.version or digest(file.read_text("utf-8"))
 
 
 def _network(where: str, ablation: bool = False) -> Entry:
-    return Entry(where, reads=("lobrm",), seeded=True, ablation=ablation)
+    return Entry(where, reads=("lobrm",), seeded=True, ablation=ablation, version=1)
 
 
 MODELS = {
-    "median": Entry("floors:Median"),
-    "last_seen": Entry("floors:LastSeen"),
-    "lsvr": Entry("linear:LinearSvr"),
-    "ridge": Entry("linear:Ridge"),
+    "median": Entry("floors:Median", version=1),
+    "last_seen": Entry("floors:LastSeen", version=1),
+    "lsvr": Entry("linear:LinearSvr", version=1),
+    "ridge": Entry("linear:Ridge", version=1),
     "slfn": _network("networks:Slfn"),
-    "xgboost": Entry("boosting:XGBoost", seeded=True),
-    "ladder": Entry("ladder:Ladder", seeded=True),
-    "ladder_pooled": Entry("ladder:PooledLadder", ablation=True),
+    "xgboost": Entry("boosting:XGBoost", seeded=True, version=1),
+    "ladder": Entry("ladder:Ladder", seeded=True, version=1),
+    "ladder_pooled": Entry("ladder:PooledLadder", ablation=True, version=1),
     "lobrm_gru": _network("networks:Gru"),
     "lobrm_gru_t": _network("networks:GruT"),
     "lobrm_decay": _network("networks:Decay"),

@@ -42,7 +42,7 @@ def _plan_pool(plan: Plan, date: dt.date, side: str, model: str, seed: int, leav
     members |= {} if leave_out else {plan.symbol: {"train": fold.train}}
     recipe = fold_recipe(plan, date, **member_needs(plan, members))
     return dataclasses.replace(
-        recipe, facts={**recipe.facts, "members": members, "version": models.entry(model).version}
+        recipe, facts={**recipe.facts, "members": members, "version": models.entry(model).revision}
     )
 
 
