@@ -2,10 +2,11 @@
 
 When the best price steps back it reveals a queue that was deep, and when it steps in it covers one. One pass over a
 day's quote changes remembers what was seen at each price, and keeps running means of what was seen anywhere. Sizes are
-logarithms, less a running scale, so that one model serves any stock and follows drift.
+logarithms, and features give them less a running mean, so that one model serves any stock and follows drift.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,38 +17,88 @@ from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.windows import run_starts
 
-FEATURES = 57
-PRICE_FEATURES = [*range(12), *range(32, 48)]  # of the price and level itself; the rest are of the whole book
-_OWN, _FACING, _BOTH = range(3)
-_TOP_SECONDS = (15.0, 100.0, 600.0)  # memories of the running means of the best size
-_REVEALS = (2.0, 6.0, 20.0, 80.0)  # and, in numbers of reveals, of revealed sizes
-_CHANGES = (1000.0, 4000.0, 15_000.0)  # in numbers of quote changes, of the mean of both best sizes
-_COVERS = (6.0, 25.0)  # and in numbers of covers, of covered sizes
-_USUAL = 2  # which memory of reveals a price's own sizes are measured against
-_SURPRISE = 0.6  # the most, in log size, that one reveal counts for: single huge orders are common
-_PRICE_SECONDS = 900.0
-_NEVER = -1e6
-_NEIGHBOURS = 2
-
-# What is known of a price. Sizes are relative to the usual revealed size at the time that they were seen.
-_PRICE = np.dtype(
-    [
-        (name, np.float64)
-        for name in (
-            *("last", "peak", "seen_at", "stood_sum", "stood_seconds"),
-            *("revealed", "revealed_at", "revealed_sum", "revealed_weight", "covered_sum", "covered_weight"),
-            "emptied_at",
-        )
-    ]
+# Signs that this price holds more than the usual queue. They fade with age, and are 0 when nothing is known.
+PRICE_SIZES = (
+    "excess",  # a mean over the queue's reveals and covers
+    "excess_above",  # its positive part: a large order stays, whereas a thin queue refills
+    "revealed",
+    "stood_above",  # the positive part of its mean size when it was last the best
+    "persisted",  # the excess that was there on the reveal, and stood
+    "settled",  # its size just before the rush of orders that precedes a cover
+    "last",  # its size when covered, less the usual rush
+    "round",  # a multiple of five ticks, that has had time to gather orders
+    "rounder",  # rises at multiples of 10, 25 and 50
 )
-Price = Any  # one record of _PRICE
+# Running estimates of the usual queue, less the scale.
+BOOK_SIZES = (
+    "own_reveals_quick",
+    "own_reveals",
+    "reveals_slow",
+    "covers",
+    "best_by_change",
+    "best_by_time",
+    "added",  # the size of orders that join the best prices
+)
+CONTEXT = (
+    "scale",  # of recently revealed queues, on both sides
+    "is_ask",
+    "is_level_2",
+    "level",
+    "distance",  # from the last minute's mean best price
+    "neared",  # how lately the price was at level 2 or better
+    "moves",  # of the best price, in the last minute
+    "covered",  # how lately its queue was covered
+    "standing",  # the same with a long memory
+    "emptied",  # how lately it was inside the spread
+    "filled",  # the share of steps back that found a queue at the very next price
+)
+FEATURES = (*PRICE_SIZES, *BOOK_SIZES, *CONTEXT)
+
+_OWN, _FACING = range(2)
+_BLOCK_ROWS = 8192
+_SURPRISE = 0.6  # the most, in log size, that one queue counts for in a mean: single huge orders are common
+_NEVER = -1e6
+
+Record = Any  # one element of a structured array
+
+
+def _fields(kind: Any, *names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names]
+
+
+_FEATURE = np.dtype(_fields(np.float32, *FEATURES))
+_MEAN = np.dtype(_fields(np.float64, "value", "weight"))
+_QUEUE_TIMES = ("seen_at", "excess_at", "emptied_at", "neared_at")
+# One price of one side. Its sizes are less the usual queue at the time that they were seen.
+_QUEUE = np.dtype(
+    _fields(
+        np.float64, "revealed", "stood", "settled", "last", "excess_sum", "excess_weight", "standing", *_QUEUE_TIMES
+    )
+)
+# "stood" and "settled" are of the best queue, since the best price last moved.
+_SIDE = np.dtype(
+    _fields(np.float64, "moved_at", "moves") + _fields(_MEAN, "stood", "settled", "price", "reveals_quick", "reveals")
+)
+_BOOK_MEANS = (
+    *("reveals_quick", "reveals", "reveals_slow", "settled_quick", "settled", "covers"),
+    *("best_by_change", "best_by_time", "added"),
+)
+_BOOK = np.dtype(_fields(_MEAN, *_BOOK_MEANS, "rush", "filled"))
+
+
+class _Quotes(NamedTuple):
+    seconds: np.ndarray
+    prices: np.ndarray  # [row, side], in ticks above the side's lowest, signed so that deeper is higher
+    shares: np.ndarray  # [row, side]
+    sizes: np.ndarray  # their logarithms
+    lowest: int  # of the own side
+    is_ask: bool
 
 
 class _Memory(NamedTuple):
-    prices: np.ndarray  # [side, price], with each side's prices signed so that deeper is higher
-    tops: np.ndarray  # [side, memory]
-    reveals: np.ndarray  # [side or both, memory]
-    reveal_weights: np.ndarray
+    queues: np.ndarray  # [side, price]
+    sides: np.ndarray
+    book: np.ndarray  # of one element
 
 
 @kernel_leaf
@@ -56,142 +107,196 @@ def _fade(since: float, now: float, seconds: float) -> float:
 
 
 @kernel_leaf
-def _pass_time(memory: _Memory, side: int, price: int, size: float, elapsed: float, so_far: float) -> None:
-    for k in range(len(_TOP_SECONDS)):
-        share = max(-math.expm1(-elapsed / _TOP_SECONDS[k]), elapsed / so_far)
-        memory.tops[side, k] += share * (size - memory.tops[side, k])
-    known, keep = memory.prices[side, price], math.exp(-elapsed / 60)
-    known["stood_sum"] = keep * known["stood_sum"] + elapsed * (size - memory.reveals[_BOTH, _USUAL])
-    known["stood_seconds"] = keep * known["stood_seconds"] + elapsed
+def _count(mean: Record, value: float, weight: float, events: float, surprise: float) -> None:
+    """Add to a mean of about the last `events`. The limit on surprise is loose while the mean is young."""
+    if weight > 0:
+        mean["weight"] = min(mean["weight"] + weight, events)
+        limit = surprise * (1 + 5 / mean["weight"] ** 2)
+        mean["value"] += weight / mean["weight"] * min(max(value - mean["value"], -limit), limit)
 
 
 @kernel_leaf
-def _move(memory: _Memory, side: int, before: int, best: int, size: float, now: float) -> None:
-    known, left = memory.prices[side, best], memory.prices[side, before]
-    for price in range(min(before, best), max(before, best)):
-        memory.prices[side, price]["emptied_at"] = now
-    absence = _fade(known["seen_at"], now, _PRICE_SECONDS)
-    known["stood_sum"] *= absence
-    known["stood_seconds"] *= absence
-    known["peak"] = -9.0
-    if best < before:
-        left["covered_sum"] = 0.6 * left["covered_sum"] + left["last"]
-        left["covered_weight"] = 0.6 * left["covered_weight"] + 1
-        return
-    # A queue that was covered, or born, only a moment ago has had no time to become a deep one.
-    news = (1 - _fade(known["seen_at"], now, 5.0)) * (1 - _fade(known["emptied_at"], now, 20.0))
-    keep = _fade(known["revealed_at"], now, _PRICE_SECONDS) * (1 - news / 2)
-    known["revealed"], known["revealed_at"] = size - memory.reveals[_BOTH, _USUAL], now
-    known["revealed_sum"] = keep * known["revealed_sum"] + news * known["revealed"]
-    known["revealed_weight"] = keep * known["revealed_weight"] + news
-    for group in (side, _BOTH):
-        for k in range(len(_REVEALS)):
-            weight = memory.reveal_weights[group, k] = min(memory.reveal_weights[group, k] + news, _REVEALS[k])
-            surprise, limit = size - memory.reveals[group, k], _SURPRISE * (1 + 5 / weight**2)
-            memory.reveals[group, k] += news / weight * min(max(surprise, -limit), limit)
+def _hold(mean: Record, value: float, elapsed: float, seconds: float) -> None:
+    """Add to a mean over about the last `seconds`."""
+    if elapsed > 0:
+        share = -math.expm1(-elapsed / seconds)
+        mean["weight"] += share * (1 - mean["weight"])
+        mean["value"] += share / mean["weight"] * (value - mean["value"])
 
 
 @kernel_leaf
-def _describe_price(prices: np.ndarray, at: int, now: float, x: np.ndarray) -> None:
-    own = prices[_OWN, at]
-    seen, recent = _fade(own["seen_at"], now, 1500.0), _fade(own["seen_at"], now, 200.0)
-    fresh, instant = _fade(own["seen_at"], now, 30.0), _fade(own["seen_at"], now, 3.0)
-    shown = _fade(own["revealed_at"], now, _PRICE_SECONDS)
-    x[0], x[1], x[2], x[3] = seen * own["last"], fresh * own["last"], instant * own["last"], seen * max(own["last"], 0)
-    x[4], x[5], x[6] = seen * own["peak"], fresh * own["peak"], seen * max(own["peak"] - 0.5, 0)
-    x[7] = shown * own["revealed"]
-    x[8] = shown * own["revealed_sum"] / (own["revealed_weight"] + 0.3)
-    x[9] = seen * own["stood_sum"] / (own["stood_seconds"] + 3)
-    x[10] = seen * own["covered_sum"] / (own["covered_weight"] + 0.3)
-    near_sum = near_weight = 0.0
-    for other in range(at - _NEIGHBOURS, at + _NEIGHBOURS + 1):
-        keep = _fade(prices[_OWN, other]["revealed_at"], now, _PRICE_SECONDS) * (other != at)
-        near_sum += keep * prices[_OWN, other]["revealed_sum"]
-        near_weight += keep * prices[_OWN, other]["revealed_weight"]
-    x[11] = near_sum / (near_weight + 1)
-    x[32], x[33], x[34], x[35], x[36] = seen, recent, fresh, instant, shown
-    x[37], x[38] = _fade(own["emptied_at"], now, 20.0), _fade(own["emptied_at"], now, 300.0)
-    x[39] = _fade(own["emptied_at"], now, 3000.0)
-    x[40] = seen * own["stood_seconds"] / (own["stood_seconds"] + 10)
+def _scale(book: Record) -> float:
+    return (book["reveals_quick"]["value"] + book["reveals"]["value"]) / 2
+
+
+@kernel_leaf
+def _usual_queue(book: Record) -> float:
+    return (2 * _scale(book) + book["settled_quick"]["value"] + book["settled"]["value"]) / 4
+
+
+@kernel_leaf
+def _observe(queue: Record, excess: float, weight: float, now: float) -> None:
+    keep = 1 - 0.6 * weight
+    queue["excess_sum"] = keep * queue["excess_sum"] + weight * excess
+    queue["excess_weight"] = keep * queue["excess_weight"] + weight
+    queue["excess_at"] = now
+
+
+@kernel_leaf
+def _cover(book: Record, side: Record, queue: Record, size: float, now: float) -> float:
+    """Returns the weight of the news: a queue that was the best for only a moment says little."""
+    weight, usual, settled = 1 - _fade(side["moved_at"], now, 2.0), _usual_queue(book), side["settled"]["value"]
+    # Orders rush in during the milliseconds before a cover and leave just after, so the settled size is the deep one.
+    _count(book["rush"], size - settled, weight, 40.0, _SURPRISE)
+    queue["stood"], queue["settled"] = side["stood"]["value"] - usual, settled - usual
+    queue["last"], queue["standing"] = size - book["rush"]["value"] - usual, 1.0
+    _observe(queue, settled - usual, weight, now)
+    _count(book["settled_quick"], settled, weight, 6.0, _SURPRISE)
+    _count(book["settled"], settled, weight, 20.0, _SURPRISE)
+    _count(book["covers"], size, weight, 80.0, _SURPRISE)
+    return weight
+
+
+@kernel_leaf
+def _reveal(book: Record, side: Record, queue: Record, size: float, now: float) -> float:
+    """Returns the weight of the news: a queue covered, or born, a moment ago has had no time to become a deep one."""
+    weight = (1 - _fade(queue["seen_at"], now, 5.0)) * (1 - _fade(queue["emptied_at"], now, 20.0))
+    queue["revealed"] = size - _usual_queue(book)
+    _observe(queue, queue["revealed"], weight, now)
+    _count(side["reveals_quick"], size, weight, 2.0, _SURPRISE)
+    _count(side["reveals"], size, weight, 20.0, _SURPRISE)
+    _count(book["reveals_quick"], size, weight, 6.0, _SURPRISE)
+    _count(book["reveals"], size, weight, 20.0, _SURPRISE)
+    _count(book["reveals_slow"], size, weight, 80.0, _SURPRISE)
+    return weight
+
+
+@kernel_leaf
+def _empty(queue: Record, now: float) -> None:
+    queue["revealed"] = queue["stood"] = queue["settled"] = queue["last"] = 0.0
+    queue["excess_sum"] = queue["excess_weight"] = queue["standing"] = 0.0
+    queue["emptied_at"] = queue["neared_at"] = now
+
+
+@kernel_leaf
+def _move(quotes: _Quotes, memory: _Memory, row: int, which: int) -> None:
+    book, side, queues, now = memory.book[0], memory.sides[which], memory.queues[which], quotes.seconds[row]
+    left, best, size = quotes.prices[row - 1, which], quotes.prices[row, which], quotes.sizes[row, which]
+    if best < left:
+        weight = _cover(book, side, queues[left], quotes.sizes[row - 1, which], now)
+    else:
+        weight = _reveal(book, side, queues[best], size, now)
+        _count(book["filled"], 1.0 if best == left + 1 else 0.0, 1.0, 100.0, np.inf)
+    for price in range(min(left, best), max(left, best)):
+        _empty(queues[price], now)
+    queues[left]["seen_at"] = queues[left]["neared_at"] = queues[left + 1]["neared_at"] = now
+    side["moves"], side["moved_at"] = side["moves"] * _fade(side["moved_at"], now, 60.0) + weight, now
+    side["stood"]["value"] = side["settled"]["value"] = size
+    side["stood"]["weight"] = side["settled"]["weight"] = 0.0
+
+
+@kernel_leaf
+def _advance(quotes: _Quotes, memory: _Memory, row: int) -> None:
+    book, shares, sizes, prices, before = memory.book[0], quotes.shares, quotes.sizes, quotes.prices, row - 1
+    elapsed = quotes.seconds[row] - quotes.seconds[before]
+    _hold(book["best_by_time"], (sizes[before, _OWN] + sizes[before, _FACING]) / 2, elapsed, 600.0)
+    # A trade that comes as a row of its own, beside the quote that it left, is not a second change.
+    if shares[row, _OWN] != shares[before, _OWN] or shares[row, _FACING] != shares[before, _FACING]:
+        _count(book["best_by_change"], math.log((shares[row, _OWN] + shares[row, _FACING]) / 2), 1.0, 5000.0, np.inf)
+    for which in (_OWN, _FACING):
+        side = memory.sides[which]
+        _hold(side["settled"], sizes[before, which], elapsed, 0.1)
+        _hold(side["stood"], sizes[before, which], elapsed, 30.0)
+        _hold(side["price"], prices[before, which], elapsed, 60.0)
+        if prices[row, which] != prices[before, which]:
+            _move(quotes, memory, row, which)
+        elif shares[row, which] > shares[before, which]:
+            _count(book["added"], math.log(shares[row, which] - shares[before, which]), 1.0, 3000.0, np.inf)
+
+
+@kernel_leaf
+def _bounded(excess: float) -> float:
+    return min(max(excess, -1.0), 1.5)
+
+
+@kernel_leaf
+def _describe_queue(queue: Record, ticks: int, now: float, x: Record) -> None:
+    seen, recent = _fade(queue["seen_at"], now, 1500.0), _fade(queue["seen_at"], now, 60.0)
+    excess = queue["excess_sum"] / (queue["excess_weight"] + 0.5)
+    x["excess"] = _fade(queue["excess_at"], now, 3000.0) * _bounded(excess)
+    x["excess_above"] = max(x["excess"], 0.0)
+    x["revealed"] = seen * _bounded(queue["revealed"])
+    x["stood_above"] = seen * max(_bounded(queue["stood"]), 0.0)
+    x["persisted"] = max(min(x["revealed"], x["stood_above"]), 0.0)
+    x["settled"] = recent * _bounded(queue["settled"])
+    x["last"] = recent * _bounded(queue["last"])
+    x["round"] = (ticks % 5 == 0) * (1 - seen) * (1 - _fade(queue["emptied_at"], now, 3000.0))
+    x["rounder"] = ((ticks % 5 == 0) + (ticks % 10 == 0) + (ticks % 25 == 0) + (ticks % 50 == 0)) * (1 - seen) / 2
+    x["covered"] = queue["standing"] * _fade(queue["seen_at"], now, 10.0)
+    x["standing"] = queue["standing"] * seen
+    x["emptied"] = _fade(queue["emptied_at"], now, 200.0)
+
+
+@kernel_leaf
+def _describe(quotes: _Quotes, memory: _Memory, row: int, levels: np.ndarray) -> None:
+    book, side, now = memory.book[0], memory.sides[_OWN], quotes.seconds[row]
+    scale, moves = _scale(book), math.log1p(2 * side["moves"] * _fade(side["moved_at"], now, 60.0)) / 2
+    for level in range(DEEP_LEVELS):
+        x, price = levels[level], quotes.prices[row, _OWN] + level + 1
+        queue = memory.queues[_OWN, price]
+        _describe_queue(queue, price + quotes.lowest, now, x)
+        x["own_reveals_quick"] = side["reveals_quick"]["value"] - scale
+        x["own_reveals"] = side["reveals"]["value"] - scale
+        x["reveals_slow"] = book["reveals_slow"]["value"] - scale
+        x["covers"] = book["covers"]["value"] - scale
+        x["best_by_change"] = book["best_by_change"]["value"] - scale
+        x["best_by_time"] = book["best_by_time"]["value"] - scale
+        x["added"] = book["added"]["value"] - scale
+        x["scale"], x["moves"], x["filled"] = scale, moves, book["filled"]["value"]
+        x["is_ask"], x["is_level_2"], x["level"] = quotes.is_ask, level == 0, level / (DEEP_LEVELS - 1)
+        x["distance"] = math.tanh((price - side["price"]["value"]) / 5)
+        x["neared"] = 1.0 if level == 0 else _fade(queue["neared_at"], now, 300.0)
 
 
 @kernel
-def _remember(
-    seconds: np.ndarray,
-    prices: np.ndarray,
-    sizes: np.ndarray,
-    lowest: np.ndarray,
-    rows: np.ndarray,
-    memory: _Memory,
-    out: np.ndarray,
-    scales: np.ndarray,
-) -> None:
-    """`prices` are [row, side], in ticks above `lowest`; `sizes` are logarithms; `rows` ascend."""
-    memory.tops[:] = memory.reveals[:] = sizes[0].mean()
-    both_tops, covers = np.full(len(_CHANGES), sizes[0].mean()), np.full(len(_COVERS), sizes[0].mean())
-    moves, moved_at, last_move, covered, changes, wanted = 0.0, _NEVER, 0.0, 1, 0, 0
-    for row in range(len(seconds)):
-        now, before = seconds[row], row - (row > 0)
-        elapsed = now - seconds[before]
-        # A trade that comes as a row of its own, beside the quote that it left, is not a second change.
-        if row == 0 or sizes[row, _OWN] != sizes[before, _OWN] or sizes[row, _FACING] != sizes[before, _FACING]:
-            changes += 1
-            mean_size = math.log((math.exp(sizes[row, _OWN]) + math.exp(sizes[row, _FACING])) / 2)
-            for k in range(len(_CHANGES)):
-                both_tops[k] += (mean_size - both_tops[k]) / min(changes, _CHANGES[k])
-        for side in range(2):
-            if prices[row, side] < prices[before, side]:
-                covered += 1
-                for k in range(len(_COVERS)):
-                    covers[k] += (sizes[before, side] - covers[k]) / min(covered, _COVERS[k])
-            if elapsed > 0:
-                _pass_time(memory, side, prices[before, side], sizes[before, side], elapsed, now - seconds[0])
-            if prices[row, side] != prices[before, side]:
-                _move(memory, side, prices[before, side], prices[row, side], sizes[row, side], now)
-            known = memory.prices[side, prices[row, side]]
-            known["last"], known["seen_at"] = sizes[row, side] - memory.reveals[_BOTH, _USUAL], now
-            known["peak"] = max(known["peak"], known["last"])
-        if prices[row, _OWN] != prices[before, _OWN]:
-            moves = moves * _fade(moved_at, now, 120.0) + 1
-            moved_at, last_move = now, 1.0 if prices[row, _OWN] > prices[before, _OWN] else -1.0
-
-        while wanted < len(rows) and rows[wanted] == row:
-            scale = scales[wanted] = (memory.reveals[_BOTH, 1] + both_tops[0] + covers[0]) / 3
-            for level in range(DEEP_LEVELS):
-                at, x = prices[row, _OWN] + level + 1, out[wanted, level]
-                _describe_price(memory.prices, at, now, x)
-                for top in range(2):
-                    x[12 + top] = sizes[row, top] - scale
-                    for k in range(3):
-                        x[14 + 3 * top + k] = memory.tops[top, k] - scale
-                for group in range(3):
-                    for k in range(4):
-                        x[20 + 4 * group + k] = memory.reveals[group, k] - scale
-                ticks = at + lowest[_OWN]
-                x[41], x[42], x[43] = level == 0, level == 1, level / 3
-                x[44], x[45], x[46], x[47] = ticks % 5 == 0, ticks % 10 == 0, ticks % 25 == 0, ticks % 50 == 0
-                x[48] = math.log1p(moves * _fade(moved_at, now, 120.0)) / 3
-                x[49], x[50] = last_move * _fade(moved_at, now, 5.0), last_move * _fade(moved_at, now, 60.0)
-                x[51] = math.log(prices[row].sum() + lowest.sum())  # the spread
-                x[52], x[53], x[54] = both_tops[0] - scale, both_tops[1] - scale, both_tops[2] - scale
-                x[55], x[56] = covers[0] - scale, covers[1] - scale
-            wanted += 1
+def _remember(quotes: _Quotes, memory: _Memory, known_to: int, rows: np.ndarray, out: np.ndarray) -> None:
+    """Carry `memory` on from the row `known_to`, describing each of `rows` on the way."""
+    for wanted in range(len(rows)):
+        while known_to < rows[wanted]:
+            known_to += 1
+            _advance(quotes, memory, known_to)
+        _describe(quotes, memory, known_to, out[wanted])
 
 
-def ladder_features(taq: Taq, side: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Features at [row, level], and each row's scale in shares. `rows` ascend. A halt clears the memory."""
+def _quotes(taq: Taq, side: str) -> _Quotes:
     own, facing = taq.quotes(side), taq.quotes("bid" if side == "ask" else "ask")
-    prices, sizes = np.column_stack([own[0], facing[0]]), np.log(np.column_stack([own[1], facing[1]]))
-    features, scales = np.empty((len(rows), DEEP_LEVELS, FEATURES), np.float32), np.empty(len(rows))
+    prices, shares = np.column_stack([own[0], facing[0]]), np.column_stack([own[1], facing[1]])
+    lowest = prices.min(axis=0)
+    return _Quotes(taq.time_ns / SECOND, prices - lowest, shares, np.log(shares), int(lowest[_OWN]), side == "ask")
+
+
+def _first_memory(quotes: _Quotes) -> _Memory:
+    queues = np.zeros((2, quotes.prices.max() + DEEP_LEVELS + 1), _QUEUE)
+    sides, book = np.zeros(2, _SIDE), np.zeros(1, _BOOK)
+    for name in _QUEUE_TIMES:
+        queues[name] = _NEVER
+    for mean in (sides["reveals_quick"], sides["reveals"], *(book[name] for name in _BOOK_MEANS)):
+        mean["value"] = quotes.sizes[0].mean()
+    sides["stood"]["value"] = sides["settled"]["value"] = quotes.sizes[0]
+    sides["price"]["value"], sides["moved_at"] = quotes.prices[0], quotes.seconds[0]
+    book["filled"] = (1.0, 10.0)  # a dense book, until some steps have shown otherwise
+    return _Memory(queues, sides, book)
+
+
+def feature_blocks(taq: Taq, side: str, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Records of `FEATURES` at [row, level], for some of the ascending `rows` at a time. A halt clears the memory."""
     starts = run_starts(taq.run)[rows]
     for start in np.unique(starts):
-        chosen = np.flatnonzero(starts == start)
-        span, out = slice(start, rows[chosen[-1]] + 1), slice(chosen[0], chosen[-1] + 1)
-        lowest = prices[span].min(axis=0) - _NEIGHBOURS
-        known = np.zeros((2, (prices[span] - lowest).max() + DEEP_LEVELS + _NEIGHBOURS + 1), _PRICE)
-        for name in ("seen_at", "revealed_at", "emptied_at"):
-            known[name] = _NEVER
-        memory = _Memory(known, np.empty((2, 3)), np.empty((3, 4)), np.ones((3, 4)))
-        quotes = taq.time_ns[span] / SECOND, prices[span] - lowest, sizes[span]
-        _remember(*quotes, lowest, rows[out] - start, memory, features[out], scales[out])
-    return features, np.exp(scales)
+        within = rows[starts == start] - start
+        quotes = _quotes(taq.select(slice(start, start + within[-1] + 1)), side)
+        memory, known_to = _first_memory(quotes), 0
+        for block in np.split(within, range(_BLOCK_ROWS, len(within), _BLOCK_ROWS)):
+            features = np.empty((len(block), DEEP_LEVELS), _FEATURE)
+            _remember(quotes, memory, known_to, block, features)
+            known_to = int(block[-1])
+            yield features

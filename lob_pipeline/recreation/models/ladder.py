@@ -1,7 +1,7 @@
-"""The ladder model: a robust linear model and boosted trees on `price_memory`'s features, averaged."""
+"""The ladder model: a robust linear blend of `price_memory`'s size estimates, corrected by boosted trees."""
 
-import itertools
-from collections.abc import Sequence
+import abc
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,20 +14,25 @@ from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Curves, Model
 from lob_pipeline.recreation.models.boosting import booster_bytes, load_booster
-from lob_pipeline.recreation.price_memory import PRICE_FEATURES, ladder_features
+from lob_pipeline.recreation.price_memory import BOOK_SIZES, FEATURES, PRICE_SIZES, feature_blocks
 
 _CLOCK = 5 * SECOND  # it also learns at these intervals, so that it serves quiet moments as well as trade times
 _MOST_ROWS = 40_000  # of each side
 _OFFSET = 0.3  # keeps the logarithm of an empty level finite
-_LARGEST_FEATURE = 1.5
-_RIDGE = 0.07
-_TREES = 200
+_LARGEST_INPUT = 1.5
+# A day holds too few independent queues to rank the size estimates, so ridge pulls them to one weight, not to 0.
+_EVEN_WEIGHT = 0.08
+_RIDGE_MOVES = 200  # the penalty is this over the number of moves of the best prices in training
+_POOLED_RIDGE = 0.03
+_HALF_TRUST_MOVES = 2000  # the trees' correction counts half at this number
+_TREES = 100
 _TREE_PARAMETERS = {
     "objective": "reg:pseudohubererror",
+    "base_score": 0.0,
     "huber_slope": 0.15,
     "max_delta_step": 0.3,
-    "learning_rate": 0.06,
-    "max_depth": 3,
+    "learning_rate": 0.1,
+    "max_depth": 4,
     "max_bin": 32,
     "min_child_weight": 300,
     "subsample": 0.5,
@@ -35,15 +40,28 @@ _TREE_PARAMETERS = {
 }
 
 
-def least_absolute_ridge(x: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
-    """Coefficients and then the intercept, by reweighted least squares; scikit-learn's solvers take minutes here."""
+def least_absolute_ridge(x: np.ndarray, y: np.ndarray, penalty: float, prior: np.ndarray) -> np.ndarray:
+    """Coefficients, pulled towards `prior`, and then the intercept.
+
+    By reweighted least squares: scikit-learn's solvers take minutes here.
+    """
     design, weights = np.column_stack([x, np.ones(len(x))]), np.ones(len(y))
     ridge = np.diag(np.append(np.full(x.shape[1], penalty * len(y)), 0))
     for _ in range(8):
         weighted = design.T * weights
-        coefficients = np.linalg.solve(weighted @ design + ridge, weighted @ y)
+        coefficients = np.linalg.solve(weighted @ design + ridge, weighted @ y + ridge @ np.append(prior, 0))
         weights = 1 / np.maximum(np.abs(design @ coefficients - y), 0.05)
     return coefficients
+
+
+def _prior(names: Sequence[str]) -> np.ndarray:
+    return _EVEN_WEIGHT * np.isin(names, PRICE_SIZES + BOOK_SIZES)
+
+
+def _linear(x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """On the leading columns of `x`, as many as there are coefficients before the intercept."""
+    slopes = coefficients[:-1].astype(np.float32)
+    return np.einsum("ij,j->i", x[:, : len(slopes)], slopes) + np.float32(coefficients[-1])
 
 
 def _training_rows(day: Examples, most: int) -> np.ndarray:
@@ -53,82 +71,109 @@ def _training_rows(day: Examples, most: int) -> np.ndarray:
     return rows[:: -(-len(rows) // most)]
 
 
-class _Piece(NamedTuple):
-    """One side of one training day."""
+class _Day(NamedTuple):
+    """One entry for each side, training row and level."""
 
-    side: str
     features: np.ndarray
-    scales: np.ndarray
-    targets: np.ndarray  # for each row and level
+    targets: np.ndarray
 
 
-def _pieces(train: Sequence[Examples]) -> list[_Piece]:
-    pieces = []
-    for day, side in itertools.product(train, SIDES):
-        rows = _training_rows(day, _MOST_ROWS // len(train))
-        features, scales = ladder_features(day.taq, side, rows)
-        targets = np.log(day.depth[side][rows] / scales[:, None] + _OFFSET).ravel()
-        pieces.append(_Piece(side, features, scales, targets))
-    return pieces
+def _training_day(day: Examples, most_rows: int) -> _Day:
+    rows = _training_rows(day, most_rows)
+    features = np.concatenate([block for side in SIDES for block in feature_blocks(day.taq, side, rows)]).ravel()
+    shares = np.concatenate([day.depth[side][rows] for side in SIDES]).ravel()
+    return _Day(features, np.log(shares / np.exp(features["scale"]) + _OFFSET))
 
 
-def _shares(opinions: Sequence[np.ndarray], scales: np.ndarray) -> np.ndarray:
-    return np.maximum(np.exp(opinions).mean(axis=0).reshape(-1, DEEP_LEVELS) - _OFFSET, 0) * scales[:, None]
+def _shares(targets: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return np.maximum(np.exp(targets, dtype=np.float64) - _OFFSET, 0) * np.exp(features["scale"])
 
 
-def _linear(x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,j->i", x, coefficients[:-1].astype(np.float32)) + np.float32(coefficients[-1])
-
-
-class Ladder(Model):
+class _LadderBase(Model):
     """Learns from all levels of both sides at once. Its target is a level's size relative to the running scale."""
 
     any_row = True
+    inputs: tuple[str, ...]
 
-    def _inputs(self, features: np.ndarray, scales: np.ndarray, side: str) -> np.ndarray:
-        """One row for each row and level. The side, and the scale against its usual size, are this stock's own."""
-        x = np.empty((*features.shape[:2], features.shape[2] + 2), np.float32)
-        x[..., :-2], x[..., -2] = features, 0.5 if side == "ask" else -0.5
-        x[..., -1] = np.log(scales / self.weights["usual_scale"])[:, None]
-        return np.clip(x, -_LARGEST_FEATURE, _LARGEST_FEATURE, out=x).reshape(-1, x.shape[2])
+    @abc.abstractmethod
+    def _predictor(self) -> Callable[[np.ndarray], np.ndarray]:
+        """From a block of features to shares."""
 
-    def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
-        pieces = _pieces(train)
-        self.weights["usual_scale"] = np.median(np.concatenate([piece.scales for piece in pieces]), keepdims=True)
-        x = np.concatenate([self._inputs(piece.features, piece.scales, piece.side) for piece in pieces])
-        y = np.concatenate([piece.targets for piece in pieces])
-        parameters = _TREE_PARAMETERS | {"base_score": float(np.median(y)), "seed": self.setup.seed}
-        trees = xgboost.train(parameters, xgboost.QuantileDMatrix(x, y, max_bin=32), _TREES)
-        self.weights |= {"linear": least_absolute_ridge(x, y, _RIDGE), "trees": booster_bytes(trees)}
-        return []
+    def _learn_centre(self, days: Sequence[_Day]) -> None:
+        """A price's own sizes are centred already: 0 means that nothing is known."""
+        medians = [np.median(np.concatenate([day.features[name] for day in days])) for name in self.inputs]
+        self.weights["centre"] = np.where(np.isin(self.inputs, PRICE_SIZES), 0, medians).astype(np.float32)
+
+    def _matrix(self, features: np.ndarray) -> np.ndarray:
+        columns = [FEATURES.index(name) for name in self.inputs]
+        x = features.view(np.float32).reshape(-1, len(FEATURES)).take(columns, axis=1)
+        x -= self.weights["centre"]
+        return np.clip(x, -_LARGEST_INPUT, _LARGEST_INPUT, out=x)
 
     def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
-        features, scales = ladder_features(taq, self.setup.side, rows)
-        x = self._inputs(features, scales, self.setup.side)
+        predictor = self._predictor()
+        blocks = [predictor(block.ravel()) for block in feature_blocks(taq, self.setup.side, rows)]
+        return np.concatenate([np.empty(0), *blocks]).reshape(-1, DEEP_LEVELS)
+
+
+class Ladder(_LadderBase):
+    """For the stock that it was trained on."""
+
+    linear_inputs = (*PRICE_SIZES, *BOOK_SIZES, "is_ask", "is_level_2", "distance", "neared", "moves", "covered")
+    inputs = (*linear_inputs, "level", "standing", "emptied", "filled")
+
+    def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
+        days = [_training_day(day, _MOST_ROWS // len(train)) for day in train]
+        self._learn_centre(days)
+        x = np.concatenate([self._matrix(day.features) for day in days])
+        y = np.concatenate([day.targets for day in days])
+        # Rows between two moves repeat the same queues, so the moves measure how much there is to learn from.
+        moves = sum(np.count_nonzero(np.diff(day.taq.quotes(side)[0][day.start :])) for day in train for side in SIDES)
+        penalty = _RIDGE_MOVES / (moves + 1)
+        linear = least_absolute_ridge(x[:, : len(self.linear_inputs)], y, penalty, _prior(self.linear_inputs))
+        misses = xgboost.QuantileDMatrix(x, y - _linear(x, linear), max_bin=32)
+        trees = xgboost.train(_TREE_PARAMETERS | {"seed": self.setup.seed}, misses, _TREES)
+        trust = np.array([moves / (moves + _HALF_TRUST_MOVES)])
+        self.weights |= {"linear": linear, "trees": booster_bytes(trees), "trust": trust}
+        return []
+
+    def _predictor(self) -> Callable[[np.ndarray], np.ndarray]:
         trees = load_booster(self.weights["trees"])
-        return _shares([_linear(x, self.weights["linear"]), trees.inplace_predict(x)], scales)
+
+        def predictor(features: np.ndarray) -> np.ndarray:
+            x = self._matrix(features)
+            correction = self.weights["trust"] * trees.inplace_predict(x)
+            return _shares(_linear(x, self.weights["linear"]) + correction, features)
+
+        return predictor
 
 
-class PooledLadder(Model):
-    """For a stock that it has never seen: linear, on each price's own features, from variation within days.
+def _presence(features: np.ndarray) -> np.ndarray:
+    """1 in a dense book. Where most prices are empty, so is the median one, unless its queue was just seen."""
+    return np.maximum(np.clip(3 * (features["filled"] - 0.5), 0, 1), features["covered"])
 
-    Given more, a model learns to tell its few training stocks apart, which misleads it badly on a new one.
+
+class PooledLadder(_LadderBase):
+    """For a stock that it has never seen: linear, on each price's own sizes and the scale, from variation within days.
+
+    The scale's slope draws a thick book's depth down and a thin book's up. Given more, or variation between days, a
+    model learns to tell its few training stocks apart, which misleads it badly on a new one.
     """
 
-    any_row = True
-
-    def _inputs(self, features: np.ndarray) -> np.ndarray:
-        own = features[..., PRICE_FEATURES].reshape(-1, len(PRICE_FEATURES))
-        return np.clip(own, -_LARGEST_FEATURE, _LARGEST_FEATURE, order="C")
+    inputs = (*PRICE_SIZES, "scale")
 
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
-        days = [(self._inputs(piece.features), piece.targets) for piece in _pieces(train)]
-        centred = zip(*((x - x.mean(axis=0), y - np.median(y)) for x, y in days), strict=True)
-        x, y = map(np.concatenate, centred)
-        linear = self.weights["linear"] = least_absolute_ridge(x, y, _RIDGE)
-        linear[-1] = np.mean([np.median(y - x @ linear[:-1]) for x, y in days])
+        days = [_training_day(day, _MOST_ROWS // len(train)) for day in train]
+        # It learns the size of a queue that is there; `_presence` accounts for the gaps of a sparse book.
+        days = [day for day in days if np.median(_presence(day.features)) == 1] or days
+        self._learn_centre(days)
+        pairs = [(self._matrix(day.features), day.targets) for day in days]
+        within_x = np.concatenate([x - x.mean(axis=0) for x, _ in pairs])
+        within_y = np.concatenate([y - np.median(y) for _, y in pairs])
+        linear = self.weights["linear"] = least_absolute_ridge(within_x, within_y, _POOLED_RIDGE, _prior(self.inputs))
+        linear[-1] = np.mean([np.median(y - x @ linear[:-1]) for x, y in pairs])
         return []
 
-    def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
-        features, scales = ladder_features(taq, self.setup.side, rows)
-        return _shares([_linear(self._inputs(features), self.weights["linear"])], scales)
+    def _predictor(self) -> Callable[[np.ndarray], np.ndarray]:
+        linear = self.weights["linear"]
+        return lambda features: _presence(features) * _shares(_linear(self._matrix(features), linear), features)

@@ -1,0 +1,118 @@
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+
+from lob_pipeline.recreation import models, price_memory
+from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.models.base import Setup
+from lob_pipeline.recreation.models.ladder import least_absolute_ridge
+from lob_pipeline.recreation.price_memory import PRICE_SIZES, feature_blocks
+from lob_pipeline_tests.helpers import taq_of
+
+
+def features(taq, side="ask", rows=None):
+    return np.concatenate(list(feature_blocks(taq, side, np.arange(len(taq)) if rows is None else rows)))
+
+
+def quotes(*rows, run=None):
+    return taq_of(*[(*row, 0, 0, 0) for row in rows], run=run)
+
+
+def random_quotes(seed, rows=400, step=1):
+    """Queues of about 1,000 shares, `step` ticks apart."""
+    rng = np.random.default_rng(seed)
+    bid = 5000 + step * np.cumsum(rng.choice([-1, 0, 0, 1], rows))
+    ask_size, bid_size = rng.integers(800, 1200, (2, rows))
+    return quotes(*zip(np.cumsum(rng.integers(0, 30, rows)), bid + step, ask_size, bid, bid_size, strict=True))
+
+
+def fitted(name, *days):
+    """Each day is a pair of its quotes and the one size of all its deep levels."""
+    train = []
+    for taq, size in days:
+        depth = dict.fromkeys(("ask", "bid"), np.full((len(taq), 4), size))
+        train.append(Examples(taq, "ask", depth, 0, np.arange(len(taq))))
+    model = models.create(Setup(name=name, side="ask", scales={}))
+    model.fit(train, [])
+    return model
+
+
+def test_a_covered_queue_is_remembered_without_the_rush_before_the_cover():
+    taq = quotes(
+        (0, 1002, 100, 1000, 100),
+        (1, 1002, 200, 1000, 100),
+        (1000, 1002, 900, 1000, 100),
+        (1000, 1001, 50, 1000, 100),
+        (1060, 1001, 50, 1000, 100),
+    )
+    at_once, a_minute_later = features(taq)[3:, 0]
+    assert at_once["scale"] == pytest.approx(math.log(100))
+    for name in ("settled", "last", "stood_above"):
+        assert at_once[name] == pytest.approx(math.log(2))
+    assert at_once["excess"] == pytest.approx(math.log(2) / 1.5)
+    assert a_minute_later["settled"] == pytest.approx(math.log(2) / math.e)
+    assert features(taq)[3]["standing"].tolist() == [1, 0, 0, 0]
+
+
+def test_reveals_set_the_scale_and_an_emptied_queue_is_forgotten():
+    taq = quotes(
+        (0, 1001, 100, 999, 100),
+        (100, 1002, 400, 999, 100),
+        (200, 1001, 100, 999, 100),
+        (300, 1003, 100, 999, 100),
+        (400, 1001, 100, 999, 100),
+    )
+    level_2 = features(taq)[:, 0]
+    limited = 400 * math.exp(-0.6 * (1 + 5 / 2**2) / 2)  # the second reveal's surprise, of log 4, is over the limit
+    assert np.exp(level_2["scale"]) == pytest.approx([100, 400, 400, limited, limited])
+    assert level_2["revealed"][2] == pytest.approx(math.log(4))
+    assert level_2["filled"][3] == pytest.approx(11 / 12)
+    assert not any(level_2[name][4] for name in PRICE_SIZES)
+
+
+def test_round_prices_on_both_sides():
+    taq = quotes((0, 1008, 100, 1003, 100))
+    assert features(taq, "ask")[0]["rounder"].tolist() == [0, 1, 0, 0]
+    assert features(taq, "bid")[0]["rounder"].tolist() == [0, 0, 2, 0]
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("side", ["ask", "bid"])
+def test_features_depend_on_no_later_row(seed, side):
+    taq = random_quotes(seed)
+    whole = features(taq, side)
+    for end in np.random.default_rng(seed).integers(1, len(taq), 5):
+        assert np.array_equal(features(taq.select(slice(end)), side), whole[:end])
+
+
+def test_features_ignore_repeated_quotes_the_rows_asked_for_and_the_block_size(monkeypatch):
+    taq, rows = random_quotes(0), np.arange(3, 400, 5)
+    expected = features(taq)[rows]
+    monkeypatch.setattr(price_memory, "_BLOCK_ROWS", 7)
+    assert np.array_equal(features(taq.select(np.arange(800) // 2), rows=2 * rows + 1), expected)
+
+
+def test_a_halt_clears_the_memory():
+    taq = dataclasses.replace(random_quotes(0), run=np.arange(400) // 200)
+    assert np.array_equal(features(taq)[200:], features(taq.select(slice(200, None))))
+
+
+def test_the_regression_ignores_outliers_and_falls_back_on_its_prior():
+    x = np.linspace(-1, 1, 101)[:, None]
+    y = 2 * x[:, 0] + 1 + 10 * (np.arange(101) % 10 == 0)
+    assert least_absolute_ridge(x, y, 0, np.zeros(1)) == pytest.approx([2, 1], abs=0.02)
+    assert least_absolute_ridge(x, y, 1e6, np.array([0.5]))[0] == pytest.approx(0.5, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["ladder", "ladder_pooled"])
+def test_it_learns_the_ratio_of_deep_queues_to_revealed_ones(name):
+    predicted = fitted(name, (random_quotes(0), 3000)).predict(random_quotes(1), np.arange(100, 400))
+    assert np.median(predicted) == pytest.approx(3000, rel=0.05)
+
+
+def test_the_pooled_model_keeps_dense_and_sparse_books_apart():
+    model, rows = fitted("ladder_pooled", (random_quotes(0), 1000), (random_quotes(1, step=5), 0)), np.arange(100, 400)
+    assert np.median(model.predict(random_quotes(2), rows)) == pytest.approx(1000, rel=0.05)
+    assert np.median(model.predict(random_quotes(3, step=5), rows)) == 0
