@@ -17,7 +17,7 @@ from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.stages.pooling import POOLED_MODEL
 from lob_pipeline.stages.recreating import recreate_day
 from lob_pipeline.store import catalog
-from lob_pipeline.store.champions import best_by_side, stored_models
+from lob_pipeline.store.champions import best_by_side, champions, models_named
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports import chosen_symbols
 from lob_pipeline.store.results import Result
@@ -52,12 +52,15 @@ def _like(table: pa.Table, given: Any) -> Any:
 
 def choose_models(folder: DataFolder, symbol: str, name: str | None = None) -> dict[str, Result]:
     """The symbol's champions, or its models of that name. A symbol with none gets the pooled model."""
-    if name != POOLED_MODEL and (own := stored_models(folder, symbol, name)):
+    catalog.refresh_catalog(folder)
+    if name and name != POOLED_MODEL:
+        return models_named(folder, symbol, name)
+    if not name and (own := champions(folder, symbol)):
         return own
     with Pipeline(folder, Configuration.load(folder.settings_file)) as pipeline:
         pooled = pipeline.pooled_models(dt.date.max)
-    for _, error in pooled.failures:
-        raise error
+    if pooled.failures:
+        raise next(iter(pooled.failures))
     if pooled.note:
         raise LobError(
             f"{folder.root} has no model for {symbol}: {pooled.note}. Use `lob run` on days with depth first."

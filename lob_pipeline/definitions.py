@@ -13,5 +13,6 @@ defs = dg.Definitions(
     schedules=[daily],
     sensors=[on_arrival, killed_runs],
     resources={"pipeline": pipeline},
+    loggers={"console": dg.colored_console_logger.configured({"log_level": "WARNING"})},  # the UI shows the rest
     executor=dg.in_process_executor,
 )

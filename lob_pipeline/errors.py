@@ -14,6 +14,10 @@ class NotEnoughData(LobError):
     """The data is sound but cannot support the work asked for, which is skipped with this reason."""
 
 
+class Unavailable(LobError):
+    """A service or a worker is missing. It says nothing about the data, so it is never stored as a result."""
+
+
 def suggestion(mistyped: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
     close = difflib.get_close_matches(mistyped, known, n=1)

@@ -45,7 +45,9 @@ class RecreationSettings(Section):
     seeds: tuple[Seed, ...] = setting((0,), "One model is trained for each seed.", min_length=1)
     train_days: int = setting(3, "Most training days in a fold; one day validates and one tests.", ge=1)
     retrain: Cadence = setting("week", "How often the walk-forward chain retrains.")
-    pooled_symbols: tuple[str, ...] = setting((), "Symbols of the pooled model. Unset, all with a one-tick spread.")
+    pooled_symbols: tuple[str, ...] = setting(
+        (), "Symbols of the pooled model. Unset, all whose spread is mostly one tick."
+    )
     samples: SampleSettings = SampleSettings()
     lobrm: LobrmSettings = LobrmSettings()
 
@@ -106,6 +108,10 @@ class TradingSettings(Section):
     rules: RuleSettings = RuleSettings()
     ppo: PpoSettings = PpoSettings()
     tuning: TuningSettings = TuningSettings()
+
+    @property
+    def training_steps(self) -> int:
+        return self.ppo.segment_plays * self.segments.count * self.segments.length or self.ppo.steps
 
 
 class StudySettings(Section):

@@ -15,6 +15,7 @@ import mlflow
 import psutil
 import pytest
 
+from lob_pipeline.configuration import digest
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.tracking import Tracker, embedded_uri
@@ -113,7 +114,7 @@ def copy(undisturbed, tmp_path):
 def test_a_copied_folder_never_reads_the_original(copy, undisturbed):
     with duckdb.connect(copy.catalog) as connection, pytest.raises(duckdb.Error, match="moved or copied"):
         connection.sql("FROM days").fetchall()
-    assert "Everything is up to date" in lob(copy, *RUN)
+    assert "nothing new to compute" in lob(copy, *RUN)
     with duckdb.connect(copy.catalog) as connection:
         shutil.rmtree(copy.results / "snapshots/symbol=SIMULATED-A/date=2024-03-04")
         assert connection.sql("SELECT count(*) FROM days").fetchall() == [(7,)]
@@ -129,7 +130,10 @@ def test_a_copied_folder_never_reads_the_original(copy, undisturbed):
 def test_a_run_that_its_writer_left_is_closed(copy):
     tracker = Tracker(copy, embedded_uri(copy))
     with tracker.session() as client:
-        ours, theirs = (client.create_run("1", tags=tags).info.run_id for tags in ({"lob.key": "abc"}, {}))
+        ours, theirs = (
+            client.create_run("1", tags=tags).info.run_id
+            for tags in ({"lob.folder": digest(str(copy.root))}, {"lob.folder": "another"})
+        )
     tracker.check()
     assert [client.get_run(run).info.status for run in (ours, theirs)] == ["KILLED", "RUNNING"]
 
@@ -154,7 +158,7 @@ def test_work_that_keeps_crashing_is_set_aside_until_it_is_retried(copy, undistu
     assert "2024-03-13 ticks is set aside" in lob(copy, *RUN, code=1, PYTHONPATH=str(tmp_path))
     assert select(copy, "SELECT day(max(date)) FROM walk_forward_scores") == [(12,)]
     assert "is set aside" in lob(copy, "status")
-    assert "Everything is up to date" in lob(copy, *RUN, code=1)
+    assert "nothing new to compute" in lob(copy, *RUN, code=1)
     lob(copy, *RUN, "--retry")
     assert_as_undisturbed(copy, undisturbed)
 

@@ -13,7 +13,7 @@ from lob_pipeline.market.lobster import write_pair
 from lob_pipeline.store.catalog import TABLES
 from lob_pipeline.store.tables import CHAIN_TABLES
 from lob_pipeline.store.tracking import embedded_uri
-from lob_pipeline_tests.helpers import DATE, lob, select, simulated_days, small_folder
+from lob_pipeline_tests.helpers import DATE, lob, mlflow_runs, select, simulated_days, small_folder, tables
 
 
 def test_every_view_of_the_chain_has_rows_in_the_catalog(finished_run):
@@ -61,7 +61,11 @@ def test_mlflow_holds_each_training_and_dagster_links_to_it(finished_run):
 
 
 def test_an_unchanged_rerun_launches_nothing(finished_run):
-    assert "Everything is up to date" in lob(finished_run[0], "run")
+    folder = finished_run[0]
+    with open_instance(folder) as instance:
+        before = instance.get_runs_count(), mlflow_runs(folder), tables(folder)
+        assert "nothing new to compute" in lob(folder, "run")
+        assert (instance.get_runs_count(), mlflow_runs(folder), tables(folder)) == before
 
 
 def test_sql_formats_and_refusals(finished_run, tmp_path):
@@ -70,7 +74,9 @@ def test_sql_formats_and_refusals(finished_run, tmp_path):
     assert json.loads(lob(folder, "sql", query, "--format", "json"))[0]["date"] == "2024-03-04"
     assert "[b]" in lob(folder, "sql", query)
     assert "Did you mean 'snapshots'" in lob(folder, "sql", "FROM snapshot", code=1)
-    assert "Only queries that read" in lob(folder, "sql", f"COPY days TO '{tmp_path}/out.csv'", code=1)
+    assert "ask" in lob(folder, "sql", "PIVOT (SELECT side, l1_z FROM recreation_scores) ON side USING avg(l1_z)")
+    for prefix in ("", "EXPLAIN ANALYZE "):
+        assert "Only queries that read" in lob(folder, "sql", f"{prefix}COPY days TO '{tmp_path}/out.csv'", code=1)
 
 
 def test_thin_shallow_and_broken_days_are_named_and_the_rest_goes_on(tmp_path):
@@ -100,9 +106,9 @@ def test_first_mistakes(tmp_path, finished_run):
 def learned(folder):
     weights = {str(path.relative_to(folder.root)): path.read_bytes() for path in folder.results.rglob("*.safetensors")}
     validation = "SELECT side, model, l1_z FROM recreation_scores WHERE split = 'validation'"
-    tables = [sorted(select(folder, sql)) for sql in ("FROM volume_stats", "FROM segments", validation)]
+    rows = [sorted(select(folder, sql)) for sql in ("FROM volume_stats", "FROM segments", validation)]
     assert weights
-    return weights, tables
+    return weights, rows
 
 
 def test_rewriting_the_test_part_changes_no_statistic_weight_or_segment(finished_run, tmp_path):

@@ -9,13 +9,14 @@ from lob_pipeline.store.folder import DataFolder
 from lob_pipeline_tests.helpers import SMALL, lob, simulated_days, small_folder, tables
 
 DAYS = simulated_days(9, rows=8000)
-RUN = ("run", "--from", "2024-03-01", "--only", "recreation", "--set", "recreation.models=median")
+RUN = ("run", "--from", "2024-03-01", "--only", "recreation")
+SETTINGS = SMALL.replace('"lobrm_decay_t", "ridge", ', "")
 
 
 @pytest.fixture(scope="module")
 def walked(tmp_path_factory):
     """Nine trading days, of which the third and fourth have no file and the last is broken."""
-    folder = small_folder(tmp_path_factory.mktemp("walked"), DAYS[:2] + DAYS[4:])
+    folder = small_folder(tmp_path_factory.mktemp("walked"), DAYS[:2] + DAYS[4:], SETTINGS)
     DAYS[-1].write(folder.raw)[1].unlink()
     (folder.raw / "cut.zip").write_bytes(b"PK")
     lob(folder, *RUN, code=1)
@@ -42,10 +43,15 @@ def test_status_shows_coverage_gaps_and_failures(walked):
 
 def test_status_counts_what_a_changed_setting_makes_stale_and_changes_nothing(folder):
     before = tables(folder)
-    folder.settings_file.write_text(SMALL.replace("window = 10", "window = 5"))
+    folder.settings_file.write_text(SETTINGS.replace("window = 10", "window = 5"))
     # Of the one fold: its standardization, windows and champions, and each side's model, package and two scorings.
     assert row(lob(folder, "status"))[3:6] == ["0/2", "0/2", "11"]
     assert tables(folder) == before
+
+
+def test_a_day_is_not_scored_until_every_model_has_scored_it(folder):
+    folder.settings_file.write_text(SMALL)
+    assert row(lob(folder, "status"))[3] == "0/2"
 
 
 def test_prune_removes_only_what_a_correction_superseded(folder):

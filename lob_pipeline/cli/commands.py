@@ -64,13 +64,23 @@ def demo(
 
 
 @app.command()
-def ingest(paths: Paths = None, data: Data = _DATA, overrides: Overrides = None) -> None:
+def ingest(
+    paths: Paths = None,
+    data: Data = _DATA,
+    overrides: Overrides = None,
+    retry: Retry = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Where a file disagrees with the import of one that is gone, it wins.")
+    ] = False,
+) -> None:
     """Import LOBSTER files, and make cleaned ticks and snapshots of them."""
     from lob_pipeline.cli.running import run_chain
     from lob_pipeline.defs.session import Request
 
     folder = DataFolder.open(data)
-    run_chain(folder, _configure(folder, None, overrides), Request(paths or [], branches=()))
+    run_chain(
+        folder, _configure(folder, None, overrides), Request(paths or [], branches=(), retry=retry, replace=replace)
+    )
 
 
 @app.command()
@@ -108,7 +118,9 @@ def study(
     overrides: Overrides = None,
     symbols: Symbols = None,
     last: Annotated[dt.datetime | None, typer.Option("--to", help="Use the fold that ends here.", **_DATE)] = None,
-    estimate: Annotated[bool, typer.Option("--estimate", help="Only say how long it would take.")] = False,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="Ingest, and only say how long the rest would take.")
+    ] = False,
     retry: Retry = False,
 ) -> None:
     """Run the papers' experiments on each symbol's latest fold. An interrupted study resumes."""
@@ -189,8 +201,8 @@ def sql(
 
 @app.command()
 def ui(data: Data = _DATA, overrides: Overrides = None) -> None:
-    """Start the Dagster and MLflow UIs on 127.0.0.1."""
+    """Start the Dagster and MLflow UIs on 127.0.0.1, and the daemon that runs the schedule."""
     from lob_pipeline.cli.serving import serve
 
     folder = DataFolder.open(data)
-    serve(folder, _configure(folder, None, overrides).settings().runtime)
+    serve(folder, _configure(folder, None, overrides))

@@ -42,7 +42,7 @@ def run_chain(folder: DataFolder, configuration: Configuration, request: Request
         with ingested(pipeline, request) as session:
             session.run_branches()
         if not session.launched:
-            console.print("Everything is up to date.")
+            console.print("There was nothing new to compute.")
         symbols = session.symbols
         wanted = {branch: session.days(branch, symbols) for branch in request.branches}
         summary.print_days(pipeline, symbols)

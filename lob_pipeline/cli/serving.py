@@ -10,14 +10,13 @@ import time
 from collections.abc import Iterator
 
 from lob_pipeline.cli.display import console
+from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.defs.market import record_import
 from lob_pipeline.defs.orphans import fail_orphans
 from lob_pipeline.errors import LobError
-from lob_pipeline.settings import RuntimeSettings
-from lob_pipeline.store.catalog import refresh_catalog
+from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
-from lob_pipeline.store.imports import Imports
 from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, tracking_uri
 
 _HOST = "127.0.0.1"
@@ -33,7 +32,7 @@ def _server(
     folder: DataFolder, name: str, arguments: list[str], port: int, environment: dict[str, str]
 ) -> Iterator[subprocess.Popen]:
     command = [sys.executable, "-m", name, *arguments, "--host", _HOST, "--port", str(port)]
-    with (folder.root / f"{name}-ui.log").open("w") as log:
+    with (folder.root / f"{name}-ui.log").open("a") as log:
         process = subprocess.Popen(
             command,
             cwd=folder.dagster,
@@ -52,17 +51,21 @@ def _server(
             os.killpg(process.pid, signal.SIGKILL)  # whatever it started and left
 
 
-def serve(folder: DataFolder, runtime: RuntimeSettings) -> None:
+def serve(folder: DataFolder, configuration: Configuration) -> None:
+    if others := configuration.overrides.keys() - {"runtime.dagster_port", "runtime.mlflow_port"}:
+        raise LobError(
+            f"Only the ports can be set here. Put {min(others)} in {folder.settings_file}, or the launchpad."
+        )
+    runtime = configuration.settings().runtime
     uri, ports = tracking_uri(folder), {"dagster": runtime.dagster_port}
     if not uri.startswith("http"):
         ports["mlflow"] = runtime.mlflow_port
     for name, port in ports.items():
         if _listening(port):
             raise LobError(f"Port {port} is in use. Choose another with --set runtime.{name}_port={port + 1}.")
-    imports = Imports(folder)
-    with console.status("Importing the inbox"), open_instance(folder) as instance:
-        refresh_catalog(folder)
-        record_import(instance, imports.run([folder.raw]), imports.symbols())
+    here = configuration.overridden({"runtime.scheduler": ""})
+    with console.status("Importing the inbox"), open_instance(folder) as instance, Pipeline(folder, here) as pipeline:
+        record_import(instance, pipeline.import_files([folder.raw]), pipeline.imports.symbols())
         fail_orphans(instance, folder)
         Tracker(folder, uri).check()
 
@@ -74,7 +77,7 @@ def serve(folder: DataFolder, runtime: RuntimeSettings) -> None:
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     arguments = {
-        "dagster": ["dev", "--module-name", "lob_pipeline.definitions"],
+        "dagster": ["dev", "--module-name", "lob_pipeline.definitions", "--log-level", "warning"],
         "mlflow": ["server", "--backend-store-uri", uri, "--workers", "1", "--no-serve-artifacts"],
     }
     for stopping in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -56,10 +56,11 @@ def print_status(folder: DataFolder, configuration: Configuration, asked: Sequen
         remedy = f"`lob run --data {shlex.quote(str(folder.root))} --from {first}` or the daily schedule does it."
         print_lines("To do", [*lines, remedy])
     else:
-        console.print("\nEverything is up to date." if statuses else "There is no data yet.")
+        console.print("\nThere is nothing new to compute." if statuses else "There is no data yet.")
 
 
 def print_pruned(folder: DataFolder, dry_run: bool) -> None:
+    refresh_catalog(folder)
     rows = [
         {"what": what, "count": count, "size": decimal(size)} for what, (count, size) in prune(folder, dry_run).items()
     ]

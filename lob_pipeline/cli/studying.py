@@ -24,8 +24,9 @@ def _duration(seconds: float) -> str:
 def run_studies(
     folder: DataFolder, configuration: Configuration, names: Sequence[str], request: Request, dry: bool
 ) -> None:
-    for name in set(names) - {*STUDIES, *BRANCHES}:
-        raise LobError(f"There is no study {name!r}. {suggestion(name, [*STUDIES, *BRANCHES])}")
+    known = [*STUDIES, *BRANCHES]
+    if unknown := [name for name in names if name not in known]:
+        raise LobError(f"There is no study {unknown[0]!r}. {suggestion(unknown[0], known)}")
     chosen = [study for study in STUDIES.values() if not names or study.name in names or study.branch in names]
     with Pipeline(folder, configuration, own_fold=True) as pipeline:
         with ingested(pipeline, request) as session:
@@ -45,7 +46,7 @@ def run_studies(
             )
             for symbol, outcome in outcomes.items():
                 if outcome.note:
-                    console.print(f"{symbol}, {study.name}: {outcome.note}.")
+                    console.print(f"{symbol}, {study.name}: {outcome.note.rstrip('.')}.")
         print_table("Studies", rows)
         summary.print_unusable(pipeline, session.symbols, list(days))
         console.print("\n`lob report` writes them up as one page.")

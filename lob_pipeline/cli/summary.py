@@ -4,9 +4,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from lob_pipeline.cli.display import console, errors, print_lines, print_table
-from lob_pipeline.errors import explain
 from lob_pipeline.market.names import EXPECTED_NAME
-from lob_pipeline.stages.chain import CHAIN
+from lob_pipeline.stages.chain import CHAIN, chosen_models, chosen_policies
 from lob_pipeline.stages.days import cleaned_days
 from lob_pipeline.stages.folds import timeline
 from lob_pipeline.stages.pipeline import Days, Pipeline
@@ -14,21 +13,24 @@ from lob_pipeline.stages.status import day_errors, step_errors
 from lob_pipeline.store.catalog import query_rows
 from lob_pipeline.store.imports import ImportReport
 
-_CHOSEN = "(SELECT unnest($symbols) AS symbol, unnest($dates) AS date, unnest($ids) AS settings_id)"
-_SPLIT = "CASE WHEN any_value(split_kind) = 'by_day' THEN 'by day' ELSE 'within day' END AS split"
+_FOLD_ROWS = {
+    "recreation": "(FROM recreation_scores WHERE split = 'test')",
+    "trading": "(FROM daily_pnl WHERE date <= fold_date)",
+}
+_WALKED_ROWS = {"recreation": "walk_forward_scores", "trading": "walk_forward_pnl"}
+_SPLIT = "replace(max(split_kind), '_', ' ') AS split"
 _RECREATION = f"""
 SELECT symbol, max(fold_date) AS fold, {_SPLIT}, model,
     avg(l1_z) FILTER (side = 'ask') AS "ask l1_z", avg(l1_z) FILTER (side = 'bid') AS "bid l1_z",
     round(avg(mae_shares))::BIGINT AS mae_shares
-FROM walk_forward_scores SEMI JOIN {_CHOSEN} USING (symbol, date, settings_id)
+FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, model, seed)
 GROUP BY symbol, model ORDER BY symbol, avg(l1_z)
 """
 _TRADING = f"""
-SELECT symbol, max(fold_date) AS fold, {_SPLIT}, state, fill_model AS fills, count(DISTINCT day) AS days,
+SELECT symbol, max(fold_date) AS fold, {_SPLIT}, state, fill_model AS fills, count(DISTINCT date) AS days,
     sum(trades) // count(DISTINCT seed) AS trades,
     sum(gross_ticks) / count(DISTINCT seed) AS gross, sum(net_ticks) / count(DISTINCT seed) AS net
-FROM (SELECT * REPLACE (greatest(date, fold_date) AS date), date AS day FROM walk_forward_pnl WHERE strategy = 'ppo')
-    SEMI JOIN {_CHOSEN} USING (symbol, date, settings_id)
+FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, strategy, state, seed)
 GROUP BY symbol, state, fill_model ORDER BY symbol, state, fill_model DESC
 """
 
@@ -46,11 +48,22 @@ def print_days(pipeline: Pipeline, symbols: Sequence[str]) -> None:
 def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
     if not days:
         return
+    plans = list(map(pipeline.plan, dict(days)))
+    # Studies leave rows of further models and seeds, but only on some days, so these must not be added in.
+    query, arguments = (_RECREATION, chosen_models) if branch == "recreation" else (_TRADING, chosen_policies)
+    chosen = [
+        {"symbol": plan.symbol, "settings_id": plan.settings_id(branch), **each}
+        for plan in plans
+        for each in arguments(plan)
+    ]
+    view, date = (_FOLD_ROWS[branch], "fold_date") if pipeline.own_fold else (_WALKED_ROWS[branch], "date")
+    source = (
+        f"(FROM {view} SEMI JOIN (SELECT unnest($symbols) AS symbol, unnest($dates) AS {date}) USING (symbol, {date}))"
+    )
     symbols, dates = map(list, zip(*days, strict=True))
-    ids = [pipeline.plan(symbol).settings_id(branch) for symbol in symbols]
-    query = _RECREATION if branch == "recreation" else _TRADING
-    rows = query_rows(pipeline.folder, query, {"symbols": symbols, "dates": dates, "ids": ids})
-    label = f"(settings_id {', '.join(sorted(set(ids)))})"
+    query = query.format(rows=source, chosen="(SELECT unnest($chosen, recursive := true))")
+    rows = query_rows(pipeline.folder, query, {"symbols": symbols, "dates": dates, "chosen": chosen})
+    label = f"(settings_id {', '.join(sorted({each['settings_id'] for each in chosen}))})"
     if branch == "recreation":
         print_table(f"Book recreation: error on test data, lower is better {label}", rows)
     else:
@@ -94,7 +107,7 @@ def print_problems(pipeline: Pipeline, symbols: Sequence[str], report: ImportRep
     """Returns whether anything failed."""
     print_lines(f"Passed over, because LOBSTER files are named {EXPECTED_NAME}", [*map(str, report.misnamed)])
     print_lines("Still being written, and left for the next run", [*map(str, report.waiting)])
-    problems = [*report.errors, *(f"{step}: {explain(error)}" for error, step in pipeline.engine.failed.items())]
+    problems = [*report.errors, *pipeline.engine.failed.values()]
     for plan in map(pipeline.plan, symbols):
         problems += [error for date, error in day_errors(plan).items() if (plan.symbol, date) in report.days]
         problems += step_errors(plan, only_set_aside=True)

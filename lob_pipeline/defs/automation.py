@@ -3,9 +3,8 @@
 import dagster as dg
 
 from lob_pipeline.configuration import Configuration, digest
-from lob_pipeline.defs.orphans import fail_orphans
+from lob_pipeline.defs.orphans import KILLED_TAG, fail_orphans
 from lob_pipeline.defs.session import Request, Session
-from lob_pipeline.errors import explain
 from lob_pipeline.market import calendar
 from lob_pipeline.market.sources import find_sources
 from lob_pipeline.settings import RuntimeSettings
@@ -34,7 +33,7 @@ def import_and_materialize(context: dg.OpExecutionContext) -> None:
         f"Imported {report.imported} files, left {len(report.waiting)} that are still being written, "
         f"and materialized what was due in {session.launched} runs."
     )
-    if problems := report.errors + [f"{step}: {explain(error)}" for error, step in pipeline.engine.failed.items()]:
+    if problems := [*report.errors, *pipeline.engine.failed.values()]:
         raise dg.Failure("\n".join(problems))
 
 
@@ -55,11 +54,16 @@ def daily(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReaso
 
 @dg.sensor(job=catch_up, minimum_interval_seconds=15)
 def on_arrival(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-    """Catches up as soon as a file in the inbox is new or changed, and has stopped growing."""
-    folder = DataFolder.open()
+    """Catches up as soon as a file in the inbox is new or changed, and has stopped growing; and after a kill."""
+    folder, instance = DataFolder.open(), context.instance
+    if _is_waiting(instance) or folder.lock_is_held("import"):
+        return dg.SkipReason("An import is under way, or about to start.")
+    latest = instance.get_runs(dg.RunsFilter(job_name=catch_up.name), limit=1)
+    if latest and KILLED_TAG in latest[0].tags:
+        return dg.RunRequest(run_key=f"after {latest[0].run_id}")
     ready, waiting = Imports(folder).changed(find_sources([folder.raw])[0], _runtime().quiet_seconds)
-    if not ready or _is_waiting(context.instance) or folder.lock_is_held("import"):
-        return dg.SkipReason(f"Nothing new to start on. {len(waiting)} files are still being written.")
+    if not ready:
+        return dg.SkipReason(f"Nothing new is ready. {len(waiting)} files are still being written.")
     return dg.RunRequest(run_key=digest(sorted(ready.items())))
 
 

@@ -8,11 +8,9 @@ import dagster as dg
 from lob_pipeline.defs.checks import check_results, check_specs
 from lob_pipeline.defs.metadata import describe
 from lob_pipeline.defs.partitions import PARTITIONS_IN_A_RUN, SYMBOL_DAYS, parse_key
-from lob_pipeline.errors import explain
 from lob_pipeline.stages.chain import CHAIN
 from lob_pipeline.stages.checks import CHECKS
 from lob_pipeline.stages.pipeline import WORK, Outcome, Pipeline
-from lob_pipeline.stages.steps import Step
 
 
 def _start_run(context: dg.AssetExecutionContext, pipeline: Pipeline) -> None:
@@ -25,15 +23,13 @@ def _start_run(context: dg.AssetExecutionContext, pipeline: Pipeline) -> None:
 def _fail(context: dg.AssetExecutionContext, pipeline: Pipeline, outcomes: dict[str, Outcome]) -> NoReturn:
     """The other days' work is finished and recorded first, because a failed step fails all its partitions."""
     pipeline.engine.drain()
-    failures: dict[BaseException, Step] = {}
+    failures: dict[BaseException, str] = {}
     for key, outcome in outcomes.items():
-        failures = {error: step for step, error in outcome.failures} | failures
+        failures |= outcome.failures
         if not outcome.failures:
             metadata = describe(pipeline, outcome)
             context.log_event(dg.AssetMaterialization(context.asset_key, partition=key, metadata=metadata))
-    raise dg.Failure("\n".join(f"{step}: {explain(error)}" for error, step in failures.items())) from next(
-        iter(failures)
-    )
+    raise dg.Failure("\n".join(failures.values())) from next(iter(failures))
 
 
 def chain_asset(name: str, deps: Sequence[str], kinds: set[str], description: str) -> dg.AssetsDefinition:

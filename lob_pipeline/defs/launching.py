@@ -9,7 +9,7 @@ import dagster as dg
 
 from lob_pipeline.defs import market, recreation, studies, trading
 from lob_pipeline.defs.orphans import holder_tags
-from lob_pipeline.defs.partitions import PARTITIONS_IN_A_RUN, partition_key, range_tags
+from lob_pipeline.defs.partitions import PARTITIONS_IN_A_RUN, range_tags
 from lob_pipeline.errors import LobError
 from lob_pipeline.market import calendar
 from lob_pipeline.stages.pipeline import Days, Pipeline
@@ -22,12 +22,8 @@ ASSETS = {
 _BRIDGED_DAYS = 2  # a day with nothing to do costs less than a further run
 
 
-def due_days(pipeline: Pipeline, instance: dg.DagsterInstance, assets: Sequence[str], days: Days) -> Days:
-    """Those that are not current, or that Dagster has no record of."""
-    if not days:
-        return []
-    recorded = set.intersection(*(instance.get_materialized_partitions(dg.AssetKey(asset)) for asset in assets))
-    return [day for day in days if partition_key(*day) not in recorded or not pipeline.is_current(assets, *day)]
+def recorded_partitions(instance: dg.DagsterInstance, assets: Sequence[str]) -> set[str]:
+    return set.intersection(*(instance.get_materialized_partitions(dg.AssetKey(asset)) for asset in assets))
 
 
 def materialize(

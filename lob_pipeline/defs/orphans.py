@@ -11,6 +11,7 @@ import filelock
 
 from lob_pipeline.store.folder import DataFolder
 
+KILLED_TAG = "lob/killed"
 _HOLDER_TAG = "lob/holder"
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 _SECONDS_TO_START = 600
@@ -49,6 +50,7 @@ def fail_orphans(instance: dg.DagsterInstance, folder: DataFolder) -> int:
             and (run := instance.get_run_by_id(record.dagster_run.run_id))
             and not run.is_finished
         ):
+            instance.add_run_tags(run.run_id, {KILLED_TAG: "true"})
             instance.report_run_failed(run, "Its process was killed. Finished work is kept; run it again.")
             failed += 1
     return failed

@@ -7,7 +7,6 @@ import dagster as dg
 from lob_pipeline.defs.factory import chain_asset
 from lob_pipeline.defs.metadata import describe
 from lob_pipeline.defs.partitions import DAYS, PARTITIONS_IN_A_RUN
-from lob_pipeline.errors import explain
 from lob_pipeline.market.lobster import SIDES
 from lob_pipeline.stages.pipeline import Pipeline
 
@@ -71,6 +70,6 @@ def pooled_model(context: dg.AssetExecutionContext) -> None:
     pipeline: Pipeline = context.resources.pipeline
     for key in context.partition_keys:
         outcome = pipeline.pooled_models(dt.date.fromisoformat(key))
-        for step, error in outcome.failures:
-            raise dg.Failure(f"{step}: {explain(error)}") from error
+        if outcome.failures:
+            raise dg.Failure("\n".join(outcome.failures.values())) from next(iter(outcome.failures))
         context.add_asset_metadata(describe(pipeline, outcome), partition_key=key)

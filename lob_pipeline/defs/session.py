@@ -11,7 +11,6 @@ from lob_pipeline.market.sources import find_sources
 from lob_pipeline.stages.chain import CHAIN
 from lob_pipeline.stages.folds import timeline
 from lob_pipeline.stages.pipeline import Days, Pipeline
-from lob_pipeline.stages.pooling import POOLED
 from lob_pipeline.stages.recreating import shallow_days
 from lob_pipeline.store.imports import ImportReport, chosen_symbols
 
@@ -29,6 +28,7 @@ class Request:
     first: dt.date | None = None  # with it, every day is walked through; without, only the latest is trained
     last: dt.date | None = None
     retry: bool = False
+    replace: bool = False
     quiet_seconds: float = 0
 
     def covers(self, date: dt.date) -> bool:
@@ -39,6 +39,7 @@ class Session:
     def __init__(self, pipeline: Pipeline, request: Request, tags: Mapping[str, str] | None = None) -> None:
         self.pipeline, self.request, self._tags = pipeline, request, tags or {}
         self.report, self.symbols, self.launched = ImportReport(), list[str](), 0
+        self._recorded: dict[tuple[str, ...], set[str]] = {}
         self.files = 0, 0  # imported, and to import
 
     def ingest(self, instance: "dg.DagsterInstance | None" = None) -> None:
@@ -49,11 +50,13 @@ class Session:
         def note_progress(done: int, total: int) -> None:
             self.files = done, total
 
+        if request.retry:
+            pipeline.imports.forget_source_errors()
         if request.branches and pipeline.imports.changed(find_sources(paths)[0], request.quiet_seconds)[0]:
             pipeline.engine.warm_up()
         with ThreadPoolExecutor(1) as background:
             opening = background.submit(self._open, instance)
-            self.report = pipeline.import_files(paths, request.quiet_seconds, note_progress)
+            self.report = pipeline.import_files(paths, request.quiet_seconds, request.replace, note_progress)
             self._instance = opening.result()
         from lob_pipeline.defs.market import record_import
 
@@ -69,11 +72,12 @@ class Session:
             self.materialize([(list(CHAIN["market"]), days)])
         for symbols in self._batches():
             pipeline.settle(symbols)
-        pipeline.settle([POOLED])
+        pipeline.settle(pipeline.results.symbols() - set(known))  # the pooled model, and any that were misnamed
 
     def run_branches(self) -> None:
+        branches = self.request.branches
+        groups = ["recreated", *branches] if "recreation" in branches else branches
         for symbols in self._batches():
-            groups = [*["recreated"] * ("recreation" in self.request.branches), *self.request.branches]
             self.materialize([(list(CHAIN[group]), self.days(group, symbols)) for group in groups])
 
     def days(self, group: str, symbols: Sequence[str]) -> Days:
@@ -89,14 +93,26 @@ class Session:
 
     def materialize(self, wanted: Sequence[tuple[Sequence[str], Days]]) -> None:
         """All the work starts at once; Dagster's runs then wait for their own shares of it."""
-        from lob_pipeline.defs.launching import due_days, materialize
+        from lob_pipeline.defs.launching import materialize
 
-        due = [(assets, due_days(self.pipeline, self._instance, assets, days)) for assets, days in wanted]
+        due = [(assets, self._due(assets, days)) for assets, days in wanted if days]
         for assets, days in reversed(due):  # policies take longest, so they should not come last
             self.pipeline.start(assets, days)
         for assets, days in due:
             self.launched += materialize(self.pipeline, self._instance, assets, days, self._tags)
         self.pipeline.engine.drain()
+
+    def _due(self, assets: Sequence[str], days: Days) -> Days:
+        """Those that are not current, or that Dagster has no record of."""
+        from lob_pipeline.defs.launching import recorded_partitions
+        from lob_pipeline.defs.partitions import partition_key
+
+        if (name := tuple(assets)) not in self._recorded:
+            self._recorded[name] = recorded_partitions(self._instance, assets)
+        recorded = self._recorded[name]
+        return [
+            day for day in days if partition_key(*day) not in recorded or not self.pipeline.is_current(assets, *day)
+        ]
 
     def _batches(self) -> Iterator[list[str]]:
         batch: list[str] = []

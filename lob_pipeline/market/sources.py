@@ -1,12 +1,12 @@
 """Finds LOBSTER files in folders and archives, and passes over each source once."""
 
+import errno
 import gzip
-import lzma
 import os
 import uuid
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,6 @@ from lob_pipeline.market.conversion import BLOCK_BYTES, Content, Converter, chec
 from lob_pipeline.market.names import EXPECTED_NAME, RECREATED, FileName, parse_name
 
 _ARCHIVES = (".7z", ".zip")
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
 _PASSWORD = "it is password-protected. Unpack it yourself and use the CSV files."
 
 
@@ -37,10 +36,10 @@ def find_sources(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
     for path in paths:
         if not path.exists():
             raise LobError(f"{path}: no such file or folder. Check the path.")
-        for file in _files_under(path) if path.is_dir() else [path]:
+        for file in _files_under(path) if path.is_dir() else [path.parent.resolve() / path.name]:
             if file.suffix.lower() in _ARCHIVES or parse_name(file.name):
-                sources.append(file.absolute())
-            elif file == path:
+                sources.append(file)
+            elif not path.is_dir():
                 raise LobError(f"{path}: not a LOBSTER file name. Name the pair {EXPECTED_NAME}.")
             elif file.name.lower().endswith((".csv", ".csv.gz")):
                 misnamed.append(file)
@@ -50,7 +49,8 @@ def find_sources(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
 def _files_under(folder: Path) -> Iterable[Path]:
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        yield from (Path(parent, name) for name in files if not name.startswith("."))
+        real = Path(parent).resolve()  # however its path is spelled, a file is one source
+        yield from (real / name for name in files if not name.startswith("."))
 
 
 class _Member:
@@ -72,6 +72,8 @@ class _Member:
             self._converter.close()
 
     def write(self, data: bytes) -> int:
+        if not self._target.parent.exists():
+            raise CancelledError  # the command has ended
         self.attempt(self._converter.write, data)
         return len(data)
 
@@ -108,20 +110,20 @@ def convert_source(source: Path, scratch: Path) -> list[Converted]:
     read = {".7z": _read_7z, ".zip": _read_zip}.get(source.suffix.lower(), _read_file)
     try:
         members = read(source, open_member)
-    except _DAMAGE as error:
-        raise _damaged(error) from None
     except PermissionError:
         raise LobError("it cannot be read. Check its permissions.") from None
+    except (LobError, MemoryError, CancelledError):
+        raise
+    except Exception as error:  # a damaged archive makes its library raise almost anything
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise LobError(f"it is damaged or incomplete ({error}). Download it again.") from None
     if not members:
         raise LobError(f"it holds no LOBSTER files. They are named {EXPECTED_NAME}.")
     return [member.result() for member in members]
 
 
 _OpenMember = Callable[[str, int], _Member | None]
-
-
-def _damaged(error: Exception) -> LobError:
-    return LobError(f"it is damaged or incomplete ({error}). Download it again.")
 
 
 def _read_file(source: Path, open_member: _OpenMember) -> list[_Member]:
@@ -168,6 +170,4 @@ def _read_7z(source: Path, open_member: _OpenMember) -> list[_Member]:
             archive.extract(targets=list(members), factory=Sinks())
     except py7zr.exceptions.PasswordRequired:
         raise LobError(_PASSWORD) from None
-    except py7zr.exceptions.ArchiveError as error:
-        raise _damaged(error) from None
     return list(members.values())

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from lob_pipeline.intervals import FEWEST_BLOCKS
+from lob_pipeline.recreation.models import MAIN_MODEL
 from lob_pipeline.report.statistics import correlation
-
-_MAIN = "lobrm_decay_t"
 
 
 def _means(table: pd.DataFrame, column: str = "l1_z") -> pd.Series:
@@ -19,9 +18,9 @@ def _recreation(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
         loss = _means(tables["model_comparison"])
         rivals = loss[~loss.index.str.startswith(("lobrm", "ladder"))]
         yield (
-            f"LOBRM Decay-T recreates the deep book with a mean test error of {loss[_MAIN]:.3f} standard deviations, "
-            f"against {rivals.min():.3f} for {rivals.idxmin()}, the best of its baselines, and {loss['median']:.3f} "
-            f"for the training median. The lowest of all is {loss.idxmin()}'s, {loss.min():.3f}."
+            f"LOBRM Decay-T recreates the deep book with a mean test error of {loss[MAIN_MODEL]:.3f} standard "
+            f"deviations, against {rivals.min():.3f} for {rivals.idxmin()}, the best of its baselines, and "
+            f"{loss['median']:.3f} for the training median. The lowest of all is {loss.idxmin()}'s, {loss.min():.3f}."
         )
     if "encoding" in tables:
         loss = _means(tables["encoding"])

@@ -100,11 +100,16 @@ def _backtest(job: Job) -> Info:
         for fill_model in FILL_MODELS
         for name in ("trades", "gross_ticks", "net_ticks")
     }
-    prefix = "test" if job.arguments["state"] else f"{strategy}_{job.arguments['seed']}_test"
     validation = policy.info["validation"] if job.arguments["state"] or strategy == "imbalance" else {}
-    if "test" in job.facts["parts"]:
-        job.tracker.add_metrics(run["run_id"], {f"{prefix}_{name}": total for name, total in totals.items()})
     return totals | {"days": len(spans), "validation_net_ticks": validation, "mlflow": run}
 
 
-BACKTESTS = Stage("backtests", _plan_backtest, _backtest, tracked=True)
+def _mirror_totals(job: Job, info: Info) -> None:
+    """The yardsticks share one run, so theirs carry their names."""
+    prefix = "test" if job.arguments["state"] else "{strategy}_{seed}_test".format(**job.arguments)
+    totals = {f"{prefix}_{name}": total for name, total in info.items() if name.startswith(FILL_MODELS)}
+    if "test" in job.facts["parts"]:
+        job.tracker.add_metrics(info["mlflow"]["run_id"], totals)
+
+
+BACKTESTS = Stage("backtests", _plan_backtest, _backtest, tracked=True, mirror=_mirror_totals)

@@ -35,11 +35,11 @@ Work = Callable[[Plan, dt.date, bool], list[Step]]
 Arguments = list[dict[str, Any]]
 
 
-def _models(plan: Plan, sides: tuple[str, ...] = SIDES) -> Arguments:
+def chosen_models(plan: Plan, sides: tuple[str, ...] = SIDES) -> Arguments:
     return model_arguments(plan.settings.recreation.models, plan.settings.recreation.seeds, sides)
 
 
-def _policies(plan: Plan) -> Arguments:
+def chosen_policies(plan: Plan) -> Arguments:
     trading = plan.settings.trading
     return [{"strategy": "ppo", "state": state, "seed": seed} for state in trading.states for seed in trading.seeds]
 
@@ -76,18 +76,18 @@ CHAIN: dict[str, dict[str, Work]] = {
         "standardized_snapshots": _of_fold(STANDARDIZED, "recreation"),
         "windows": _of_fold(WINDOWS, "recreation"),
         **{
-            f"{side}_models": _of_fold(MODELS, "recreation", functools.partial(_models, sides=(side,)))
+            f"{side}_models": _of_fold(MODELS, "recreation", functools.partial(chosen_models, sides=(side,)))
             for side in SIDES
         },
         "champions": lambda plan, date, own: [champions_step(plan, _fold_date(plan, "recreation", date, own))],
-        "recreation_scores": _scored(EVALUATIONS, "recreation", _models),
+        "recreation_scores": _scored(EVALUATIONS, "recreation", chosen_models),
     },
     "recreated": {"recreated_book": _of_day(RECREATED_BOOKS)},
     "trading": {
         "trading_fold": _of_fold(FOLDS, "trading", lambda _: [{"branch": "trading"}]),
         "segments": _of_fold(SEGMENTS, "trading"),
-        "ppo_policies": _of_fold(POLICIES, "trading", _policies),
-        "backtests": _scored(BACKTESTS, "trading", _policies),
+        "ppo_policies": _of_fold(POLICIES, "trading", chosen_policies),
+        "backtests": _scored(BACKTESTS, "trading", chosen_policies),
     },
     "studies": {study.table: _of_day(study.stage) for study in STUDIES.values()},
 }

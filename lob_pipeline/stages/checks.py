@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from lob_pipeline.market.cleaning import SHIFTED
 from lob_pipeline.market.conversion import BACKWARDS
+from lob_pipeline.recreation.models import FLOORS
 from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.recreation import EVALUATIONS
 from lob_pipeline.store.pairing import UNEQUAL
@@ -14,7 +15,6 @@ from lob_pipeline.store.results import Result
 
 MOST_DISAGREEMENTS = 0.001  # of rows
 LEAST_ONE_TICK_SPREAD = 0.9  # of the time
-FLOORS = ("median", "last_seen")
 DRIFT_DAYS, FEWEST_DRIFT_DAYS, MOST_DRIFT = 20, 3, 1.5
 
 
@@ -26,19 +26,21 @@ class Check:
     is_error: bool = False  # else a warning
 
 
-def _refused(*causes: str) -> Callable[[Plan, Sequence[Result]], str | None]:
-    def fault(_: Plan, results: Sequence[Result]) -> str | None:
-        error = results[0].info["error"]
-        return error if error and any(cause in error for cause in causes) else None
+def _error(_: Plan, results: Sequence[Result]) -> str | None:
+    return results[0].info["error"]
 
-    return fault
+
+def _backwards(plan: Plan, results: Sequence[Result]) -> str | None:
+    error = _error(plan, results)
+    return error if error and BACKWARDS in error else None
 
 
 def _disagreement(plan: Plan, results: Sequence[Result]) -> str | None:
     count, rows = results[0].info["disagreements"], results[0].info["rows"]
     if count > MOST_DISAGREEMENTS * rows:
         return f"{count:,} of {rows:,} messages do not match the change in the book"
-    return _refused(SHIFTED, UNEQUAL)(plan, results)
+    error = _error(plan, results)
+    return error if error and (SHIFTED in error or UNEQUAL in error) else None
 
 
 def _wide_spread(_: Plan, results: Sequence[Result]) -> str | None:
@@ -95,14 +97,14 @@ def _drift(plan: Plan, results: Sequence[Result]) -> str | None:
 
 CHECKS = {
     "ticks": (
-        Check("files_are_readable", "The day's files were read without an error.", _refused(""), is_error=True),
+        Check("files_are_readable", "The day's files were read without an error.", _error, is_error=True),
         Check(
             "message_and_book_agree",
             f"The rows pair up, and at most {MOST_DISAGREEMENTS:.1%} of messages differ from the book's change.",
             _disagreement,
             is_error=True,
         ),
-        Check("times_are_ordered", "No message is earlier than the one before.", _refused(BACKWARDS), is_error=True),
+        Check("times_are_ordered", "No message is earlier than the one before.", _backwards, is_error=True),
         Check(
             "spread_is_one_tick",
             f"The spread is one tick at least {LEAST_ONE_TICK_SPREAD:.0%} of the time, as recreation assumes.",

@@ -16,7 +16,7 @@ from lob_pipeline.market.parquet import TickWriter, row_groups
 from lob_pipeline.market.snapshots import DEPTH_TICK_COLUMNS, snapshots
 from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
-from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.ledger import parquet_of
 from lob_pipeline.store.results import Result
 
 _BATCH_ROWS = 32_768
@@ -34,10 +34,13 @@ def _clean(job: Job) -> Info:
     """A fault in the files is this day's result, so that it stops nothing else."""
     if fault := job.set_aside or job.facts["error"]:
         return asdict(DaySummary()) | {"error": fault}
-    messages, book = (
-        pq.ParquetFile(Imports(job.folder).parquet(job.slot.symbol, job.facts[kind]))
-        for kind in ("message", "orderbook")
-    )
+    try:
+        messages, book = (
+            pq.ParquetFile(parquet_of(job.folder, job.slot.symbol, job.facts[kind]))
+            for kind in ("message", "orderbook")
+        )
+    except (FileNotFoundError, pa.ArrowInvalid):
+        raise LobError(f"The import of {job.facts['origin']} is missing or damaged. Copy its files in again.") from None
     levels, path = len(book.schema_arrow) // 4, job.out / "ticks.parquet"
     try:
         cleaner = Cleaner(messages.read(KEPT_MESSAGE_COLUMNS), job.slot.date, job.settings.market)

@@ -4,7 +4,7 @@ import asyncio
 import collections
 import functools
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -22,10 +22,10 @@ T = TypeVar("T")
 
 
 class Engine:
-    def __init__(self, folder: DataFolder, runtime: RuntimeSettings, bases: Mapping[str, str]) -> None:
-        """`bases` says, for each symbol whose stale results have been retired, what its work is planned on."""
+    def __init__(self, folder: DataFolder, runtime: RuntimeSettings) -> None:
         self._folder, self._results, self._failures = folder, Results(folder), Failures(folder)
-        self._runtime, self._uri, self._bases = flatten(runtime.model_dump(), "runtime."), tracking_uri(folder), bases
+        self._runtime, self._uri = flatten(runtime.model_dump(), "runtime."), tracking_uri(folder)
+        self.bases: dict[str, str] = {}  # for each symbol whose stale results are retired, what its work is planned on
         self.on_cluster = bool(runtime.scheduler)
         self.workers = (
             ClusterWorkers(runtime.scheduler, runtime.workers, folder.root)
@@ -40,7 +40,7 @@ class Engine:
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self.queued: collections.Counter[str] = collections.Counter()  # steps to compute, by stage
         self.finished: collections.Counter[str] = collections.Counter()
-        self.failed: dict[BaseException, Step] = {}  # each fault once, with the first step that it stopped
+        self.failed: dict[BaseException, str] = {}  # each fault once, told of the first step that it stopped
 
     def start(self, step: Step) -> Future[Result]:
         """Begin the step and all that it needs. Starting it again gives the same result."""
@@ -63,8 +63,9 @@ class Engine:
 
         async def wait_for_all() -> None:
             while tasks := [task for task in self._tasks.values() if not task.done()]:
-                for task in tasks if cancel else ():
-                    task.cancel()
+                if cancel:
+                    for task in tasks:
+                        task.cancel()
                 await asyncio.wait(tasks)
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
             self._tasks = {place: task for place, task in self._tasks.items() if task.cancelled() or task.exception()}
@@ -95,15 +96,29 @@ class Engine:
             if step.stage.tracked:
                 await self._check_tracker()
             inputs = {name: [await task for task in group] for name, group in tasks.items()}
-            work = step.stage, step.slot, step.key, step.arguments, step.values, step.facts, inputs
-            basis = self._bases.get(step.slot.symbol)
-            return await self._run(Job(self._folder, *work, self._runtime, self._uri, basis), str(step))
+            return await self._run(self._job(step, inputs), str(step))
         except Exception as error:
-            if self.failed.setdefault(error, step) is step:
-                self._failures.record(Failure(step.slot, step.key, step.arguments, f"{step}: {explain(error)}"))
+            if error not in self.failed:
+                self.failed[error] = f"{step}: {explain(error)}"
+                self._failures.record(Failure(step.slot, step.key, step.arguments, self.failed[error]))
             raise
         finally:
             self.finished[step.stage.name] += 1
+
+    def _job(self, step: Step, inputs: dict[str, list[Result]]) -> Job:
+        return Job(
+            folder=self._folder,
+            stage=step.stage,
+            slot=step.slot,
+            key=step.key,
+            arguments=step.arguments,
+            values=step.values,
+            facts=step.facts,
+            inputs=inputs,
+            runtime=self._runtime,
+            tracking_uri=self._uri,
+            basis=self.bases.get(step.slot.symbol),
+        )
 
     async def _check_tracker(self) -> None:
         if self._tracker_checked is None:
@@ -117,7 +132,7 @@ class Engine:
         try:
             return await self._on_worker(functools.partial(run_job, job))
         except Crashed as crash:
-            job.set_aside = f"{name} is set aside: {crash}. `lob run --retry` tries it again"
+            job.set_aside = f"{name} is set aside: {crash}"
             return await self._loop.run_in_executor(self._threads, run_job, job)
 
     def _on_worker(self, function: Callable[[], T]) -> asyncio.Future[T]:

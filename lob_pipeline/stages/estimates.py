@@ -15,8 +15,7 @@ def _seconds(step: Step) -> float:
     settings = build_settings(step.values)
     if step.stage.name in ("policies", "trials"):
         trading, ppo = settings.trading, settings.trading.ppo
-        steps = ppo.segment_plays * trading.segments.count * trading.segments.length or ppo.steps
-        steps = (step.stage.name == "trials" and trading.tuning.trial_steps) or steps
+        steps = (step.stage.name == "trials" and trading.tuning.trial_steps) or trading.training_steps
         update = ppo.epochs * (1 / _UPDATE_STEPS_A_SECOND + _MINIBATCH_SECONDS / ppo.batch_size)
         return 0.5 + steps * (1 / _ROLLOUT_STEPS_A_SECOND + update)
     if "recreation.lobrm.epochs" in step.values:

@@ -8,11 +8,12 @@ from pathlib import Path
 from lob_pipeline.recreation.book import calibrate
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Model, load_model
+from lob_pipeline.settings import PRESETS
 from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.recreation import MODELS, model_arguments
 from lob_pipeline.stages.samples import SAMPLE_SETTINGS, load_part
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step
-from lob_pipeline.store.champions import best_by_side, stored_models
+from lob_pipeline.store.champions import best_by_side, champions
 
 
 def package(job: Job, model: Model, validation: Sequence[Examples], run: dict[str, str]) -> Info:
@@ -45,23 +46,25 @@ PACKAGES = Stage("packages", _plan_package, _package, tracked=True)
 
 def _plan_champions(plan: Plan, date: dt.date, models: str, seeds: str) -> Recipe:
     arguments = model_arguments(models.split("+"), [int(seed) for seed in seeds.split("+")])
-    variant = plan.settings_id("recreation") != plan.configuration.preset
-    return Recipe(
-        "recreation",
-        {"packages": [plan.step(PACKAGES, date, **each) for each in arguments]},
-        facts={"variant": variant},
-    )
+    return Recipe("recreation", {"packages": [plan.step(PACKAGES, date, **each) for each in arguments]})
 
 
-def _name_champions(job: Job) -> Info:
-    """Backfills finish out of order, so the alias goes by what the store now holds, not by this fold."""
-    with job.folder.lock("champions"):
-        for result in {} if job.facts["variant"] else stored_models(job.folder, job.slot.symbol).values():
+def _choose_champions(job: Job) -> Info:
+    best = best_by_side(job.inputs["packages"]).items()
+    models = {side: result.arguments["model"] for side, result in best}
+    return models | {f"{side}_package": result.slot.name for side, result in best}
+
+
+def _name_champions(job: Job, _: Info) -> None:
+    """Backfills finish out of order, so the alias goes by all that the store holds, not by this fold."""
+    if job.slot.settings_id in PRESETS:
+        for result in champions(job.folder, job.slot.symbol, job.inputs["packages"]).values():
             job.tracker.name_champion(result.info["registered_name"], result.info["version"])
-    return {side: result.arguments["model"] for side, result in best_by_side(job.inputs["packages"]).items()}
 
 
-CHAMPIONS = Stage("champions", _plan_champions, _name_champions, tracked=True, reusable=False)
+CHAMPIONS = Stage(
+    "champions", _plan_champions, _choose_champions, tracked=True, mirror=_name_champions, optional="packages"
+)
 
 
 def champions_step(plan: Plan, date: dt.date) -> Step:

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import TracebackType
 
 from lob_pipeline.configuration import Configuration
-from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.errors import NotEnoughData, Unavailable, is_disk_full
 from lob_pipeline.market.sources import Converted, convert_source
 from lob_pipeline.recreation import models
 from lob_pipeline.stages import staleness
@@ -37,7 +37,7 @@ class Outcome:
 
     results: list[Result] = field(default_factory=list)
     note: str | None = None  # why there was nothing to do
-    failures: list[tuple[Step, BaseException]] = field(default_factory=list)
+    failures: dict[BaseException, str] = field(default_factory=dict)
 
 
 class Pipeline:
@@ -49,9 +49,8 @@ class Pipeline:
         refresh_catalog(folder)
         self.imports, self.results, self.plans = Imports(folder), Results(folder), Plans(folder)
         self._cleaned: set[str] = set()
-        self._bases: dict[str, str] = {}
         self._started: dict[Step, Future[Result]] = {}
-        self.engine = Engine(folder, self.settings.runtime, self._bases)
+        self.engine = Engine(folder, self.settings.runtime)
 
     def __enter__(self) -> "Pipeline":
         return self
@@ -60,7 +59,11 @@ class Pipeline:
         self.engine.close()
 
     def import_files(
-        self, paths: Iterable[Path], quiet_seconds: float = 0, progress: Callable[[int, int], None] | None = None
+        self,
+        paths: Iterable[Path],
+        quiet_seconds: float = 0,
+        replace: bool = False,
+        progress: Callable[[int, int], None] | None = None,
     ) -> ImportReport:
         """Call it before any planning. After a command died importing, workers read the files, and die instead."""
         engine, after_a_death = self.engine, self.folder.has_draft("import")
@@ -71,14 +74,14 @@ class Pipeline:
             return engine.workers.call(conversion) if apart else conversion()
 
         at_once = engine.workers.count if engine.on_cluster else min(engine.workers.count, 8)
-        return self.imports.run(paths, quiet_seconds, progress, convert, at_once)
+        return self.imports.run(paths, quiet_seconds, replace, progress, convert, at_once)
 
     def plan(self, symbol: str) -> Plan:
         return self.plans.of(symbol, self.configuration)
 
     def settle(self, symbols: Iterable[str]) -> None:
         """Clean every imported day, since folds depend on which are usable, and retire what has gone stale."""
-        plans = [self.plan(symbol) for symbol in dict.fromkeys(symbols) if symbol not in self._bases]
+        plans = [self.plan(symbol) for symbol in dict.fromkeys(symbols) if symbol not in self.engine.bases]
         pooling = any(map(staleness.draws_on_others, plans))
         self._clean(self.plans.symbols() if pooling else [plan.symbol for plan in plans])
         failures = Failures(self.folder)
@@ -88,13 +91,15 @@ class Pipeline:
                 self.results.retire(plan.symbol, staleness.stale(plan, self.results.of_symbol(plan.symbol)), basis)
             for failure in staleness.stale(plan, failures.of_symbol(plan.symbol)):
                 failures.clear(failure.slot)
-            self._bases[plan.symbol] = basis
+            self.engine.bases[plan.symbol] = basis
 
     def _clean(self, symbols: Iterable[str]) -> None:
         plans = [self.plan(symbol) for symbol in symbols if symbol not in self._cleaned]
         steps = (plan.step(SNAPSHOTS, date) for plan in plans for date in plan.imported)
         for day in [self.engine.start(step) for step in steps if not self.results.current(step.slot, step.key)]:
-            day.result()
+            # A day that fails is reported and passed over, unless the fault is one that any day would meet.
+            if (error := day.exception()) and (isinstance(error, Unavailable) or is_disk_full(error)):
+                raise error
         self._cleaned.update(plan.symbol for plan in plans)
 
     def reopen(self, symbols: Iterable[str]) -> None:
@@ -107,7 +112,7 @@ class Pipeline:
 
     def steps(self, asset: str, symbol: str, date: dt.date) -> list[Step] | str:
         """The partition's steps, or why it has none."""
-        if asset not in CHAIN["market"] and symbol not in self._bases:
+        if asset not in CHAIN["market"] and symbol not in self.engine.bases:
             self.settle([symbol])
         if asset in CHAIN["studies"] or (asset in CHAIN["recreated"] and is_shallow(self.plan(symbol), date)):
             self._settle_all()
@@ -159,9 +164,9 @@ class Pipeline:
         if isinstance(steps, str):
             return Outcome(note=steps)
         outcome = Outcome()
-        for step, future in [(step, self._start(step)) for step in steps]:
+        for future in list(map(self._start, steps)):
             if error := future.exception():
-                outcome.failures.append((step, error))
+                outcome.failures[error] = self.engine.failed[error]
             elif (result := future.result()).skipped:
                 outcome.note = result.skipped
             else:

@@ -2,14 +2,20 @@
 
 import datetime as dt
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 from lob_pipeline.configuration import Configuration, Flat, digest, flatten
 from lob_pipeline.stages.steps import Stage, Step
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports import ImportedDay, Imports
+from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.ledger import ImportedDay
 from lob_pipeline.store.results import Results, Slot
 from lob_pipeline.store.variants import note_variant
+
+
+def slot_name(arguments: Mapping[str, Any]) -> str:
+    return "-".join(map(str, arguments.values())) or "all"
 
 
 class Plans:
@@ -65,8 +71,7 @@ class Plan:
             values, values_key = self._section(tuple(recipe.settings))
             inputs = {name: [step.key for step in steps] for name, steps in recipe.needs.items()}
             key = digest([stage.name, stage.version, self.symbol, date, arguments, values_key, recipe.facts, inputs])
-            name = "-".join(map(str, arguments.values())) or "all"
-            slot = Slot(stage.name, self.symbol, date, self.settings_id(recipe.branch), name)
+            slot = Slot(stage.name, self.symbol, date, self.settings_id(recipe.branch), slot_name(arguments))
             facts, needs = {**recipe.facts, **recipe.hints}, {**recipe.needs, **recipe.after}
             self._steps[identity] = Step(stage, slot, key, arguments, values, facts, needs)
         return self._steps[identity]

@@ -20,7 +20,7 @@ from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step
 
 POOLED = "_POOLED"  # stands where a symbol would; no real one starts with an underscore
 POOLED_MODEL = "ladder_pooled"
-_LEAST_ONE_TICK_SPREAD = 0.5
+_ONE_TICK_SPREAD_TO_JOIN = 0.5
 Parts = Mapping[str, tuple[Span, ...]]
 
 
@@ -31,7 +31,7 @@ def member_folds(plan: Plan, until: dt.date) -> dict[str, Fold]:
         line, days = timeline(plan.sibling(symbol), "recreation"), cleaned_days(plan.sibling(symbol))
         if date := max((date for date in line.scheduled.values() if date <= until), default=None):
             fold = line.fold(date)
-            if configured or (days[fold.train[0].date]["one_tick_spread"] or 0) >= _LEAST_ONE_TICK_SPREAD:
+            if configured or (days[fold.train[0].date]["one_tick_spread"] or 0) >= _ONE_TICK_SPREAD_TO_JOIN:
                 folds[symbol] = fold
     return folds
 

@@ -61,4 +61,4 @@ def _recreate(job: Job) -> Info:
     return {"rows": len(book), **{f"{side}_model": result.arguments["model"] for side, result in packages.items()}}
 
 
-RECREATED_BOOKS = Stage("recreated_books", _plan_book, _recreate)
+RECREATED_BOOKS = Stage("recreated_books", _plan_book, _recreate, optional="packages")

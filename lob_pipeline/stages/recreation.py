@@ -89,9 +89,12 @@ def _evaluate(job: Job) -> Info:
         for row in tables["recreation_scores"]
         for name in ("l1_z", "l1_pct", "mae_shares", "r2", "r2_corr")
     }
-    if "test" in job.facts["parts"]:
-        job.tracker.add_metrics(run["run_id"], scores)
     return scores | {"mlflow": run}
+
+
+def _mirror_scores(job: Job, info: Info) -> None:
+    if "test" in job.facts["parts"]:
+        job.tracker.add_metrics(info["mlflow"]["run_id"], {name: info[name] for name in info.keys() - {"mlflow"}})
 
 
 def score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list[dict[str, Any]]]:
@@ -117,4 +120,4 @@ def score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list
     }
 
 
-EVALUATIONS = Stage("evaluations", _plan_evaluation, _evaluate, tracked=True)
+EVALUATIONS = Stage("evaluations", _plan_evaluation, _evaluate, tracked=True, mirror=_mirror_scores)

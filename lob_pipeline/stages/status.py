@@ -1,14 +1,16 @@
 """What a data folder holds and lacks for one symbol. It computes nothing and changes no result."""
 
 import datetime as dt
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 from lob_pipeline.market import calendar
 from lob_pipeline.stages import staleness
 from lob_pipeline.stages.backtests import BACKTESTS
+from lob_pipeline.stages.chain import Arguments, chosen_models, chosen_policies
 from lob_pipeline.stages.days import cleaned_days
 from lob_pipeline.stages.folds import timeline
-from lob_pipeline.stages.plan import Plan
+from lob_pipeline.stages.plan import Plan, slot_name
 from lob_pipeline.stages.recreating import RECREATED_BOOKS, shallow_days
 from lob_pipeline.stages.recreation import EVALUATIONS
 from lob_pipeline.stages.steps import Stage
@@ -50,13 +52,20 @@ def symbol_status(plan: Plan) -> SymbolStatus:
     checked = staleness.basis(plan) == results.checked_basis(symbol)
     stale = set() if checked else {result.slot for result in staleness.stale(plan, results.of_symbol(symbol))}
 
-    def coverage(stage: Stage, branch: str, dates: list[dt.date]) -> Coverage:
-        settings_id = plan.settings_id(branch)
-        slots = (
-            results.slots(symbol, stage.name, date) for date in set(dates) & set(results.dates(symbol, stage.name))
-        )
-        done = sum(any(slot.settings_id == settings_id and slot not in stale for slot in day) for day in slots)
-        return Coverage(done, len(dates))
+    def coverage(stage: Stage, branch: str, names: Mapping[dt.date, Set[str]]) -> Coverage:
+        """`names` are those of the results that each date should have."""
+        settings_id, done = plan.settings_id(branch), 0
+        for date in names.keys() & results.dates(symbol, stage.name):
+            slots = (slot for slot in results.slots(symbol, stage.name, date) if slot not in stale)
+            done += names[date] <= {slot.name for slot in slots if slot.settings_id == settings_id}
+        return Coverage(done, len(names))
+
+    def walked(stage: Stage, branch: str, arguments: Arguments) -> Coverage:
+        scheduled = timeline(plan, branch).scheduled
+        names = {
+            fold: {slot_name({"fold_date": fold, **each}) for each in arguments} for fold in set(scheduled.values())
+        }
+        return coverage(stage, branch, {date: names[fold] for date, fold in scheduled.items()})
 
     dates = list(filter(calendar.has_traded, plan.imported))
     span = calendar.trading_days(dates[0], dates[-1]) if dates else []
@@ -66,9 +75,11 @@ def symbol_status(plan: Plan) -> SymbolStatus:
         gaps=[date for date in span if date not in plan.imported],
         uncleaned=len(plan.imported) - len(days),
         coverage={
-            "scored": coverage(EVALUATIONS, "recreation", list(timeline(plan, "recreation").scheduled)),
-            "traded": coverage(BACKTESTS, "trading", list(timeline(plan, "trading").scheduled)),
-            "recreated": coverage(RECREATED_BOOKS, "recreation", shallow_days(plan)),
+            "scored": walked(EVALUATIONS, "recreation", chosen_models(plan)),
+            "traded": walked(BACKTESTS, "trading", chosen_policies(plan)),
+            "recreated": coverage(
+                RECREATED_BOOKS, "recreation", {date: {slot_name({})} for date in shallow_days(plan)}
+            ),
         },
         stale=len(stale),
         failures=[*day_errors(plan).values(), *step_errors(plan)],

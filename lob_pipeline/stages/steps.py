@@ -1,5 +1,6 @@
 """The vocabulary of planned work: a stage, one step of it, and the job that a worker gets."""
 
+import contextlib
 import datetime as dt
 import functools
 import itertools
@@ -46,7 +47,8 @@ class Stage:
     version: int = 1  # raise it when a change to the code should refresh stored results
     light: bool = False  # quick, and mostly outside the interpreter lock, so a thread will do
     tracked: bool = False  # writes to MLflow
-    reusable: bool = True  # a stored result with the same key will do, because the work has no further effect
+    mirror: Callable[["Job", Info], None] | None = None  # tells MLflow of a result, whether computed or copied
+    optional: str | None = None  # the input of which some results may have been skipped
     reports_faults: bool = False  # `compute` runs even when the job is set aside, and makes that its result
 
 
@@ -120,22 +122,26 @@ def read_table(result: Result, table: str, columns: Sequence[str] | None = None)
     return pq.ParquetFile(result.path / f"{table}.parquet").read(columns)
 
 
-def _compute(job: Job) -> None:
-    inputs, results = [result for group in job.inputs.values() for result in group], Results(job.folder)
-    skipped, info = next((result.skipped for result in inputs if result.skipped), None), {}
+def _compute(job: Job) -> Info:
+    """The result's manifest."""
+    inputs, results = list(itertools.chain(*job.inputs.values())), Results(job.folder)
+    needed = (result for name, group in job.inputs.items() if name != job.stage.optional for result in group)
+    skipped, info = next((result.skipped for result in needed if result.skipped), None), {}
     if job.set_aside and not job.stage.reports_faults:
         skipped = job.set_aside
     try:
         info = {} if skipped else job.stage.compute(job)
     except NotEnoughData as reason:
         skipped = str(reason)
+    except StopIteration as error:  # asyncio cannot pass it on, and would wait for ever
+        raise RuntimeError("an iterator ran out") from error
     except FileNotFoundError:
         if all(results.current(result.slot, result.key) for result in inputs):
             raise
     if not all(results.current(result.slot, result.key) for result in inputs):
         raise LobError("Another command replaced its inputs while it ran. Run it again.")
     set_aside = bool(job.set_aside) or any(result.set_aside for result in inputs)
-    results.seal(job.out, key=job.key, arguments=job.arguments, info=info, skipped=skipped, set_aside=set_aside)
+    return {"key": job.key, "arguments": job.arguments, "info": info, "skipped": skipped, "set_aside": set_aside}
 
 
 def run_job(job: Job) -> Result:
@@ -145,10 +151,14 @@ def run_job(job: Job) -> Result:
         if finished := results.current(job.slot, job.key):
             return finished
         failures.clear(job.slot)
-        if not (job.stage.reusable and results.copy_twin(job.slot, job.key, job.out)):
-            _compute(job)
+        manifest = results.copy_twin(job.slot, job.key, job.out) or _compute(job)
         if job.set_aside and not job.stage.reports_faults:
-            failures.record(Failure(job.slot, job.key, job.arguments, f"{job.set_aside}.", set_aside=True))
-        result = results.publish(job.slot, job.out, job.basis)
+            failures.record(Failure(job.slot, job.key, job.arguments, job.set_aside, set_aside=True))
+        with contextlib.ExitStack() as stack:
+            if job.stage.mirror and not manifest["skipped"]:
+                # Until it is published, so that the next to mirror can see it.
+                stack.enter_context(job.folder.lock(f"mirror-{job.slot.symbol}"))
+                job.stage.mirror(job, manifest["info"])
+            result = results.publish(job.slot, job.out, manifest, job.basis)
         job.progress.discard()
         return result

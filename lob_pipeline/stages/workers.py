@@ -18,7 +18,7 @@ from typing import TypeVar
 import loky
 from loky.process_executor import TerminatedWorkerError
 
-from lob_pipeline.errors import LobError
+from lob_pipeline.errors import LobError, Unavailable
 from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ _CONNECT_SECONDS, _FIRST_WORKER_SECONDS = 10, 120
 
 class Crashed(LobError):
     def __init__(self) -> None:
-        super().__init__("it kept crashing its worker, most likely for lack of memory")
+        super().__init__("it kept crashing its worker, most likely for lack of memory. `--retry` tries it again.")
 
 
 class Workers(abc.ABC):
@@ -113,9 +113,11 @@ def _on_cluster(function: Callable[[], T], root: Path, version: str) -> T:
     import threadpoolctl
 
     if not root.is_dir():
-        raise LobError(f"A worker of the cluster cannot see {root}. Mount the data folder at that path on every host.")
+        raise Unavailable(
+            f"A worker of the cluster cannot see {root}. Mount the data folder at that path on every host."
+        )
     if version != importlib.metadata.version("lob-pipeline"):
-        raise LobError(f"A worker of the cluster has another lob_pipeline than {version}. Install it on every host.")
+        raise Unavailable(f"A worker of the cluster has another lob_pipeline than {version}. Install it on every host.")
     os.environ.update(WORKER_ENVIRONMENT)
     with _ONE_AT_A_TIME, threadpoolctl.threadpool_limits(1):
         return function()
@@ -133,12 +135,12 @@ class ClusterWorkers(Workers):
                 self._client = stack.enter_context(distributed.Client(address, timeout=_CONNECT_SECONDS))
                 self._client.wait_for_workers(1, _FIRST_WORKER_SECONDS)
             except (OSError, ValueError) as error:
-                raise LobError(
+                raise Unavailable(
                     f"No Dask scheduler with a worker answers at {address} ({error}). "
                     "Start them, or empty runtime.scheduler to work on this machine."
                 ) from None
             self._connection = stack.pop_all()
-        self.count = count or 2 * len(self._client.nthreads())  # each has its next task waiting
+        self.count = count or len(self._client.nthreads())  # no more: Dask would blame a death on waiting tasks too
 
     def call(self, function: Callable[[], T]) -> T:
         import distributed
@@ -148,7 +150,7 @@ class ClusterWorkers(Workers):
         except distributed.KilledWorker:
             raise Crashed from None
         except (CancelledError, distributed.client.ClosedClientError):
-            raise LobError(f"The Dask scheduler at {self._address} has gone. Start it and run again.") from None
+            raise Unavailable(f"The Dask scheduler at {self._address} has gone. Start it and run again.") from None
 
     def close(self) -> None:
         self._connection.close()

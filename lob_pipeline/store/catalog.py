@@ -17,7 +17,8 @@ TABLES = {table.name: table for table in (*CHAIN_TABLES, *STUDY_TABLES)}
 # CREATE VIEW fails on a glob that matches nothing, so each table has one file with no rows.
 _PLACEHOLDER = "symbol=_/date=1970-01-01/settings_id=_/empty"
 _HIVE_TYPES = "{'symbol': VARCHAR, 'date': DATE, 'settings_id': VARCHAR}"
-_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+# Besides a SELECT: a PIVOT, which DuckDB turns into several statements, and an EXPLAIN, which may run what it explains.
+_ALSO_READING = re.compile(r"\s*(explain\s+(analyze\s+)?)?(select|from|with|pivot)\b", re.IGNORECASE)
 
 
 def _literal(text: object) -> str:
@@ -110,7 +111,9 @@ def query(folder: DataFolder, sql: str, parameters: object = None) -> Iterator[d
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     try:
         statements = connection.extract_statements(sql)
-        if not statements or any(statement.type not in _READING for statement in statements):
+        if not statements or not all(
+            each.type == duckdb.StatementType.SELECT or _ALSO_READING.match(each.query) for each in statements
+        ):
             raise LobError(f"Only queries that read are allowed here. To write, open {folder.catalog} in DuckDB.")
         # Each view lists its files when it is made, so make only those that the query names.
         words = set(re.findall(r"\w+", sql.lower()))

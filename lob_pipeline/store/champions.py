@@ -1,9 +1,9 @@
 """Finds packaged models in the store, which owns them. MLflow's registry only mirrors this."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from lob_pipeline.errors import LobError, suggestion
+from lob_pipeline.errors import LobError, NotEnoughData, suggestion
 from lob_pipeline.market.lobster import SIDES
 from lob_pipeline.settings import PRESETS
 from lob_pipeline.store.folder import DataFolder
@@ -11,24 +11,39 @@ from lob_pipeline.store.results import Result, Results
 
 
 def best_by_side(packages: Iterable[Result]) -> dict[str, Result]:
-    """For each side, the best on validation in the latest fold."""
-    ranked = sorted(packages, key=lambda result: (result.slot.date, -result.info["validation_mae_shares"]))
-    return {result.arguments["side"]: result for result in ranked}
+    """For each side, the best on validation in the latest fold, of those that could be trained."""
+    packages = list(packages)
+    trained = (result for result in packages if not result.skipped)
+    ranked = sorted(trained, key=lambda result: (result.slot.date, -result.info["validation_mae_shares"]))
+    best = {result.arguments["side"]: result for result in ranked}
+    if len(best) < len(SIDES):
+        raise NotEnoughData(next((result.skipped for result in packages if result.skipped), "a side has no model"))
+    return best
 
 
-def stored_models(folder: DataFolder, symbol: str, name: str | None = None) -> dict[str, Result]:
-    """The symbol's champions, or its best of that name; empty if it has no models. Variants never count."""
-    packages: list[Result] = []
-    chosen: dict[str, Result] = {}
-    for _, fold in itertools.groupby(Results(folder).of_symbol(symbol, "packages"), lambda result: result.slot.date):
-        packages += [result for result in fold if result.slot.settings_id in PRESETS and not result.skipped]
-        chosen = best_by_side(result for result in packages if name in (None, result.arguments["model"]))
-        if len(chosen) == len(SIDES):
-            return chosen
-    if name:
-        known = {result.arguments["model"] for result in packages}
-        raise LobError(
-            f"{symbol} has no trained model {name!r}. {suggestion(name, known)} "
-            f"`lob run --set recreation.models={name}` trains a known one."
-        )
-    return {}
+def _latest_first(results: Results, symbol: str, stage: str) -> Iterator[list[Result]]:
+    """Fold by fold. Variants never count."""
+    usual = (each for each in results.of_symbol(symbol, stage) if each.slot.settings_id in PRESETS and not each.skipped)
+    return (list(fold) for _, fold in itertools.groupby(usual, lambda result: result.slot.date))
+
+
+def champions(folder: DataFolder, symbol: str, contenders: Iterable[Result] = ()) -> dict[str, Result]:
+    """Empty if there are none. Only a fold's winners count, not a model that a study or a killed run left alone."""
+    results, winners = Results(folder), list(contenders)
+    for contest in next(_latest_first(results, symbol, "champions"), []):
+        slots = (contest.slot._replace(stage="packages", name=contest.info[f"{side}_package"]) for side in SIDES)
+        winners += filter(None, map(results.read, slots))
+    return best_by_side(winners) if winners else {}
+
+
+def models_named(folder: DataFolder, symbol: str, name: str) -> dict[str, Result]:
+    known: set[str] = set()
+    for fold in _latest_first(Results(folder), symbol, "packages"):
+        named = [result for result in fold if result.arguments["model"] == name]
+        if {result.arguments["side"] for result in named} == set(SIDES):
+            return best_by_side(named)
+        known.update(result.arguments["model"] for result in fold)
+    raise LobError(
+        f"{symbol} has no trained model {name!r}. {suggestion(name, known - {name})} "
+        f"`lob run --set recreation.models={name}` trains a known one."
+    )

@@ -58,8 +58,8 @@ class DataFolder:
         elif not create:
             raise LobError(f"{folder.root} holds no results. Run `lob run` first, or name a folder with --data.")
         else:
-            folder.raw.mkdir(parents=True, exist_ok=True)
             write_atomically(marker, json.dumps({"format_version": FORMAT_VERSION}))
+        folder.raw.mkdir(exist_ok=True)
         return folder
 
     @property

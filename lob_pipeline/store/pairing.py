@@ -2,8 +2,8 @@
 
 import collections
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -15,8 +15,7 @@ from lob_pipeline.market.names import pair_name
 UNEQUAL = "one is cut short or they are not a pair"
 
 
-@dataclass(frozen=True)
-class File:
+class File(NamedTuple):
     source: str
     member: str
     kind: str
@@ -24,20 +23,23 @@ class File:
     rows: int
     levels: int
     error: str | None
+    archived: bool = False  # its source was gone already when another file of the day came
 
     def __str__(self) -> str:
         return f"{self.source} ({self.member})" if self.member else self.source
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     message: File
     book: File
 
 
 class Conflict(LobError):
     def __init__(self, first: Pair, second: Pair) -> None:
-        super().__init__(f"{first.book} and {second.book} give different data for one day. Remove the wrong pair.")
+        remedy = "Remove the wrong pair."
+        if archived := [pair.book for pair in (first, second) if pair.book.archived or pair.message.archived]:
+            remedy = f"To keep the import of {archived[0]}, remove the other pair; else run `lob ingest --replace`."
+        super().__init__(f"{first.book} and {second.book} give different data for one day. {remedy}")
         self.pairs = first, second
 
 

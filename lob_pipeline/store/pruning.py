@@ -39,9 +39,10 @@ def prune(folder: DataFolder, dry_run: bool = False) -> dict[str, tuple[int, int
     def remove(paths: Iterable[Path]) -> tuple[int, int]:
         sizes = []
         for path in paths:
-            sizes.append(_size(path))
-            if not dry_run:
-                folder.discard(path)
+            with contextlib.suppress(FileNotFoundError):  # a command was deleting it already
+                sizes.append(_size(path))
+                if not dry_run:
+                    folder.discard(path)
         return len(sizes), sum(sizes)
 
     kinds = {"superseded results": _superseded, "replaced imports": _replaced_imports, "abandoned work": _abandoned}

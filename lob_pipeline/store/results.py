@@ -68,6 +68,11 @@ class Results:
         result = self.read(slot)
         return result if result and result.key == key else None
 
+    def symbols(self) -> set[str]:
+        """Those with any result. "_" is the catalog's placeholder."""
+        folders = self._folder.results.glob("*/symbol=*")
+        return {folder.name.removeprefix("symbol=") for folder in folders if any(folder.iterdir())} - {"_"}
+
     def dates(self, symbol: str, stage: str) -> list[dt.date]:
         names = _listed(f"{self._root}/{stage}/symbol={symbol}")
         return [dt.date.fromisoformat(name.removeprefix("date=")) for name in names if name.startswith("date=")]
@@ -85,8 +90,8 @@ class Results:
             for date in reversed(self.dates(symbol, each)):
                 yield from filter(None, map(self.read, self.slots(symbol, each, date)))
 
-    def copy_twin(self, slot: Slot, key: str, draft: Path) -> bool:
-        """Fill `draft` from a result with this key, superseded or under other settings, if there is one."""
+    def copy_twin(self, slot: Slot, key: str, draft: Path) -> dict[str, Any] | None:
+        """Fill `draft` from a result with this key, superseded or under other settings. Returns its manifest."""
         others = (other for other in self.slots(slot.symbol, slot.stage, slot.date) if other.name == slot.name)
         for twin in (self._superseded(slot.symbol) / key, *(Path(self._root, str(other)) for other in others)):
             if not twin.exists():
@@ -97,20 +102,19 @@ class Results:
                     for file in filter(Path.is_file, twin.rglob("*")):
                         (draft / file.relative_to(twin)).parent.mkdir(parents=True, exist_ok=True)
                         shutil.copyfile(file, draft / file.relative_to(twin))
-                    return True
-        return False
-
-    @staticmethod
-    def seal(draft: Path, **manifest: Any) -> None:
-        """`manifest` holds the fields of `Result` that follow the slot."""
-        (draft / _MANIFEST).write_text(json.dumps(manifest))
+                    return manifest
+        return None
 
     def lock(self, symbol: str) -> BaseFileLock:
         """Held while any result of the symbol moves."""
         return self._folder.lock(f"results-{symbol}")
 
-    def publish(self, slot: Slot, draft: Path, basis: str | None) -> Result:
-        """`basis` is what the work was planned on. If the others were checked on another, that check lapses."""
+    def publish(self, slot: Slot, draft: Path, manifest: dict[str, Any], basis: str | None) -> Result:
+        """`manifest` holds the fields of `Result` that follow the slot.
+
+        `basis` is what the work was planned on. If the other results were checked on another, that check lapses.
+        """
+        (draft / _MANIFEST).write_text(json.dumps(manifest))
         for file in filter(Path.is_file, draft.rglob("*")):
             flush_to_disk(file)
         with self.lock(slot.symbol):
@@ -131,8 +135,8 @@ class Results:
             return self._basis_file(symbol).read_text()
         return None
 
-    def retire(self, symbol: str, results: Iterable[Result], basis: str = "") -> None:
-        """Take results out of the views, and note that the rest hold on `basis`. `results` is read under the lock."""
+    def retire(self, symbol: str, results: Iterable[Result], basis: str | None = None) -> None:
+        """Take results out of the views, noting any `basis` that the rest hold on. `results` is read under the lock."""
         with self.lock(symbol):
             self._basis_file(symbol).unlink(missing_ok=True)
             for result in list(results):
@@ -140,7 +144,8 @@ class Results:
                 with contextlib.suppress(OSError):
                     result.path.parent.rmdir()
                     result.path.parent.parent.rmdir()
-            write_atomically(self._basis_file(symbol), basis)
+            if basis:
+                write_atomically(self._basis_file(symbol), basis)
 
     def _basis_file(self, symbol: str) -> Path:
         return self._folder.work / "checked" / symbol

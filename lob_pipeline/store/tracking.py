@@ -4,7 +4,10 @@ import contextlib
 import functools
 import logging
 import os
+import shutil
 import sqlite3
+import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from lob_pipeline.errors import LobError
+from lob_pipeline.configuration import digest
+from lob_pipeline.errors import Unavailable
 from lob_pipeline.store.folder import DataFolder
 
 if TYPE_CHECKING:
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
 # Licensed data is involved, so nothing is reported home. The retry limit makes a dead server fail quickly.
 MLFLOW_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
 MLFLOW_UI_VARIABLE = "LOB_MLFLOW_UI"
-_KEY_TAG = "lob.key"
+_KEY_TAG, _FOLDER_TAG = "lob.key", "lob.folder"
 _ARTIFACT_COLUMNS = (
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -50,7 +54,9 @@ def follow_move(folder: DataFolder) -> None:
     with folder.lock("mlflow"), contextlib.closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         locations = (location for (location,) in connection.execute("SELECT artifact_location FROM experiments"))
         for old in {location.rpartition("/")[0] for location in locations} - {here}:
-            for table, column in _ARTIFACT_COLUMNS if old.endswith("/mlflow/artifacts") else ():
+            if not old.endswith("/mlflow/artifacts"):
+                continue
+            for table, column in _ARTIFACT_COLUMNS:
                 moved = f"UPDATE {table} SET {column} = ? || substr({column}, ?) WHERE instr({column}, ?) = 1"
                 connection.execute(moved, [here, len(old) + 1, old])
 
@@ -89,37 +95,49 @@ def _client(uri: str) -> "MlflowClient":
 class Tracker:
     def __init__(self, folder: DataFolder, uri: str) -> None:
         self._folder, self._uri = folder, uri
+        self._folder_tag = digest(str(folder.root))
 
     @contextlib.contextmanager
     def session(self) -> Iterator["MlflowClient"]:
-        """One writer at a time: MLflow's first use of a database, and SQLite itself, allow no more."""
+        """A database takes one writer at a time: MLflow's first use of it, and SQLite itself, allow no more."""
         self._folder.mlflow.mkdir(exist_ok=True)
-        with self._folder.lock("mlflow"):
+        with contextlib.nullcontext() if self._uri.startswith("http") else self._folder.lock("mlflow"):
             try:
-                self._create_database()
-                yield _client(self._uri)
+                yield self._open_embedded() if self._uri == embedded_uri(self._folder) else _client(self._uri)
             except Exception as error:
                 if not type(error).__module__.startswith(("mlflow", "sqlalchemy")):
                     raise
-                raise LobError(
-                    f"MLflow at {self._uri} failed: {str(error)[:300]}\n"
+                raise Unavailable(
+                    f"MLflow at {self._uri} failed: {str(error)[:600]}\n"
                     "Start the server, or unset MLFLOW_TRACKING_URI to use the data folder's own database."
                 ) from error
 
-    def _create_database(self) -> None:
-        """Aside, and then renamed: MLflow cannot open a database whose creation was interrupted."""
+    def _open_embedded(self) -> "MlflowClient":
+        """It is created or upgraded aside, and then renamed: MLflow cannot recover from an interruption of either."""
         database = self._folder.mlflow / "mlflow.db"
-        if self._uri == embedded_uri(self._folder) and not database.exists():
-            with self._folder.scratch("new-mlflow") as scratch:
-                _client(_sqlite_uri(scratch / database.name)).search_experiments(max_results=1)
-                (scratch / database.name).rename(database)
+        if database.exists():
+            try:
+                return _client(self._uri)
+            except Exception as error:
+                if "out-of-date database schema" not in str(error):
+                    raise
+        with self._folder.scratch("new-mlflow") as scratch:
+            draft = scratch / database.name
+            if database.exists():
+                shutil.copyfile(database, draft)
+                upgrade = [sys.executable, "-m", "mlflow", "db", "upgrade", _sqlite_uri(draft)]
+                subprocess.run(upgrade, check=True, capture_output=True)
+            else:
+                _client(_sqlite_uri(draft)).search_experiments(max_results=1)
+            draft.replace(database)
+        return _client(self._uri)
 
     def check(self) -> None:
         """Fail now, rather than after a training, if MLflow cannot be used. Close any run whose writer died."""
         with self.session() as client:
-            ours = [experiment.experiment_id for experiment in client.search_experiments()]
-            unfinished = f"attributes.status = 'RUNNING' AND tags.`{_KEY_TAG}` LIKE '%'"
-            for run in client.search_runs(ours, unfinished) if ours else []:
+            experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+            unfinished = f"attributes.status = 'RUNNING' AND tags.`{_FOLDER_TAG}` = '{self._folder_tag}'"
+            for run in client.search_runs(experiments, unfinished):
                 client.set_terminated(run.info.run_id, "KILLED")
 
     def record(self, training: Training) -> dict[str, str]:
@@ -127,9 +145,11 @@ class Tracker:
         from mlflow.entities import Param
 
         with self.session() as client:
-            experiment = self._experiment(client, training.experiment)
+            with self._folder.lock("mlflow-names"):
+                experiment = self._experiment(client, training.experiment)
             earlier = client.search_runs([experiment], f"tags.`{_KEY_TAG}` = '{training.key}'", max_results=1)
-            tags = {_KEY_TAG: training.key} | {name: str(value) for name, value in training.tags.items()}
+            tags = {_KEY_TAG: training.key, _FOLDER_TAG: self._folder_tag}
+            tags |= {name: str(value) for name, value in training.tags.items()}
             started = round((time.time() - training.seconds) * 1000)
             run = earlier[0] if earlier else client.create_run(experiment, started, tags, training.name)
             run_id = run.info.run_id
@@ -152,8 +172,9 @@ class Tracker:
             client.log_artifacts(run_id, str(pyfunc), pyfunc.name)
             if versions := client.search_model_versions(f"run_id = '{run_id}'"):
                 return str(versions[0].version)
-            if not client.search_registered_models(f"name = '{name}'"):
-                client.create_registered_model(name)
+            with self._folder.lock("mlflow-names"):
+                if not client.search_registered_models(f"name = '{name}'"):
+                    client.create_registered_model(name)
             source = f"{client.get_run(run_id).info.artifact_uri}/{pyfunc.name}"
             return str(client.create_model_version(name, source, run_id, tags).version)
         return None

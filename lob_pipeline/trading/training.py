@@ -83,9 +83,8 @@ def train_checkpoints(
     envs: Sequence[TradingEnv], settings: TradingSettings, seed: int, progress: SavedProgress | None = None
 ) -> list[Checkpoint]:
     ppo = settings.ppo
-    steps = ppo.segment_plays * len(envs) * settings.segments.length or ppo.steps
     rollout = ppo.rollout_steps * len(envs)
-    rollouts = math.ceil(steps / rollout)
+    rollouts = math.ceil(settings.training_steps / rollout)
     agent = make_ppo(envs, ppo, seed)
     assert isinstance(agent.policy, SharedTrunkPolicy)
     if ppo.anneal:  # SB3's own measure of progress restarts with each call of `learn`

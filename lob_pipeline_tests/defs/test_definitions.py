@@ -7,7 +7,8 @@ import dagster as dg
 import numpy as np
 
 from lob_pipeline.definitions import defs
-from lob_pipeline.defs.automation import on_arrival
+from lob_pipeline.defs.automation import killed_runs, on_arrival
+from lob_pipeline.defs.orphans import holder_tags
 from lob_pipeline.defs.partitions import DAYS, range_tags
 from lob_pipeline.market import calendar
 from lob_pipeline.stages.pipeline import WORK
@@ -89,6 +90,19 @@ def test_each_faulty_day_fails_its_own_checks_and_is_named(tmp_path, monkeypatch
         "message_and_book_agree": (False, ["06"]),
         "spread_is_one_tick": (False, ["07"]),
     }
+
+
+def test_only_a_run_whose_process_is_dead_is_failed_and_the_sensor_then_starts_another(tmp_path, monkeypatch):
+    folder, instance = small_folder(tmp_path), dg.DagsterInstance.ephemeral()
+    monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
+    job, context = defs.resolve_job_def("catch_up"), dg.build_sensor_context(instance=instance)
+    runs = [
+        instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=tags).run_id
+        for tags in (holder_tags(folder), {}, {"lob/holder": "process-gone"})
+    ]
+    killed_runs(context)
+    assert [instance.get_run_by_id(run).is_finished for run in runs] == [False, False, True]
+    assert runs[-1] in on_arrival(context).run_key
 
 
 def test_the_sensor_leaves_a_day_until_both_its_files_have_stopped_growing(tmp_path, monkeypatch):

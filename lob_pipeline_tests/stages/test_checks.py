@@ -25,8 +25,8 @@ def test_checks_of_scores(earlier, ridge, median, failing, tmp_path):
     def scored(date, model, error):
         with folder.scratch("draft") as draft:
             manifest = {"key": "", "arguments": {"model": model}, "skipped": None, "set_aside": False}
-            Results.seal(draft, info={"forward_l1_z": error}, **manifest)
-            return Results(folder).publish(Slot("evaluations", "X", date, "standard", model), draft, None)
+            manifest["info"] = {"forward_l1_z": error}
+            return Results(folder).publish(Slot("evaluations", "X", date, "standard", model), draft, manifest, None)
 
     for date, error in zip(DATES, earlier, strict=False):
         scored(date, "ridge", error)

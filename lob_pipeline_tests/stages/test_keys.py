@@ -37,7 +37,6 @@ def test_a_corrected_test_day_is_scored_again_by_the_same_model(folder):
 def test_a_changed_setting_replaces_results_and_changing_it_back_restores_them(folder):
     before = select(folder, SCORES)
     shutil.rmtree(folder.raw)
-    folder.raw.mkdir()
     folder.settings_file.write_text(SMALL + "[market]\nopen_margin_minutes = 90")
     lob(folder, "run", *MEDIAN)
     changed = select(folder, SCORES)

@@ -194,6 +194,47 @@ def test_a_conflict_names_both_files_until_one_is_removed(folder, pair, clean_co
         assert content(imported(folder)) == clean_content
 
 
+def test_a_file_that_disagrees_with_an_archived_one_replaces_it_only_when_told_to(folder, pair, clean_content):
+    imported(folder)
+    for path in pair:
+        path.unlink()
+    other = simulated_days(rows=2000, seed=1)[0]
+    written = other.write(folder.raw / "other")
+    assert "--replace" in imported(folder).error
+    for path in written:
+        path.unlink()
+    assert content(imported(folder)) == clean_content
+    other.write(folder.raw / "other")
+    Imports(folder).run([folder.raw], replace=True)
+    assert content(imported(folder)) != clean_content
+
+
+def test_a_renamed_file_leaves_no_day_behind(folder, pair, clean_content):
+    for date in ("2024-03-03", "2024-03-05", "2024-03-04"):
+        pair = [path.rename(path.with_name(re.sub(r"2024-03-0.", date, path.name))) for path in pair]
+        Imports(folder).run([folder.raw])
+        assert list(map(str, Imports(folder).days(DAY.symbol))) == [date]
+    assert content(imported(folder)) == clean_content
+
+
+def test_a_file_is_one_source_however_its_path_is_spelled(folder, pair):
+    assert [Imports(folder).run([path]).imported for path in (folder.raw, folder.raw / ".." / "raw")] == [2, 0]
+
+
+@pytest.mark.parametrize("kind", ["zip", "7z"])
+def test_any_damage_to_an_archive_gives_its_content_or_an_error_that_names_it(kind, folder, pair, clean_content):
+    archive = pack(folder, pair, kind, **{"compression": zipfile.ZIP_DEFLATED} if kind == "zip" else {})
+    sound, random = archive.read_bytes(), np.random.default_rng(0)
+    for attempt in range(24):
+        at = random.choice([random.integers(len(sound)), random.integers(60), len(sound) - random.integers(1, 500)])
+        archive.write_bytes(sound[:at] + random.bytes(attempt % 2) + sound[at + random.choice([1, 100]) :])
+        imports = Imports(DataFolder.open(folder.root / str(attempt)))
+        errors, days = imports.run([archive]).errors, imports.days(DAY.symbol).values()
+        assert errors or days
+        assert all(archive.name in error for error in errors)
+        assert all(archive.name in day.error if day.error else content(day) == clean_content for day in days)
+
+
 def test_a_source_is_read_once_and_new_content_is_a_correction(folder, pair, clean_content):
     imports = Imports(folder)
     assert [imports.run([folder.raw]).imported for _ in range(2)] == [2, 0]

@@ -31,6 +31,8 @@ def _network(where: str, ablation: bool = False) -> Entry:
     return Entry(where, reads=("lobrm",), seeded=True, ablation=ablation, version=1)
 
 
+MAIN_MODEL = "lobrm_decay_t"  # the paper's
+FLOORS = ("median", "last_seen")
 MODELS = {
     "median": Entry("floors:Median", version=1),
     "last_seen": Entry("floors:LastSeen", version=1),

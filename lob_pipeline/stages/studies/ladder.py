@@ -21,7 +21,7 @@ from lob_pipeline.stages.pooling import POOLED_MODEL, load_members, member_folds
 from lob_pipeline.stages.recreation import new_model
 from lob_pipeline.stages.samples import SAMPLE_SETTINGS, load_part
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
-from lob_pipeline.stages.studies.recreation import MAIN, comparison, for_each_model, scored
+from lob_pipeline.stages.studies.recreation import comparison, for_each_model, scored
 from lob_pipeline.stages.studies.study import Needs, Study
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ POOLS = Stage("pools", _plan_pool, _pool, tracked=True)
 def _poolings(plan: Plan, date: dt.date) -> Needs:
     labels = {"ladder, pooled with earlier stocks": False, "ladder, other stocks only (any date)": True}
     pools = {label: for_each_model(plan, POOLS, date, POOLED_MODEL, leave_out=out) for label, out in labels.items()}
-    return scored(plan, date, MAIN, "ladder") | pools
+    return scored(plan, date, models.MAIN_MODEL, "ladder") | pools
 
 
 def _packages(plan: Plan, date: dt.date) -> Needs:

@@ -12,6 +12,7 @@ from lob_pipeline.intervals import Interval, interval_of_total
 from lob_pipeline.market.calendar import HOUR
 from lob_pipeline.market.lobster import SIDES
 from lob_pipeline.recreation import models
+from lob_pipeline.recreation.models import FLOORS, MAIN_MODEL
 from lob_pipeline.stages.experiments import SHUFFLED, TRANSFERS, TRENDS, transfer_source
 from lob_pipeline.stages.folds import timeline
 from lob_pipeline.stages.plan import Plan
@@ -23,8 +24,6 @@ from lob_pipeline.stages.studies.study import Needs, Study, frame
 if TYPE_CHECKING:
     import pandas as pd
 
-MAIN = "lobrm_decay_t"
-_FLOORS = ("median", "last_seen")
 _TRAINING_DAYS = (1, 2, 3, 10, 20, 40, 60)
 _FEWEST_IN_AN_HOUR = 20
 
@@ -94,14 +93,14 @@ def comparison(name: str, variants: Callable[[Plan, dt.date], Needs]) -> Study:
     """Every table also shows the two floors."""
 
     def needs(plan: Plan, date: dt.date) -> Needs:
-        return variants(plan, date) | scored(plan, date, *_FLOORS)
+        return variants(plan, date) | scored(plan, date, *FLOORS)
 
     return Study(name, "recreation", needs, _compare, _draw_comparison, [SAMPLE_SETTINGS])
 
 
 def _all_models(plan: Plan, date: dt.date) -> Needs:
-    names = [name for name, entry in models.MODELS.items() if not entry.ablation and name not in _FLOORS]
-    return scored(plan, date, MAIN, *names) | {"_curves": for_each_model(plan, MODELS, date, MAIN)}
+    names = [name for name, entry in models.MODELS.items() if not entry.ablation and name not in FLOORS]
+    return scored(plan, date, MAIN_MODEL, *names) | {"_curves": for_each_model(plan, MODELS, date, MAIN_MODEL)}
 
 
 def _training_sizes(plan: Plan, date: dt.date) -> Needs:
@@ -110,15 +109,15 @@ def _training_sizes(plan: Plan, date: dt.date) -> Needs:
         raise NotEnoughData(f"needs at least five days of this symbol, and there are {available + 2}")
     sizes = sorted({min(days, available) for days in _TRAINING_DAYS})
     variants = {f"{days} day{'s' * (days > 1)}": plan.variant({"recreation.train_days": days}) for days in sizes}
-    return {label: for_each_model(variant, EVALUATIONS, date, MAIN) for label, variant in variants.items()}
+    return {label: for_each_model(variant, EVALUATIONS, date, MAIN_MODEL) for label, variant in variants.items()}
 
 
 def _transfers(plan: Plan, date: dt.date) -> Needs:
     symbol, source_date = transfer_source(plan, date)
-    needs = {"own data": for_each_model(plan, EVALUATIONS, date, MAIN)}
+    needs = {"own data": for_each_model(plan, EVALUATIONS, date, MAIN_MODEL)}
     for label, model, tuned in (
-        ("as it is", MAIN, False),
-        ("fine-tuned", MAIN, True),
+        ("as it is", MAIN_MODEL, False),
+        ("fine-tuned", MAIN_MODEL, True),
         ("fine-tuned, no WS", "lobrm_hc_es", True),
     ):
         needs[f"{symbol}'s model, {label}"] = for_each_model(
@@ -129,8 +128,8 @@ def _transfers(plan: Plan, date: dt.date) -> Needs:
 
 def _splits(plan: Plan, date: dt.date) -> Needs:
     return {
-        "chronological": for_each_model(plan, EVALUATIONS, date, MAIN),
-        "shuffled (leaky)": for_each_model(plan, SHUFFLED, date, MAIN),
+        "chronological": for_each_model(plan, EVALUATIONS, date, MAIN_MODEL),
+        "shuffled (leaky)": for_each_model(plan, SHUFFLED, date, MAIN_MODEL),
     }
 
 
@@ -138,7 +137,7 @@ def _hourly(job: Job) -> Iterator[Info]:
     from lob_pipeline.report.statistics import correlation
 
     hours, samples = (
-        frame(job.inputs[MAIN], name).query("split == 'test'") for name in ("hourly_scores", "predictions")
+        frame(job.inputs[MAIN_MODEL], name).query("split == 'test'") for name in ("hourly_scores", "predictions")
     )
     keys = ["side", "day", "hour"]
     hours = (
@@ -187,8 +186,8 @@ STUDIES = (
         lambda job: read_table(job.input("standardized"), "volume_stats").to_pylist(),
     ),
     comparison("model_comparison", _all_models),
-    Study("hourly_loss", "recreation", lambda plan, date: scored(plan, date, MAIN), _hourly, _draw_hourly),
-    comparison("ablation", lambda plan, date: scored(plan, date, MAIN, "lobrm_hc_es", "lobrm_es", "lobrm_hc")),
+    Study("hourly_loss", "recreation", lambda plan, date: scored(plan, date, MAIN_MODEL), _hourly, _draw_hourly),
+    comparison("ablation", lambda plan, date: scored(plan, date, MAIN_MODEL, "lobrm_hc_es", "lobrm_es", "lobrm_hc")),
     comparison("encoding", lambda plan, date: scored(plan, date, "lobrm_es", "lobrm_es_explicit")),
     Study("price_trend", "recreation", _trends, _trend_rows),
     comparison("training_size", _training_sizes),
