@@ -52,12 +52,26 @@ CONTEXT = (
     "emptied",  # how lately it was inside the spread
     "filled",  # the share of steps back that found a queue at the very next price
 )
-FEATURES = (*PRICE_SIZES, *BOOK_SIZES, *CONTEXT)
+# "filtered" is a Kalman filter's estimate of the queue, less the scale. It needs no training.
+FEATURES = (*PRICE_SIZES, *BOOK_SIZES, *CONTEXT, "filtered")
 
 _OWN, _FACING = range(2)
 _BLOCK_ROWS = 8192
-_SURPRISE = 0.6  # the most, in log size, that one queue counts for in a mean: single huge orders are common
+_SURPRISE = 1.0  # the most, in log size, that one queue counts for in a mean: single huge orders are common
 _NEVER = -1e6
+
+# The filter takes a log size to be a sum of effects that all prices share, and the price's own.
+# The shared ones are of the book, the side, having been emptied lately, and being seen at a cover.
+_EFFECT_VARIANCES = (1.0, 0.05**2, 0.2**2, 0.2**2)  # before anything is seen
+_EFFECTS = len(_EFFECT_VARIANCES)
+_BOOK_EFFECT, _SIDE_EFFECT = range(2)
+_PRICE_VARIANCE = 0.15**2
+_DRIFT_VARIANCE = 0.02**2  # of the book's effect, for each queue seen
+_REVEAL_VARIANCE, _COVER_VARIANCE = 0.15**2, 0.25**2
+_ROUND_EFFECT = 0.2
+_EFFECT_SECONDS = 2000.0  # how long a side's effect lasts, and a price's
+_THIN = 0.8  # a size this many standard deviations below the expected one starts to count for less
+_MOST_ABOVE_SCALE = 0.3  # for the book's effect, which that discount lifts too far when sizes are very dispersed
 
 Record = Any  # one element of a structured array
 
@@ -68,12 +82,11 @@ def _fields(kind: Any, *names: str) -> list[tuple[str, Any]]:
 
 _FEATURE = np.dtype(_fields(np.float32, *FEATURES))
 _MEAN = np.dtype(_fields(np.float64, "value", "weight"))
-_QUEUE_TIMES = ("seen_at", "excess_at", "emptied_at", "neared_at")
+_QUEUE_TIMES = ("seen_at", "excess_at", "effect_at", "emptied_at", "neared_at")
 # One price of one side. Its sizes are less the usual queue at the time that they were seen.
 _QUEUE = np.dtype(
-    _fields(
-        np.float64, "revealed", "stood", "settled", "last", "excess_sum", "excess_weight", "standing", *_QUEUE_TIMES
-    )
+    _fields(np.float64, "revealed", "stood", "settled", "last", "excess_sum", "excess_weight", "standing")
+    + _fields(np.float64, "effect", "variance_explained", *_QUEUE_TIMES)
 )
 # "stood" and "settled" are of the best queue, since the best price last moved.
 _SIDE = np.dtype(
@@ -84,6 +97,12 @@ _BOOK_MEANS = (
     *("best_by_change", "best_by_time", "added"),
 )
 _BOOK = np.dtype(_fields(_MEAN, *_BOOK_MEANS, "rush", "filled"))
+# "with_size" is working space, for each effect's covariance with the size just seen.
+_FILTER = np.dtype(
+    _fields(np.float64, "updated_at")
+    + _fields((np.float64, (_EFFECTS, _EFFECTS)), "covariance")
+    + _fields((np.float64, (_EFFECTS,)), "effects", "with_size")
+)
 
 
 class _Quotes(NamedTuple):
@@ -91,7 +110,7 @@ class _Quotes(NamedTuple):
     prices: np.ndarray  # [row, side], in ticks above the side's lowest, signed so that deeper is higher
     shares: np.ndarray  # [row, side]
     sizes: np.ndarray  # their logarithms
-    lowest: int  # of the own side
+    lowest: np.ndarray  # [side]
     is_ask: bool
 
 
@@ -99,6 +118,7 @@ class _Memory(NamedTuple):
     queues: np.ndarray  # [side, price]
     sides: np.ndarray
     book: np.ndarray  # of one element
+    filter: np.ndarray  # of one element
 
 
 @kernel_leaf
@@ -151,8 +171,8 @@ def _cover(book: Record, side: Record, queue: Record, size: float, now: float) -
     queue["stood"], queue["settled"] = side["stood"]["value"] - usual, settled - usual
     queue["last"], queue["standing"] = size - book["rush"]["value"] - usual, 1.0
     _observe(queue, settled - usual, weight, now)
-    _count(book["settled_quick"], settled, weight, 6.0, _SURPRISE)
-    _count(book["settled"], settled, weight, 20.0, _SURPRISE)
+    _count(book["settled_quick"], settled, weight, 4.0, _SURPRISE)
+    _count(book["settled"], settled, weight, 12.0, _SURPRISE)
     _count(book["covers"], size, weight, 80.0, _SURPRISE)
     return weight
 
@@ -165,16 +185,84 @@ def _reveal(book: Record, side: Record, queue: Record, size: float, now: float) 
     _observe(queue, queue["revealed"], weight, now)
     _count(side["reveals_quick"], size, weight, 2.0, _SURPRISE)
     _count(side["reveals"], size, weight, 20.0, _SURPRISE)
-    _count(book["reveals_quick"], size, weight, 6.0, _SURPRISE)
-    _count(book["reveals"], size, weight, 20.0, _SURPRISE)
+    _count(book["reveals_quick"], size, weight, 4.0, _SURPRISE)
+    _count(book["reveals"], size, weight, 12.0, _SURPRISE)
     _count(book["reveals_slow"], size, weight, 80.0, _SURPRISE)
     return weight
+
+
+@kernel_leaf
+def _loadings(queue: Record, which: int, now: float, is_cover: bool) -> tuple[float, float, float, float]:
+    """How much of each shared effect is in a queue's size."""
+    return 1.0, 1.0 if which == _OWN else -1.0, _fade(queue["emptied_at"], now, 300.0), 1.0 if is_cover else 0.0
+
+
+@kernel_leaf
+def _expected_size(state: Record, queue: Record, loadings: tuple[float, ...], ticks: int, now: float) -> float:
+    size = queue["effect"] * _fade(queue["effect_at"], now, _EFFECT_SECONDS)
+    if ticks % 5 == 0:
+        size += _ROUND_EFFECT * (1 - _fade(queue["emptied_at"], now, 3000.0))
+    for effect in range(_EFFECTS):
+        size += loadings[effect] * state["effects"][effect]
+    return size
+
+
+@kernel_leaf
+def _drift(state: Record, queue: Record, weight: float, now: float) -> None:
+    """The filter's step through time, for the shared effects and one price's."""
+    covariance, kept = state["covariance"], _fade(state["updated_at"], now, _EFFECT_SECONDS)
+    state["effects"][_SIDE_EFFECT] *= kept
+    for effect in range(_EFFECTS):
+        covariance[_SIDE_EFFECT, effect] *= kept
+        covariance[effect, _SIDE_EFFECT] *= kept
+    covariance[_SIDE_EFFECT, _SIDE_EFFECT] += (1 - kept**2) * _EFFECT_VARIANCES[_SIDE_EFFECT]
+    covariance[_BOOK_EFFECT, _BOOK_EFFECT] += weight * _DRIFT_VARIANCE
+    kept = _fade(queue["effect_at"], now, _EFFECT_SECONDS)
+    queue["effect"] *= kept
+    queue["variance_explained"] *= kept**2
+    state["updated_at"] = queue["effect_at"] = now
+
+
+@kernel_leaf
+def _correct(state: Record, queue: Record, loadings: tuple[float, ...], miss: float, noise: float) -> None:
+    """The filter's step for one size seen. A price's effect is taken to be independent of the shared ones."""
+    covariance, with_size = state["covariance"], state["with_size"]
+    price_variance = _PRICE_VARIANCE - queue["variance_explained"]
+    variance = price_variance + noise
+    for effect in range(_EFFECTS):
+        with_size[effect] = 0.0
+        for other in range(_EFFECTS):
+            with_size[effect] += covariance[effect, other] * loadings[other]
+        variance += loadings[effect] * with_size[effect]
+    # Thin queues are run through, and so are seen far more often than they stand in the book: they count for less.
+    if miss < 0:
+        variance = max(variance, (miss / _THIN) ** 2)
+    for effect in range(_EFFECTS):
+        state["effects"][effect] += with_size[effect] * miss / variance
+        for other in range(_EFFECTS):
+            covariance[effect, other] -= with_size[effect] * with_size[other] / variance
+    queue["effect"] += price_variance * miss / variance
+    queue["variance_explained"] += price_variance**2 / variance
+
+
+@kernel_leaf
+def _filter_move(quotes: _Quotes, memory: _Memory, row: int, which: int, weight: float) -> None:
+    """The queue that a move reveals or covers is a late label for what the filter expected there."""
+    left, best, now = quotes.prices[row - 1, which], quotes.prices[row, which], quotes.seconds[row]
+    price, is_cover = max(left, best), best < left
+    state, queue = memory.filter[0], memory.queues[which, price]
+    size = memory.sides[which]["settled"]["value"] if is_cover else quotes.sizes[row, which]
+    _drift(state, queue, weight, now)
+    loadings = _loadings(queue, which, now, is_cover)
+    miss = size - _expected_size(state, queue, loadings, price + quotes.lowest[which], now)
+    _correct(state, queue, loadings, miss, (_COVER_VARIANCE if is_cover else _REVEAL_VARIANCE) / weight)
 
 
 @kernel_leaf
 def _empty(queue: Record, now: float) -> None:
     queue["revealed"] = queue["stood"] = queue["settled"] = queue["last"] = 0.0
     queue["excess_sum"] = queue["excess_weight"] = queue["standing"] = 0.0
+    queue["effect"] = queue["variance_explained"] = 0.0
     queue["emptied_at"] = queue["neared_at"] = now
 
 
@@ -187,6 +275,8 @@ def _move(quotes: _Quotes, memory: _Memory, row: int, which: int) -> None:
     else:
         weight = _reveal(book, side, queues[best], size, now)
         _count(book["filled"], 1.0 if best == left + 1 else 0.0, 1.0, 100.0, np.inf)
+    if weight > 0:
+        _filter_move(quotes, memory, row, which, weight)
     for price in range(min(left, best), max(left, best)):
         _empty(queues[price], now)
     queues[left]["seen_at"] = queues[left]["neared_at"] = queues[left + 1]["neared_at"] = now
@@ -239,12 +329,14 @@ def _describe_queue(queue: Record, ticks: int, now: float, x: Record) -> None:
 
 @kernel_leaf
 def _describe(quotes: _Quotes, memory: _Memory, row: int, levels: np.ndarray) -> None:
-    book, side, now = memory.book[0], memory.sides[_OWN], quotes.seconds[row]
+    book, state, side, now = memory.book[0], memory.filter[0], memory.sides[_OWN], quotes.seconds[row]
     scale, moves = _scale(book), math.log1p(2 * side["moves"] * _fade(side["moved_at"], now, 60.0)) / 2
+    overshoot = max(state["effects"][_BOOK_EFFECT] - scale - _MOST_ABOVE_SCALE, 0.0)
     for level in range(DEEP_LEVELS):
         x, price = levels[level], quotes.prices[row, _OWN] + level + 1
-        queue = memory.queues[_OWN, price]
-        _describe_queue(queue, price + quotes.lowest, now, x)
+        queue, ticks = memory.queues[_OWN, price], price + quotes.lowest[_OWN]
+        _describe_queue(queue, ticks, now, x)
+        x["filtered"] = _expected_size(state, queue, _loadings(queue, _OWN, now, False), ticks, now) - scale - overshoot
         x["own_reveals_quick"] = side["reveals_quick"]["value"] - scale
         x["own_reveals"] = side["reveals"]["value"] - scale
         x["reveals_slow"] = book["reveals_slow"]["value"] - scale
@@ -272,7 +364,7 @@ def _quotes(taq: Taq, side: str) -> _Quotes:
     own, facing = taq.quotes(side), taq.quotes("bid" if side == "ask" else "ask")
     prices, shares = np.column_stack([own[0], facing[0]]), np.column_stack([own[1], facing[1]])
     lowest = prices.min(axis=0)
-    return _Quotes(taq.time_ns / SECOND, prices - lowest, shares, np.log(shares), int(lowest[_OWN]), side == "ask")
+    return _Quotes(taq.time_ns / SECOND, prices - lowest, shares, np.log(shares), lowest, side == "ask")
 
 
 def _first_memory(quotes: _Quotes) -> _Memory:
@@ -285,7 +377,9 @@ def _first_memory(quotes: _Quotes) -> _Memory:
     sides["stood"]["value"] = sides["settled"]["value"] = quotes.sizes[0]
     sides["price"]["value"], sides["moved_at"] = quotes.prices[0], quotes.seconds[0]
     book["filled"] = (1.0, 10.0)  # a dense book, until some steps have shown otherwise
-    return _Memory(queues, sides, book)
+    state = np.zeros(1, _FILTER)
+    state["effects"][:, _BOOK_EFFECT], state["covariance"] = quotes.sizes[0].mean(), np.diag(_EFFECT_VARIANCES)
+    return _Memory(queues, sides, book, state)
 
 
 def feature_blocks(taq: Taq, side: str, rows: np.ndarray) -> Iterator[np.ndarray]:

@@ -59,17 +59,49 @@ def test_a_covered_queue_is_remembered_without_the_rush_before_the_cover():
 def test_reveals_set_the_scale_and_an_emptied_queue_is_forgotten():
     taq = quotes(
         (0, 1001, 100, 999, 100),
-        (100, 1002, 400, 999, 100),
+        (100, 1002, 2000, 999, 100),
         (200, 1001, 100, 999, 100),
         (300, 1003, 100, 999, 100),
         (400, 1001, 100, 999, 100),
     )
     level_2 = features(taq)[:, 0]
-    limited = 400 * math.exp(-0.6 * (1 + 5 / 2**2) / 2)  # the second reveal's surprise, of log 4, is over the limit
-    assert np.exp(level_2["scale"]) == pytest.approx([100, 400, 400, limited, limited])
-    assert level_2["revealed"][2] == pytest.approx(math.log(4))
+    limited = 2000 * math.exp(-(1 + 5 / 2**2) / 2)  # the second reveal's surprise, of log 20, is over the limit
+    assert np.exp(level_2["scale"]) == pytest.approx([100, 2000, 2000, limited, limited])
+    assert level_2["revealed"][2] == 1.5
     assert level_2["filled"][3] == pytest.approx(11 / 12)
     assert not any(level_2[name][4] for name in PRICE_SIZES)
+
+
+def filtered_shares(taq, side="ask"):
+    x = features(taq, side)
+    return np.exp(x["scale"] + x["filtered"])
+
+
+def test_the_filter_follows_the_book_and_is_free_of_scale():
+    taq = random_quotes(0)
+    grown = np.where(np.arange(400) < 200, 1, 3)
+    shares = filtered_shares(dataclasses.replace(taq, ask_size=grown * taq.ask_size, bid_size=grown * taq.bid_size))
+    assert np.median(shares[100:200]) == pytest.approx(1000, rel=0.1)
+    assert np.median(shares[300:]) == pytest.approx(3000, rel=0.1)
+    tenfold = dataclasses.replace(taq, ask_size=10 * taq.ask_size, bid_size=10 * taq.bid_size)
+    assert filtered_shares(tenfold) == pytest.approx(10 * filtered_shares(taq), rel=1e-4)
+
+
+def test_the_filter_learns_that_one_side_is_thicker():
+    taq = random_quotes(0)
+    taq = dataclasses.replace(taq, ask_size=taq.ask_size * 3 // 2)
+    ask, bid = (np.median(filtered_shares(taq, side)[200:]) for side in ("ask", "bid"))
+    assert 1.2 < ask / bid < 1.5
+
+
+def test_the_filter_believes_a_thick_queue_more_than_a_thin_one():
+    def effect_at_its_price(size):
+        steps = [(100 * step, 1001 + step, 1000, 990, 1000) for step in range(10)]
+        seen = quotes(*steps, (1000, 1011, size, 990, 1000), (1100, 1010, 1000, 990, 1000))
+        level_2, level_3 = features(seen)[-1]["filtered"][:2]
+        return level_2 - level_3
+
+    assert effect_at_its_price(3000) > -5 * effect_at_its_price(333) > 0
 
 
 def test_round_prices_on_both_sides():
@@ -106,10 +138,10 @@ def test_the_regression_ignores_outliers_and_falls_back_on_its_prior():
     assert least_absolute_ridge(x, y, 1e6, np.array([0.5]))[0] == pytest.approx(0.5, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["ladder", "ladder_pooled"])
-def test_it_learns_the_ratio_of_deep_queues_to_revealed_ones(name):
+@pytest.mark.parametrize(("name", "expected"), [("ladder", 3000), ("ladder_pooled", (3000 + 1000) / 2)])
+def test_it_learns_the_ratio_of_deep_queues_to_revealed_ones_and_half_trusts_that_of_other_stocks(name, expected):
     predicted = fitted(name, (random_quotes(0), 3000)).predict(random_quotes(1), np.arange(100, 400))
-    assert np.median(predicted) == pytest.approx(3000, rel=0.05)
+    assert np.median(predicted) == pytest.approx(expected, rel=0.05)
 
 
 def test_the_pooled_model_keeps_dense_and_sparse_books_apart():

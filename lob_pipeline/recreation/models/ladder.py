@@ -157,7 +157,8 @@ class PooledLadder(_LadderBase):
     """For a stock that it has never seen: linear, on each price's own sizes and the scale, from variation within days.
 
     The scale's slope draws a thick book's depth down and a thin book's up. Given more, or variation between days, a
-    model learns to tell its few training stocks apart, which misleads it badly on a new one.
+    model learns to tell its few training stocks apart, which misleads it badly on a new one. Even so it inherits their
+    ratio of deep queues to revealed ones, so it is averaged with the filter's estimate, which owes nothing to them.
     """
 
     inputs = (*PRICE_SIZES, "scale")
@@ -175,5 +176,9 @@ class PooledLadder(_LadderBase):
         return []
 
     def _predictor(self) -> Callable[[np.ndarray], np.ndarray]:
-        linear = self.weights["linear"]
-        return lambda features: _presence(features) * _shares(_linear(self._matrix(features), linear), features)
+        def predictor(features: np.ndarray) -> np.ndarray:
+            learned = _shares(_linear(self._matrix(features), self.weights["linear"]), features)
+            filtered = np.exp(features["scale"] + np.minimum(features["filtered"], _LARGEST_INPUT))
+            return _presence(features) * (learned + filtered) / 2
+
+        return predictor
