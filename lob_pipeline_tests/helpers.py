@@ -2,9 +2,11 @@
 
 import collections
 import contextlib
+import dataclasses
 import datetime as dt
 import functools
 import os
+import re
 import socket
 import sqlite3
 import subprocess
@@ -13,6 +15,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 import pyarrow as pa
 
@@ -28,6 +31,7 @@ from lob_pipeline.trading.ticks import Scaling, Ticks
 
 DRILLS = bool(os.environ.get("LOB_TEST_DRILLS"))  # `make drills`: the long forms of the tests of faults
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+ROOT = Path(__file__).parents[1]
 DATE = dt.date(2024, 3, 4)
 TEN = 36_000 * SECOND
 UNSCALED = Scaling((0.0,) * 10, (1.0,) * 10, 1.0)
@@ -76,6 +80,27 @@ def ticks_of(*rows, halts_ms=(), warm_up=True):
     volumes = np.arange(20 * len(bid), dtype=np.float32).reshape(-1, 20)
     features = np.empty((len(bid), 0), np.float32)
     return Ticks(100, time_ns, np.searchsorted(halts, time_ns), ask, bid, volumes, features, halts)
+
+
+def level_one(day, **changes):
+    at_top = np.append(True, (day.book[1:, :4] != day.book[:-1, :4]).any(axis=1))
+    return dataclasses.replace(day, messages=day.messages[at_top], book=day.book[at_top, :4], **changes)
+
+
+def as_tables(day):
+    """Signed trades and quotes, with a sequence that puts each trade after the quote that it left."""
+    rows = pd.DataFrame({"time": day.messages[:, 0] / 1e9, "sequence": np.arange(len(day.book)), "date": str(day.date)})
+    quotes = rows.assign(
+        ask_price=day.book[:, 0] / 1e4, ask_size=day.book[:, 1], bid_price=day.book[:, 2] / 1e4, bid_size=day.book[:, 3]
+    )
+    trades = rows.assign(price=day.messages[:, 4] / 1e4, size=day.messages[:, 3], direction=day.messages[:, 5])
+    return trades[day.messages[:, 1] == 4], quotes
+
+
+def examples(language, page=None):
+    """The code blocks of one page of the docs, or of all."""
+    pages = [ROOT / page] if page else [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    return [block for path in pages for block in re.findall(rf"```{language}\n(.*?)```", path.read_text(), re.DOTALL)]
 
 
 def small_folder(root, days=(), settings=SMALL):

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import pytest
 
@@ -7,9 +6,7 @@ from docs.reference import PAGES
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.store.catalog import query_rows
 from lob_pipeline.store.folder import DataFolder
-
-ROOT = Path(__file__).parents[1]
-TEXT = "".join(path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
+from lob_pipeline_tests.helpers import ROOT, examples
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
@@ -17,12 +14,21 @@ def test_generated_pages_are_current(path):
     assert path.read_text() == PAGES[path](), "run `python -m docs.reference`"
 
 
-@pytest.mark.parametrize("sql", re.findall(r"```sql\n(.*?)```", TEXT, re.DOTALL))
+@pytest.mark.parametrize("sql", examples("sql"))
 def test_sql_examples_run_even_before_there_are_results(sql, tmp_path):
     assert query_rows(DataFolder.open(tmp_path), sql) == []
 
 
-@pytest.mark.parametrize("text", re.findall(r"```toml\n(.*?)```", TEXT, re.DOTALL))
+@pytest.mark.parametrize("text", examples("toml"))
 def test_settings_examples_load(text, tmp_path):
     (tmp_path / "lob.toml").write_text(text)
     assert Configuration.load(tmp_path / "lob.toml") != Configuration()
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else []
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor

@@ -1,6 +1,5 @@
 """Recreating a book through the command, the API, the chain and the registry."""
 
-import dataclasses
 import subprocess
 import sys
 
@@ -14,26 +13,11 @@ from lob_pipeline import api
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.trades_quotes import read_table_file
 from lob_pipeline.store.tracking import embedded_uri
-from lob_pipeline_tests.helpers import DATE, lob, select, simulated_days, small_folder
+from lob_pipeline_tests.helpers import DATE, as_tables, level_one, lob, select, simulated_days, small_folder
 
 MODELS = ("ladder", "lobrm_decay_t", "ridge", "xgboost", "last_seen", "median")
 DAYS = simulated_days(6)
 SYMBOL = DAYS[0].symbol
-
-
-def level_one(day, **changes):
-    at_top = np.append(True, (day.book[1:, :4] != day.book[:-1, :4]).any(axis=1))
-    return dataclasses.replace(day, messages=day.messages[at_top], book=day.book[at_top, :4], **changes)
-
-
-def as_tables(day):
-    """Signed trades and quotes, with a sequence that puts each trade after the quote that it left."""
-    rows = pd.DataFrame({"time": day.messages[:, 0] / 1e9, "sequence": np.arange(len(day.book)), "date": str(day.date)})
-    quotes = rows.assign(
-        ask_price=day.book[:, 0] / 1e4, ask_size=day.book[:, 1], bid_price=day.book[:, 2] / 1e4, bid_size=day.book[:, 3]
-    )
-    trades = rows.assign(price=day.messages[:, 4] / 1e4, size=day.messages[:, 3], direction=day.messages[:, 5])
-    return trades[day.messages[:, 1] == 4], quotes
 
 
 @pytest.fixture(scope="module")

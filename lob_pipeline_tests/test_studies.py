@@ -7,13 +7,13 @@ import shutil
 import dagster as dg
 import mlflow
 import pytest
-from playwright.sync_api import sync_playwright
 
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.report.page import SECTIONS
 from lob_pipeline.stages.studies import STUDIES
 from lob_pipeline.store.tracking import embedded_uri
 from lob_pipeline_tests.helpers import SMALL, lob, select, simulated_days, small_folder
+from lob_pipeline_tests.ui import browser_page
 
 A, B = "symbol = 'SIMULATED-A'", "symbol = 'SIMULATED-B'"
 
@@ -98,9 +98,7 @@ def test_a_mistyped_study_and_the_paper_presets_estimate(studied):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_the_report_opens_offline_and_every_table_fits(studied):
     path = lob(studied[0], "report").strip()
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page(offline=True)
+    with browser_page(offline=True) as page:
         requested = []
         page.on("request", lambda request: requested.append(request.url))
         page.goto(f"file://{path}")

@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import shutil
 import signal
 import subprocess
 import urllib.request
 from dataclasses import dataclass
 
 import psutil
+from playwright.sync_api import sync_playwright
 
 from lob_pipeline.stages.chain import CHAIN
 from lob_pipeline_tests.helpers import free_port, lob_command, running, wait_for
@@ -34,6 +36,11 @@ class Ui:
         )
         self.ask(mutation, it=_LOCATION | {f"{kind}Name": name})
 
+    def is_scheduled(self):
+        query = "query($it: ScheduleSelector!) { scheduleOrError(scheduleSelector: $it) { ... on Schedule { %s } } }"
+        answer = self.ask(query % "scheduleState { status }", it=_LOCATION | {"scheduleName": "daily"})
+        return answer["scheduleState"]["status"] == "RUNNING"
+
     def statuses(self, job):
         query = (
             "query($job: String) { runsOrError(filter: {pipelineName: $job}) { ... on Runs { results { status } } } }"
@@ -54,6 +61,20 @@ class Ui:
             return next((each["status"] for each in self.ask(query)["results"] if each["status"] != "REQUESTED"), None)
 
         return wait_for(status, seconds)
+
+
+@contextlib.contextmanager
+def browser_page(**options):
+    """In headless Chromium, which can reach this machine alone."""
+    flags = [
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--no-proxy-server",
+    ]
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page(**options)
+        page.set_default_timeout(90_000)
+        yield page
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from lob_pipeline.cli.display import console
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.instance import open_instance
-from lob_pipeline.defs.market import record_import
+from lob_pipeline.defs.market import import_and_record
 from lob_pipeline.defs.orphans import fail_orphans
 from lob_pipeline.errors import LobError
 from lob_pipeline.stages.pipeline import Pipeline
@@ -65,7 +65,7 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
             raise LobError(f"Port {port} is in use. Choose another with --set runtime.{name}_port={port + 1}.")
     here = configuration.overridden({"runtime.scheduler": ""})
     with console.status("Importing the inbox"), open_instance(folder) as instance, Pipeline(folder, here) as pipeline:
-        record_import(instance, pipeline.import_files([folder.raw]), pipeline.imports.symbols())
+        import_and_record(pipeline, instance)
         fail_orphans(instance, folder)
         Tracker(folder, uri).check()
 

@@ -3,6 +3,7 @@
 import dagster as dg
 
 from lob_pipeline.configuration import Configuration, digest
+from lob_pipeline.defs.market import import_and_record
 from lob_pipeline.defs.orphans import KILLED_TAG, fail_orphans
 from lob_pipeline.defs.session import Request, Session
 from lob_pipeline.market import calendar
@@ -18,6 +19,17 @@ _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING]
 
 def _runtime() -> RuntimeSettings:
     return Configuration.load(DataFolder.at().settings_file).settings().runtime
+
+
+@dg.op(required_resource_keys={"pipeline"})
+def import_files(context: dg.OpExecutionContext) -> None:
+    if errors := import_and_record(context.resources.pipeline, context.instance).errors:
+        raise dg.Failure("\n".join(errors))
+
+
+@dg.job(description="Imports the inbox and registers its symbols as partitions. It trains nothing.")
+def import_inbox() -> None:
+    import_files()
 
 
 @dg.op(required_resource_keys={"pipeline"})

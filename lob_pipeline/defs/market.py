@@ -5,34 +5,31 @@ from collections.abc import Sequence
 import dagster as dg
 
 from lob_pipeline.defs.factory import chain_asset
-from lob_pipeline.defs.partitions import register_symbols
+from lob_pipeline.defs.partitions import SYMBOLS_NAME
 from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.store.imports import ImportReport
 
-
-def _import_metadata(report: ImportReport) -> dict[str, int | str]:
-    counts = {"imported": report.imported, "unchanged": report.unchanged, "symbol_days": len(report.days)}
-    return {**counts, "errors": "\n".join(report.errors) or "none"}
-
-
-@dg.asset(group_name="market", kinds={"parquet"}, required_resource_keys={"pipeline"})
-def lobster_files(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-    """An uncleaned Parquet copy of each LOBSTER file in the inbox. Materialize it to register new symbols."""
-    pipeline: Pipeline = context.resources.pipeline
-    report = pipeline.import_files([pipeline.folder.raw])
-    register_symbols(context.instance, pipeline.imports.symbols())
-    for error in report.errors:
-        context.log.error(error)
-    return dg.MaterializeResult(metadata=_import_metadata(report))
+# Not materializable: with an unpartitioned root among them, "Materialize all" would offer no choice of dates.
+lobster_files = dg.AssetSpec(
+    "lobster_files",
+    group_name="market",
+    kinds={"parquet"},
+    description="An uncleaned Parquet copy of each LOBSTER file. The job `import_inbox` registers new symbols.",
+)
 
 
 def record_import(instance: dg.DagsterInstance, report: ImportReport, symbols: Sequence[str]) -> None:
-    """For an import that was made outside that asset."""
-    register_symbols(instance, symbols)
+    instance.add_dynamic_partitions(SYMBOLS_NAME, list(symbols))
     if report.imported:
-        instance.report_runless_asset_event(
-            dg.AssetMaterialization(lobster_files.key, metadata=_import_metadata(report))
-        )
+        counts = {"imported": report.imported, "unchanged": report.unchanged, "symbol_days": len(report.days)}
+        metadata: dict[str, int | str] = {**counts, "errors": "\n".join(report.errors) or "none"}
+        instance.report_runless_asset_event(dg.AssetMaterialization(lobster_files.key, metadata=metadata))
+
+
+def import_and_record(pipeline: Pipeline, instance: dg.DagsterInstance) -> ImportReport:
+    report = pipeline.import_files([pipeline.folder.raw])
+    record_import(instance, report, pipeline.imports.symbols())
+    return report
 
 
 ticks = chain_asset(

@@ -1,14 +1,14 @@
 """Partitions by trading day and symbol. Never list all their keys: there can be hundreds of thousands."""
 
 import datetime as dt
-from collections.abc import Iterable
 
 import dagster as dg
 
 from lob_pipeline.market import calendar
+from lob_pipeline.market.names import checked_symbol
 
 PARTITIONS_IN_A_RUN = 250
-SYMBOLS = dg.DynamicPartitionsDefinition(name="symbols")
+SYMBOLS_NAME = "symbols"
 # A Monday-to-Friday schedule would show Friday only on Monday, so every day is scheduled and some excluded.
 DAYS = dg.DailyPartitionsDefinition(
     start_date=str(calendar.FIRST_DATE),
@@ -16,7 +16,7 @@ DAYS = dg.DailyPartitionsDefinition(
     end_offset=1,
     exclusions=["0 0 * * 0,6", *(dt.datetime.combine(date, dt.time()) for date in calendar.holidays())],
 )
-SYMBOL_DAYS = dg.MultiPartitionsDefinition({"date": DAYS, "symbol": SYMBOLS})
+SYMBOL_DAYS = dg.MultiPartitionsDefinition({"date": DAYS, "symbol": dg.DynamicPartitionsDefinition(name=SYMBOLS_NAME)})
 
 
 def partition_key(symbol: str, date: dt.date) -> str:
@@ -24,8 +24,8 @@ def partition_key(symbol: str, date: dt.date) -> str:
 
 
 def parse_key(key: str) -> tuple[str, dt.date]:
-    date, symbol = key.split("|")
-    return symbol, dt.date.fromisoformat(date)
+    date, symbol = key.split("|")  # anyone can add a symbol in the UI, and it becomes a folder's name
+    return checked_symbol(symbol), dt.date.fromisoformat(date)
 
 
 def range_tags(symbol: str, first: dt.date, last: dt.date) -> dict[str, str]:
@@ -33,7 +33,3 @@ def range_tags(symbol: str, first: dt.date, last: dt.date) -> dict[str, str]:
         "dagster/asset_partition_range_start": partition_key(symbol, first),
         "dagster/asset_partition_range_end": partition_key(symbol, last),
     }
-
-
-def register_symbols(instance: dg.DagsterInstance, symbols: Iterable[str]) -> None:
-    instance.add_dynamic_partitions("symbols", list(symbols))

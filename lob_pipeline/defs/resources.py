@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from lob_pipeline.configuration import Configuration, flatten
+from lob_pipeline.defs.market import import_and_record, ticks
 from lob_pipeline.defs.orphans import holder_tags
 from lob_pipeline.settings import PRESETS, Section, Settings
 from lob_pipeline.stages.pipeline import Pipeline
@@ -42,7 +43,7 @@ def _form(section: type[Section]) -> dict[str, dg.Field]:
         "own_fold": dg.Field(
             bool,
             default_value=False,
-            description="Train a fold that ends on each date, whatever the cadence.",
+            description="Train a fold that ends on each date, whatever the cadence, and run studies on it.",
         ),
         **_form(Settings),
     },
@@ -53,4 +54,6 @@ def pipeline(context: dg.InitResourceContext) -> Iterator[Pipeline]:
         context.instance.add_run_tags(context.run.run_id, holder_tags(folder))
     preset, own_fold = config.pop("preset", None), config.pop("own_fold")
     with Pipeline(folder, Configuration.load(folder.settings_file, preset, flatten(config)), own_fold) as opened:
+        if context.instance and context.run and ticks.key in (context.run.asset_selection or ()):
+            import_and_record(opened, context.instance)
         yield opened

@@ -1,4 +1,4 @@
-"""The papers' experiments. They run on demand, on the fold that ends on the partition's date."""
+"""The papers' experiments. They run on demand, on the fold that ends on a symbol's latest day."""
 
 from lob_pipeline.defs.factory import chain_asset
 from lob_pipeline.stages.studies import STUDIES

@@ -7,7 +7,7 @@ logarithms, and features give them less a running mean, so that one model serves
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from lob_pipeline.compiled import kernel, kernel_leaf
 from lob_pipeline.market.calendar import SECOND
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
+from lob_pipeline.recreation import size_filter
+from lob_pipeline.recreation.running_means import MEAN, Record, count, fade, fields, hold
 from lob_pipeline.recreation.windows import run_starts
 
 # Signs that this price holds more than the usual queue. They fade with age, and are 0 when nothing is known.
@@ -60,49 +62,22 @@ _BLOCK_ROWS = 8192
 _SURPRISE = 1.0  # the most, in log size, that one queue counts for in a mean: single huge orders are common
 _NEVER = -1e6
 
-# The filter takes a log size to be a sum of effects that all prices share, and the price's own.
-# The shared ones are of the book, the side, having been emptied lately, and being seen at a cover.
-_EFFECT_VARIANCES = (1.0, 0.05**2, 0.2**2, 0.2**2)  # before anything is seen
-_EFFECTS = len(_EFFECT_VARIANCES)
-_BOOK_EFFECT, _SIDE_EFFECT = range(2)
-_PRICE_VARIANCE = 0.15**2
-_DRIFT_VARIANCE = 0.02**2  # of the book's effect, for each queue seen
-_REVEAL_VARIANCE, _COVER_VARIANCE = 0.15**2, 0.25**2
-_ROUND_EFFECT = 0.2
-_EFFECT_SECONDS = 2000.0  # how long a side's effect lasts, and a price's
-_THIN = 0.8  # a size this many standard deviations below the expected one starts to count for less
-_MOST_ABOVE_SCALE = 0.3  # for the book's effect, which that discount lifts too far when sizes are very dispersed
-
-Record = Any  # one element of a structured array
-
-
-def _fields(kind: Any, *names: str) -> list[tuple[str, Any]]:
-    return [(name, kind) for name in names]
-
-
-_FEATURE = np.dtype(_fields(np.float32, *FEATURES))
-_MEAN = np.dtype(_fields(np.float64, "value", "weight"))
+_FEATURE = np.dtype(fields(np.float32, *FEATURES))
 _QUEUE_TIMES = ("seen_at", "excess_at", "effect_at", "emptied_at", "neared_at")
 # One price of one side. Its sizes are less the usual queue at the time that they were seen.
 _QUEUE = np.dtype(
-    _fields(np.float64, "revealed", "stood", "settled", "last", "excess_sum", "excess_weight", "standing")
-    + _fields(np.float64, "effect", "variance_explained", *_QUEUE_TIMES)
+    fields(np.float64, "revealed", "stood", "settled", "last", "excess_sum", "excess_weight", "standing")
+    + fields(np.float64, "effect", "variance_explained", *_QUEUE_TIMES)
 )
 # "stood" and "settled" are of the best queue, since the best price last moved.
 _SIDE = np.dtype(
-    _fields(np.float64, "moved_at", "moves") + _fields(_MEAN, "stood", "settled", "price", "reveals_quick", "reveals")
+    fields(np.float64, "moved_at", "moves") + fields(MEAN, "stood", "settled", "price", "reveals_quick", "reveals")
 )
 _BOOK_MEANS = (
     *("reveals_quick", "reveals", "reveals_slow", "settled_quick", "settled", "covers"),
     *("best_by_change", "best_by_time", "added"),
 )
-_BOOK = np.dtype(_fields(_MEAN, *_BOOK_MEANS, "rush", "filled"))
-# "with_size" is working space, for each effect's covariance with the size just seen.
-_FILTER = np.dtype(
-    _fields(np.float64, "updated_at")
-    + _fields((np.float64, (_EFFECTS, _EFFECTS)), "covariance")
-    + _fields((np.float64, (_EFFECTS,)), "effects", "with_size")
-)
+_BOOK = np.dtype(fields(MEAN, *_BOOK_MEANS, "rush", "filled"))
 
 
 class _Quotes(NamedTuple):
@@ -119,29 +94,6 @@ class _Memory(NamedTuple):
     sides: np.ndarray
     book: np.ndarray  # of one element
     filter: np.ndarray  # of one element
-
-
-@kernel_leaf
-def _fade(since: float, now: float, seconds: float) -> float:
-    return math.exp((since - now) / seconds)
-
-
-@kernel_leaf
-def _count(mean: Record, value: float, weight: float, events: float, surprise: float) -> None:
-    """Add to a mean of about the last `events`. The limit on surprise is loose while the mean is young."""
-    if weight > 0:
-        mean["weight"] = min(mean["weight"] + weight, events)
-        limit = surprise * (1 + 5 / mean["weight"] ** 2)
-        mean["value"] += weight / mean["weight"] * min(max(value - mean["value"], -limit), limit)
-
-
-@kernel_leaf
-def _hold(mean: Record, value: float, elapsed: float, seconds: float) -> None:
-    """Add to a mean over about the last `seconds`."""
-    if elapsed > 0:
-        share = -math.expm1(-elapsed / seconds)
-        mean["weight"] += share * (1 - mean["weight"])
-        mean["value"] += share / mean["weight"] * (value - mean["value"])
 
 
 @kernel_leaf
@@ -165,97 +117,39 @@ def _observe(queue: Record, excess: float, weight: float, now: float) -> None:
 @kernel_leaf
 def _cover(book: Record, side: Record, queue: Record, size: float, now: float) -> float:
     """Returns the weight of the news: a queue that was the best for only a moment says little."""
-    weight, usual, settled = 1 - _fade(side["moved_at"], now, 2.0), _usual_queue(book), side["settled"]["value"]
+    weight, usual, settled = 1 - fade(side["moved_at"], now, 2.0), _usual_queue(book), side["settled"]["value"]
     # Orders rush in during the milliseconds before a cover and leave just after, so the settled size is the deep one.
-    _count(book["rush"], size - settled, weight, 40.0, _SURPRISE)
+    count(book["rush"], size - settled, weight, 40.0, _SURPRISE)
     queue["stood"], queue["settled"] = side["stood"]["value"] - usual, settled - usual
     queue["last"], queue["standing"] = size - book["rush"]["value"] - usual, 1.0
     _observe(queue, settled - usual, weight, now)
-    _count(book["settled_quick"], settled, weight, 4.0, _SURPRISE)
-    _count(book["settled"], settled, weight, 12.0, _SURPRISE)
-    _count(book["covers"], size, weight, 80.0, _SURPRISE)
+    count(book["settled_quick"], settled, weight, 4.0, _SURPRISE)
+    count(book["settled"], settled, weight, 12.0, _SURPRISE)
+    count(book["covers"], size, weight, 80.0, _SURPRISE)
     return weight
 
 
 @kernel_leaf
 def _reveal(book: Record, side: Record, queue: Record, size: float, now: float) -> float:
     """Returns the weight of the news: a queue covered, or born, a moment ago has had no time to become a deep one."""
-    weight = (1 - _fade(queue["seen_at"], now, 5.0)) * (1 - _fade(queue["emptied_at"], now, 20.0))
+    weight = (1 - fade(queue["seen_at"], now, 5.0)) * (1 - fade(queue["emptied_at"], now, 20.0))
     queue["revealed"] = size - _usual_queue(book)
     _observe(queue, queue["revealed"], weight, now)
-    _count(side["reveals_quick"], size, weight, 2.0, _SURPRISE)
-    _count(side["reveals"], size, weight, 20.0, _SURPRISE)
-    _count(book["reveals_quick"], size, weight, 4.0, _SURPRISE)
-    _count(book["reveals"], size, weight, 12.0, _SURPRISE)
-    _count(book["reveals_slow"], size, weight, 80.0, _SURPRISE)
+    count(side["reveals_quick"], size, weight, 2.0, _SURPRISE)
+    count(side["reveals"], size, weight, 20.0, _SURPRISE)
+    count(book["reveals_quick"], size, weight, 4.0, _SURPRISE)
+    count(book["reveals"], size, weight, 12.0, _SURPRISE)
+    count(book["reveals_slow"], size, weight, 80.0, _SURPRISE)
     return weight
 
 
 @kernel_leaf
-def _loadings(queue: Record, which: int, now: float, is_cover: bool) -> tuple[float, float, float, float]:
-    """How much of each shared effect is in a queue's size."""
-    return 1.0, 1.0 if which == _OWN else -1.0, _fade(queue["emptied_at"], now, 300.0), 1.0 if is_cover else 0.0
-
-
-@kernel_leaf
-def _expected_size(state: Record, queue: Record, loadings: tuple[float, ...], ticks: int, now: float) -> float:
-    size = queue["effect"] * _fade(queue["effect_at"], now, _EFFECT_SECONDS)
-    if ticks % 5 == 0:
-        size += _ROUND_EFFECT * (1 - _fade(queue["emptied_at"], now, 3000.0))
-    for effect in range(_EFFECTS):
-        size += loadings[effect] * state["effects"][effect]
-    return size
-
-
-@kernel_leaf
-def _drift(state: Record, queue: Record, weight: float, now: float) -> None:
-    """The filter's step through time, for the shared effects and one price's."""
-    covariance, kept = state["covariance"], _fade(state["updated_at"], now, _EFFECT_SECONDS)
-    state["effects"][_SIDE_EFFECT] *= kept
-    for effect in range(_EFFECTS):
-        covariance[_SIDE_EFFECT, effect] *= kept
-        covariance[effect, _SIDE_EFFECT] *= kept
-    covariance[_SIDE_EFFECT, _SIDE_EFFECT] += (1 - kept**2) * _EFFECT_VARIANCES[_SIDE_EFFECT]
-    covariance[_BOOK_EFFECT, _BOOK_EFFECT] += weight * _DRIFT_VARIANCE
-    kept = _fade(queue["effect_at"], now, _EFFECT_SECONDS)
-    queue["effect"] *= kept
-    queue["variance_explained"] *= kept**2
-    state["updated_at"] = queue["effect_at"] = now
-
-
-@kernel_leaf
-def _correct(state: Record, queue: Record, loadings: tuple[float, ...], miss: float, noise: float) -> None:
-    """The filter's step for one size seen. A price's effect is taken to be independent of the shared ones."""
-    covariance, with_size = state["covariance"], state["with_size"]
-    price_variance = _PRICE_VARIANCE - queue["variance_explained"]
-    variance = price_variance + noise
-    for effect in range(_EFFECTS):
-        with_size[effect] = 0.0
-        for other in range(_EFFECTS):
-            with_size[effect] += covariance[effect, other] * loadings[other]
-        variance += loadings[effect] * with_size[effect]
-    # Thin queues are run through, and so are seen far more often than they stand in the book: they count for less.
-    if miss < 0:
-        variance = max(variance, (miss / _THIN) ** 2)
-    for effect in range(_EFFECTS):
-        state["effects"][effect] += with_size[effect] * miss / variance
-        for other in range(_EFFECTS):
-            covariance[effect, other] -= with_size[effect] * with_size[other] / variance
-    queue["effect"] += price_variance * miss / variance
-    queue["variance_explained"] += price_variance**2 / variance
-
-
-@kernel_leaf
 def _filter_move(quotes: _Quotes, memory: _Memory, row: int, which: int, weight: float) -> None:
-    """The queue that a move reveals or covers is a late label for what the filter expected there."""
     left, best, now = quotes.prices[row - 1, which], quotes.prices[row, which], quotes.seconds[row]
     price, is_cover = max(left, best), best < left
     state, queue = memory.filter[0], memory.queues[which, price]
     size = memory.sides[which]["settled"]["value"] if is_cover else quotes.sizes[row, which]
-    _drift(state, queue, weight, now)
-    loadings = _loadings(queue, which, now, is_cover)
-    miss = size - _expected_size(state, queue, loadings, price + quotes.lowest[which], now)
-    _correct(state, queue, loadings, miss, (_COVER_VARIANCE if is_cover else _REVEAL_VARIANCE) / weight)
+    size_filter.learn(state, queue, which == _OWN, price + quotes.lowest[which], now, is_cover, size, weight)
 
 
 @kernel_leaf
@@ -274,13 +168,13 @@ def _move(quotes: _Quotes, memory: _Memory, row: int, which: int) -> None:
         weight = _cover(book, side, queues[left], quotes.sizes[row - 1, which], now)
     else:
         weight = _reveal(book, side, queues[best], size, now)
-        _count(book["filled"], 1.0 if best == left + 1 else 0.0, 1.0, 100.0, np.inf)
+        count(book["filled"], 1.0 if best == left + 1 else 0.0, 1.0, 100.0, np.inf)
     if weight > 0:
         _filter_move(quotes, memory, row, which, weight)
     for price in range(min(left, best), max(left, best)):
         _empty(queues[price], now)
     queues[left]["seen_at"] = queues[left]["neared_at"] = queues[left + 1]["neared_at"] = now
-    side["moves"], side["moved_at"] = side["moves"] * _fade(side["moved_at"], now, 60.0) + weight, now
+    side["moves"], side["moved_at"] = side["moves"] * fade(side["moved_at"], now, 60.0) + weight, now
     side["stood"]["value"] = side["settled"]["value"] = size
     side["stood"]["weight"] = side["settled"]["weight"] = 0.0
 
@@ -289,19 +183,19 @@ def _move(quotes: _Quotes, memory: _Memory, row: int, which: int) -> None:
 def _advance(quotes: _Quotes, memory: _Memory, row: int) -> None:
     book, shares, sizes, prices, before = memory.book[0], quotes.shares, quotes.sizes, quotes.prices, row - 1
     elapsed = quotes.seconds[row] - quotes.seconds[before]
-    _hold(book["best_by_time"], (sizes[before, _OWN] + sizes[before, _FACING]) / 2, elapsed, 600.0)
+    hold(book["best_by_time"], (sizes[before, _OWN] + sizes[before, _FACING]) / 2, elapsed, 600.0)
     # A trade that comes as a row of its own, beside the quote that it left, is not a second change.
     if shares[row, _OWN] != shares[before, _OWN] or shares[row, _FACING] != shares[before, _FACING]:
-        _count(book["best_by_change"], math.log((shares[row, _OWN] + shares[row, _FACING]) / 2), 1.0, 5000.0, np.inf)
+        count(book["best_by_change"], math.log((shares[row, _OWN] + shares[row, _FACING]) / 2), 1.0, 5000.0, np.inf)
     for which in (_OWN, _FACING):
         side = memory.sides[which]
-        _hold(side["settled"], sizes[before, which], elapsed, 0.1)
-        _hold(side["stood"], sizes[before, which], elapsed, 30.0)
-        _hold(side["price"], prices[before, which], elapsed, 60.0)
+        hold(side["settled"], sizes[before, which], elapsed, 0.1)
+        hold(side["stood"], sizes[before, which], elapsed, 30.0)
+        hold(side["price"], prices[before, which], elapsed, 60.0)
         if prices[row, which] != prices[before, which]:
             _move(quotes, memory, row, which)
         elif shares[row, which] > shares[before, which]:
-            _count(book["added"], math.log(shares[row, which] - shares[before, which]), 1.0, 3000.0, np.inf)
+            count(book["added"], math.log(shares[row, which] - shares[before, which]), 1.0, 3000.0, np.inf)
 
 
 @kernel_leaf
@@ -311,32 +205,31 @@ def _bounded(excess: float) -> float:
 
 @kernel_leaf
 def _describe_queue(queue: Record, ticks: int, now: float, x: Record) -> None:
-    seen, recent = _fade(queue["seen_at"], now, 1500.0), _fade(queue["seen_at"], now, 60.0)
+    seen, recent = fade(queue["seen_at"], now, 1500.0), fade(queue["seen_at"], now, 60.0)
     excess = queue["excess_sum"] / (queue["excess_weight"] + 0.5)
-    x["excess"] = _fade(queue["excess_at"], now, 3000.0) * _bounded(excess)
+    x["excess"] = fade(queue["excess_at"], now, 3000.0) * _bounded(excess)
     x["excess_above"] = max(x["excess"], 0.0)
     x["revealed"] = seen * _bounded(queue["revealed"])
     x["stood_above"] = seen * max(_bounded(queue["stood"]), 0.0)
     x["persisted"] = max(min(x["revealed"], x["stood_above"]), 0.0)
     x["settled"] = recent * _bounded(queue["settled"])
     x["last"] = recent * _bounded(queue["last"])
-    x["round"] = (ticks % 5 == 0) * (1 - seen) * (1 - _fade(queue["emptied_at"], now, 3000.0))
+    x["round"] = (ticks % 5 == 0) * (1 - seen) * (1 - fade(queue["emptied_at"], now, 3000.0))
     x["rounder"] = ((ticks % 5 == 0) + (ticks % 10 == 0) + (ticks % 25 == 0) + (ticks % 50 == 0)) * (1 - seen) / 2
-    x["covered"] = queue["standing"] * _fade(queue["seen_at"], now, 10.0)
+    x["covered"] = queue["standing"] * fade(queue["seen_at"], now, 10.0)
     x["standing"] = queue["standing"] * seen
-    x["emptied"] = _fade(queue["emptied_at"], now, 200.0)
+    x["emptied"] = fade(queue["emptied_at"], now, 200.0)
 
 
 @kernel_leaf
 def _describe(quotes: _Quotes, memory: _Memory, row: int, levels: np.ndarray) -> None:
     book, state, side, now = memory.book[0], memory.filter[0], memory.sides[_OWN], quotes.seconds[row]
-    scale, moves = _scale(book), math.log1p(2 * side["moves"] * _fade(side["moved_at"], now, 60.0)) / 2
-    overshoot = max(state["effects"][_BOOK_EFFECT] - scale - _MOST_ABOVE_SCALE, 0.0)
+    scale, moves = _scale(book), math.log1p(2 * side["moves"] * fade(side["moved_at"], now, 60.0)) / 2
     for level in range(DEEP_LEVELS):
         x, price = levels[level], quotes.prices[row, _OWN] + level + 1
         queue, ticks = memory.queues[_OWN, price], price + quotes.lowest[_OWN]
         _describe_queue(queue, ticks, now, x)
-        x["filtered"] = _expected_size(state, queue, _loadings(queue, _OWN, now, False), ticks, now) - scale - overshoot
+        x["filtered"] = size_filter.estimate(state, queue, ticks, now, scale)
         x["own_reveals_quick"] = side["reveals_quick"]["value"] - scale
         x["own_reveals"] = side["reveals"]["value"] - scale
         x["reveals_slow"] = book["reveals_slow"]["value"] - scale
@@ -347,7 +240,7 @@ def _describe(quotes: _Quotes, memory: _Memory, row: int, levels: np.ndarray) ->
         x["scale"], x["moves"], x["filled"] = scale, moves, book["filled"]["value"]
         x["is_ask"], x["is_level_2"], x["level"] = quotes.is_ask, level == 0, level / (DEEP_LEVELS - 1)
         x["distance"] = math.tanh((price - side["price"]["value"]) / 5)
-        x["neared"] = 1.0 if level == 0 else _fade(queue["neared_at"], now, 300.0)
+        x["neared"] = 1.0 if level == 0 else fade(queue["neared_at"], now, 300.0)
 
 
 @kernel
@@ -377,9 +270,7 @@ def _first_memory(quotes: _Quotes) -> _Memory:
     sides["stood"]["value"] = sides["settled"]["value"] = quotes.sizes[0]
     sides["price"]["value"], sides["moved_at"] = quotes.prices[0], quotes.seconds[0]
     book["filled"] = (1.0, 10.0)  # a dense book, until some steps have shown otherwise
-    state = np.zeros(1, _FILTER)
-    state["effects"][:, _BOOK_EFFECT], state["covariance"] = quotes.sizes[0].mean(), np.diag(_EFFECT_VARIANCES)
-    return _Memory(queues, sides, book, state)
+    return _Memory(queues, sides, book, size_filter.first_state(quotes.sizes[0].mean()))
 
 
 def feature_blocks(taq: Taq, side: str, rows: np.ndarray) -> Iterator[np.ndarray]:

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.lobster import SIDES
 from lob_pipeline.stages.backtests import BACKTESTS, YARDSTICKS
 from lob_pipeline.stages.days import SNAPSHOTS, TICKS
@@ -21,6 +22,7 @@ from lob_pipeline.stages.segments import SEGMENTS
 from lob_pipeline.stages.steps import Stage, Step
 from lob_pipeline.stages.studies import STUDIES
 from lob_pipeline.stages.studies.ladder import POOLS
+from lob_pipeline.stages.studies.study import Study
 
 ACROSS_SYMBOLS = (TRANSFERS, POOLED_PACKAGES, POOLS, RECREATED_BOOKS, *(study.stage for study in STUDIES.values()))
 STAGES = (
@@ -69,6 +71,17 @@ def _scored(stage: Stage, branch: str, arguments: Callable[[Plan], Arguments]) -
     return work
 
 
+def _of_study(study: Study) -> Work:
+    """A backfill of every asset must not run every study on every day."""
+
+    def work(plan: Plan, date: dt.date, own_fold: bool) -> list[Step]:
+        if not own_fold and date != max(timeline(plan, study.branch).days, default=date):
+            raise NotEnoughData("studies run on a symbol's latest day; set own_fold to run one here")
+        return [plan.step(study.stage, date)]
+
+    return work
+
+
 CHAIN: dict[str, dict[str, Work]] = {
     "market": {"ticks": _of_day(TICKS), "snapshots": _of_day(SNAPSHOTS)},
     "recreation": {
@@ -89,5 +102,5 @@ CHAIN: dict[str, dict[str, Work]] = {
         "ppo_policies": _of_fold(POLICIES, "trading", chosen_policies),
         "backtests": _scored(BACKTESTS, "trading", chosen_policies),
     },
-    "studies": {study.table: _of_day(study.stage) for study in STUDIES.values()},
+    "studies": {study.table: _of_study(study) for study in STUDIES.values()},
 }

@@ -53,7 +53,7 @@ def test_the_launchpad_makes_a_variant_and_a_day_without_a_file_succeeds(tmp_pat
     folder = small_folder(tmp_path, simulated_days(rows=2000))
     monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
     job, instance = defs.resolve_implicit_global_asset_job_def(), dg.DagsterInstance.ephemeral()
-    assert job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey("lobster_files")]).success
+    assert defs.resolve_job_def("import_inbox").execute_in_process(instance=instance).success
     result = job.execute_in_process(
         {"resources": {"pipeline": {"config": {"market": {"open_margin_minutes": 0}}}}},
         instance=instance,
@@ -78,7 +78,7 @@ def test_each_faulty_day_fails_its_own_checks_and_is_named(tmp_path, monkeypatch
     small_folder(tmp_path, days)
     monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
     job, instance = defs.resolve_implicit_global_asset_job_def(), dg.DagsterInstance.ephemeral()
-    job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey("lobster_files")])
+    instance.add_dynamic_partitions("symbols", ["SIMULATED-A"])  # a run of ticks imports the inbox itself
     tags = range_tags("SIMULATED-A", DATE, wide.date)
     result = job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey("ticks")], tags=tags)
     assert {
