@@ -43,7 +43,7 @@ def find_sources(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
                 raise LobError(f"{path}: not a LOBSTER file name. Name the pair {EXPECTED_NAME}.")
             elif file.name.lower().endswith((".csv", ".csv.gz")):
                 misnamed.append(file)
-    return sorted(set(sources)), sorted(misnamed)
+    return sorted(set(sources), key=str), sorted(misnamed)
 
 
 def _files_under(folder: Path) -> Iterable[Path]:

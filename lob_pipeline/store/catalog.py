@@ -52,7 +52,8 @@ def _view_sql(folder: DataFolder, table: Table, guard: str = "true") -> str:
     )
     if table.once_per:
         each = ", ".join(("symbol", "settings_id", "day", *table.once_per))
-        query += f"\nQUALIFY fold_date = max(fold_date) OVER (PARTITION BY {each})"
+        # With max() for rank(), DuckDB makes a self-join, and lists every symbol's files several times over.
+        query += f"\nQUALIFY rank() OVER (PARTITION BY {each} ORDER BY fold_date DESC) = 1"
     return f"CREATE OR REPLACE VIEW {table.name} AS\n{query};"
 
 
