@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 from lob_pipeline.cli.display import console
@@ -40,10 +42,15 @@ def run_demo(folder: DataFolder, configuration: Configuration) -> None:
                 for day in simulate(name, _DAYS, rows=_ROWS, signal=signal):
                     day.write(folder.raw)
     run_chain(folder, configuration, Request([], BRANCHES))
-    data = f"--data {shlex.quote(str(folder.root))}"
+    data = f"--data {shlex.quote(os.path.relpath(folder.root))}"
     console.print("\nAll of this data is simulated.", style="bold")
     console.print("SIMULATED-SIGNAL has a price signal planted in its deeper volumes; SIMULATED-NOISE has none. Next:")
-    console.print(f"  lob ui {data}")
-    console.print(f"  lob study {data} && lob report {data}")
-    console.print(f'  lob sql {data} "SELECT symbol, side, entry_price, exit_price, net_ticks FROM trades LIMIT 5"')
-    console.print("  lob run PATH/TO/YOUR/LOBSTER/FILES")
+    lob = "lob" if shutil.which("lob") else shlex.quote(sys.argv[0])  # as after `make demo`
+    for command, purpose in {
+        f"report {data}": "one page of these results",
+        f"ui {data}": "Dagster and MLflow",
+        f'sql {data} "SELECT symbol, side, entry_price, exit_price, net_ticks FROM trades LIMIT 5"': "",
+        f"study {data}": "the papers' experiments, for a fuller report",
+        "run PATH/TO/YOUR/LOBSTER/FILES": "",
+    }.items():
+        console.print(f"  {lob} {command}" + (f"   # {purpose}" if purpose else ""))

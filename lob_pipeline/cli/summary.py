@@ -1,14 +1,18 @@
 """The closing summary of a command."""
 
 import itertools
+import statistics
 from collections.abc import Mapping, Sequence
 
 from lob_pipeline.cli.display import console, errors, print_lines, print_table
 from lob_pipeline.market.names import EXPECTED_NAME
+from lob_pipeline.recreation.models import FLOORS
 from lob_pipeline.stages.chain import CHAIN, chosen_models, chosen_policies
+from lob_pipeline.stages.checks import LEAST_ONE_TICK_SPREAD
 from lob_pipeline.stages.days import cleaned_days
 from lob_pipeline.stages.folds import timeline
 from lob_pipeline.stages.pipeline import Days, Pipeline
+from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.status import day_errors, step_errors
 from lob_pipeline.store.catalog import query_rows
 from lob_pipeline.store.imports import ImportReport
@@ -45,6 +49,11 @@ def print_days(pipeline: Pipeline, symbols: Sequence[str]) -> None:
     print_table("Market data", rows)
 
 
+def _is_wide(plan: Plan) -> bool:
+    shares = [day["one_tick_spread"] for day in cleaned_days(plan).values() if day["one_tick_spread"] is not None]
+    return bool(shares) and statistics.median(shares) < LEAST_ONE_TICK_SPREAD
+
+
 def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
     if not days:
         return
@@ -66,8 +75,17 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
     label = f"(settings_id {', '.join(sorted({each['settings_id'] for each in chosen}))})"
     if branch == "recreation":
         print_table(f"Book recreation: error on test data, lower is better {label}", rows)
+        if rows:
+            console.print(
+                "l1_z is the mean error at levels 2 to 5, in standard deviations of their size. "
+                f"A model has learned something if it beats {' and '.join(FLOORS)}."
+            )
+        if wide := [plan.symbol for plan in plans if _is_wide(plan)]:
+            console.print(f"Recreation assumes a one-tick spread, which these often lack: {', '.join(wide)}.")
     else:
         print_table(f"PPO trading: profit on test data, in ticks on one share {label}", rows, digits=1)
+        if rows:
+            console.print("Judge by net on realistic fills, which wait and pay fees; not trading nets 0.")
         if idle := sorted({row["symbol"] for row in rows if row["fills"] == "realistic" and not row["trades"]}):
             console.print(f"The policy made no trade on: {', '.join(idle)}.")
     if within := sorted({row["symbol"] for row in rows if row["split"] == "within day"}):
