@@ -90,6 +90,8 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
             console.print(f"The policy made no trade on: {', '.join(idle)}.")
     if within := sorted({row["symbol"] for row in rows if row["split"] == "within day"}):
         console.print(f"With under five days of data, the split is 60/20/20 within the day: {', '.join(within)}.")
+        if branch == "trading":
+            console.print("A profit or loss on so short a test part is mostly luck.")
 
 
 def print_recreated(pipeline: Pipeline, days: Days) -> None:

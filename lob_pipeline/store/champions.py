@@ -18,7 +18,7 @@ def best_by_side(packages: Iterable[Result]) -> dict[str, Result]:
     best = {result.arguments["side"]: result for result in ranked}
     if len(best) < len(SIDES):
         raise NotEnoughData(next((result.skipped for result in packages if result.skipped), "a side has no model"))
-    return best
+    return dict(sorted(best.items()))
 
 
 def _latest_first(results: Results, symbol: str, stage: str) -> Iterator[list[Result]]:
