@@ -190,15 +190,32 @@ def cluster(scratch):
         yield address, first
 
 
-def test_a_cluster_that_loses_a_worker_matches_the_local_result(undisturbed, tmp_path):
-    folder = new_folder(tmp_path / "data")
+def run_on_a_cluster_that_loses_a_worker(folder, *command):
     with (
-        cluster(tmp_path) as (address, worker),
-        running(lob_command(folder, *RUN, "--set", f"runtime.scheduler={address}"), **QUIET) as command,
+        cluster(folder.root) as (address, worker),
+        running(lob_command(folder, *command, "--set", f"runtime.scheduler={address}"), **QUIET) as process,
     ):
-        wait_for(lambda: list(folder.results.glob("models/symbol=SIM*")) or command.poll() is not None)
+        wait_for(lambda: list(folder.results.glob("models/symbol=SIM*")) or process.poll() is not None)
         wait_for(lambda: any("/locks/" in file.path for file in psutil.Process(worker.pid).open_files()), 30)
         worker.kill()
-        assert not psutil.Process(command.pid).children()
-        assert command.wait(120) == 0
+        assert not psutil.Process(process.pid).children()
+        assert process.wait(900) == 0
+
+
+def test_a_cluster_that_loses_a_worker_matches_the_local_result(undisturbed, tmp_path):
+    folder = new_folder(tmp_path)
+    run_on_a_cluster_that_loses_a_worker(folder, *RUN)
     assert_as_undisturbed(folder, undisturbed)
+
+
+@pytest.mark.skipif(not DRILLS, reason="takes minutes; see `make drills`")
+def test_so_does_a_whole_study(tmp_path):
+    days, settings = (
+        simulated_days(6) + simulated_days(6, name="B"),
+        SMALL + "tuning = {trials = 5, trial_steps = 1024}",
+    )
+    local, remote = (small_folder(tmp_path / name, days, settings) for name in ("local", "remote"))
+    lob(local, "study")
+    run_on_a_cluster_that_loses_a_worker(remote, "study")
+    assert select(remote, "FROM study_tuning")
+    assert differing_views(tables(remote), tables(local)) == set()

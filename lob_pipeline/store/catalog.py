@@ -128,6 +128,7 @@ def query(folder: DataFolder, sql: str, parameters: object = None) -> Iterator[d
             raise LobError(f"There is no view {missing[1]}. {suggestion(missing[1], TABLES)}") from None
         raise LobError(f"The query failed. {error}") from None
     finally:
+        connection.interrupt()  # after Ctrl-C, closing would wait for the query to end
         connection.close()
 
 
