@@ -10,7 +10,7 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        if isinstance(error.__context__, KeyboardInterrupt):  # DuckDB raises an error of its own for Ctrl-C
+        if str(error) == "Query interrupted":  # what DuckDB raises for Ctrl-C
             sys.exit(130)
         if not isinstance(error, LobError | OSError) and not is_disk_full(error):
             raise
