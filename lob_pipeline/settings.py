@@ -133,7 +133,7 @@ class RuntimeSettings(Section):
     checkpoint_seconds: float = setting(30.0, "Least time between saves of a training's progress.", ge=0)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where recreation networks train.")
     dagster_port: int = setting(3000, "Port of the Dagster UI.", ge=1, le=65535)
-    mlflow_port: int = setting(5000, "Port of the MLflow UI, also used in links to runs.", ge=1, le=65535)
+    mlflow_port: int = setting(5050, "Port of the MLflow UI, also used in links to runs.", ge=1, le=65535)
 
 
 class Settings(Section):

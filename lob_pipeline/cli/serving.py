@@ -62,7 +62,10 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
         ports["mlflow"] = runtime.mlflow_port
     for name, port in ports.items():
         if _listening(port):
-            raise LobError(f"Port {port} is in use. Choose another with --set runtime.{name}_port={port + 1}.")
+            raise LobError(
+                f"Port {port} is in use. Is `lob ui` running already? "
+                f"If not, set runtime.{name}_port to another in {folder.settings_file}."
+            )
     here = configuration.overridden({"runtime.scheduler": ""})
     with console.status("Importing the inbox"), open_instance(folder) as instance, Pipeline(folder, here) as pipeline:
         import_and_record(pipeline, instance)
