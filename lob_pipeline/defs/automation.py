@@ -14,6 +14,7 @@ from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports import Imports
 
+_DAYS_TAG = "lob/days"
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING]
 
 
@@ -39,6 +40,7 @@ def import_and_materialize(context: dg.OpExecutionContext) -> None:
     request = Request([], BRANCHES, first=calendar.FIRST_DATE, quiet_seconds=pipeline.settings.runtime.quiet_seconds)
     session = Session(pipeline, request, {"lob/catch_up": context.run.run_id})
     session.ingest(context.instance)
+    context.instance.add_run_tags(context.run.run_id, {_DAYS_TAG: pipeline.plans.fingerprint()})
     session.run_branches()
     report = session.report
     context.log.info(
@@ -54,29 +56,29 @@ def catch_up() -> None:
     import_and_materialize()
 
 
-def _is_waiting(instance: dg.DagsterInstance) -> bool:
-    return bool(instance.get_runs_count(dg.RunsFilter(job_name=catch_up.name, statuses=_WAITING)))
-
-
 @dg.schedule(job=catch_up, cron_schedule=_runtime().schedule, execution_timezone=calendar.TIMEZONE)
 def daily(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
     """Catches up once a day, at `runtime.schedule`."""
-    return dg.SkipReason("A catch-up is about to start.") if _is_waiting(context.instance) else dg.RunRequest()
+    is_waiting = context.instance.get_runs_count(dg.RunsFilter(job_name=catch_up.name, statuses=_WAITING))
+    return dg.SkipReason("A catch-up is about to start.") if is_waiting else dg.RunRequest()
 
 
 @dg.sensor(job=catch_up, minimum_interval_seconds=15)
 def on_arrival(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-    """Catches up as soon as a file in the inbox is new or changed, and has stopped growing; and after a kill."""
-    folder, instance = DataFolder.open(), context.instance
-    if _is_waiting(instance) or folder.lock_is_held("import"):
-        return dg.SkipReason("An import is under way, or about to start.")
-    latest = instance.get_runs(dg.RunsFilter(job_name=catch_up.name), limit=1)
-    if latest and KILLED_TAG in latest[0].tags:
-        return dg.RunRequest(run_key=f"after {latest[0].run_id}")
-    ready, waiting = Imports(folder).changed(find_sources([folder.raw])[0], _runtime().quiet_seconds)
-    if not ready:
-        return dg.SkipReason(f"Nothing new is ready. {len(waiting)} files are still being written.")
-    return dg.RunRequest(run_key=digest(sorted(ready.items())))
+    """Catches up as soon as a day is new or changed, and its files have stopped growing; and after a kill."""
+    folder = DataFolder.open()
+    latest = next(iter(context.instance.get_runs(dg.RunsFilter(job_name=catch_up.name), limit=1)), None)
+    if latest and not latest.is_finished:
+        return dg.SkipReason("A catch-up is under way.")
+    if latest and KILLED_TAG in latest.tags:
+        return dg.RunRequest(run_key=f"after {latest.run_id}")
+    imports = Imports(folder)
+    ready, waiting = imports.changed(find_sources([folder.raw])[0], _runtime().quiet_seconds)
+    # Something else, such as the start of `lob ui`, may have imported days since.
+    days = imports.fingerprint()
+    if ready or (imports.symbols() and not (latest and latest.tags.get(_DAYS_TAG) == days)):
+        return dg.RunRequest(run_key=digest([sorted(ready.items()), days]))
+    return dg.SkipReason(f"Nothing new is ready. {len(waiting)} files are still being written.")
 
 
 @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)

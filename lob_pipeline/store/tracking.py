@@ -4,7 +4,6 @@ import contextlib
 import functools
 import logging
 import os
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -92,6 +91,12 @@ def _client(uri: str) -> "MlflowClient":
     return mlflow.MlflowClient(uri, uri)
 
 
+def _copy_database(source: Path, target: Path) -> None:
+    """In one transaction, which connections that are open to the target see."""
+    with contextlib.closing(sqlite3.connect(source)) as old, contextlib.closing(sqlite3.connect(target)) as new:
+        old.backup(new)
+
+
 class Tracker:
     def __init__(self, folder: DataFolder, uri: str) -> None:
         self._folder, self._uri = folder, uri
@@ -113,7 +118,7 @@ class Tracker:
                 ) from error
 
     def _open_embedded(self) -> "MlflowClient":
-        """It is created or upgraded aside, and then renamed: MLflow cannot recover from an interruption of either."""
+        """It is created or upgraded aside: MLflow cannot recover from an interruption of either."""
         database = self._folder.mlflow / "mlflow.db"
         if database.exists():
             try:
@@ -124,12 +129,13 @@ class Tracker:
         with self._folder.scratch("new-mlflow") as scratch:
             draft = scratch / database.name
             if database.exists():
-                shutil.copyfile(database, draft)
+                _copy_database(database, draft)
                 upgrade = [sys.executable, "-m", "mlflow", "db", "upgrade", _sqlite_uri(draft)]
                 subprocess.run(upgrade, check=True, capture_output=True)
+                _copy_database(draft, database)
             else:
                 _client(_sqlite_uri(draft)).search_experiments(max_results=1)
-            draft.replace(database)
+                draft.rename(database)
         return _client(self._uri)
 
     def check(self) -> None:

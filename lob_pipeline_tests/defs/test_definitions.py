@@ -106,7 +106,7 @@ def test_only_a_run_whose_process_is_dead_is_failed_and_the_sensor_then_starts_a
 
 
 def test_the_sensor_leaves_a_day_until_both_its_files_have_stopped_growing(tmp_path, monkeypatch):
-    folder = small_folder(tmp_path, settings="runtime.quiet_seconds = 1")
+    folder = small_folder(tmp_path, settings="runtime.quiet_seconds = 1")  # the day is too thin to train on
     monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
     context = dg.build_sensor_context(instance=dg.DagsterInstance.ephemeral())
     book = simulated_days(rows=2000)[0].write(folder.raw)[1]
@@ -116,4 +116,7 @@ def test_the_sensor_leaves_a_day_until_both_its_files_have_stopped_growing(tmp_p
     time.sleep(1.1)
     assert isinstance(on_arrival(context), dg.RunRequest)
     Imports(folder).run([folder.raw])
+    assert isinstance(on_arrival(context), dg.RunRequest)  # imported, but not yet brought through the chain
+    assert defs.resolve_job_def("catch_up").execute_in_process(instance=context.instance).success
+    assert select(folder, "SELECT status FROM days") == [("ok",)]
     assert isinstance(on_arrival(context), dg.SkipReason)

@@ -45,6 +45,17 @@ def test_its_models_load_from_the_store_and_the_registry(folder):
         assert sizes[sizes.is_trade].ask_size_3.tolist() == pytest.approx(stored, abs=1)
 
 
+def test_an_mlflow_database_that_mlflow_refuses_as_old_is_upgraded(folder, monkeypatch):
+    from alembic import command
+    from mlflow.store.db import utils
+
+    uri = embedded_uri(folder)
+    command.downgrade(utils._get_alembic_config(uri), "-1")
+    monkeypatch.setattr(utils, "_all_tables_exist", lambda _: True)  # else MLflow would upgrade it itself
+    with Tracker(folder, uri).session() as client:
+        assert client.get_registered_model(f"{SYMBOL}-ask").aliases.keys() == {"champion"}
+
+
 def test_its_imports_serve_new_settings_without_the_raw_files(folder):
     lob(folder, "ingest", "--set", "market.open_margin_minutes=0")
     assert select(folder, "SELECT count(*) FROM days WHERE status = 'ok' GROUP BY settings_id") == [(6,), (6,)]
