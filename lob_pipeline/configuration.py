@@ -4,7 +4,7 @@ import functools
 import hashlib
 import json
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -42,14 +42,19 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> Flat:
     return flat
 
 
+def _hint(mistyped: str, known: Collection[str]) -> str:
+    """A name that lacks some of its sections is likelier than a misspelt one."""
+    parts = set(mistyped.split("."))
+    fuller = [name for name in known if parts <= set(name.split(".")) and name.rpartition(".")[2] in parts]
+    return f"Did you mean {' or '.join(map(repr, fuller))}?" if fuller else suggestion(mistyped, known)
+
+
 def build_settings(values: Flat, source: str = "the settings") -> Settings:
     known = dict(setting_fields())
     tree: dict[str, Any] = {}
     for name, value in values.items():
         if name not in known:
-            by_ending = [other for other in known if other.endswith(f".{name}")]
-            hint = f"Did you mean {' or '.join(map(repr, by_ending))}?" if by_ending else suggestion(name, known)
-            raise LobError(f"{source}: there is no setting {name!r}. {hint}")
+            raise LobError(f"{source}: there is no setting {name!r}. {_hint(name, known)}")
         *sections, leaf = name.split(".")
         if isinstance(known[name].default, tuple) and not isinstance(value, list | tuple):
             value = [_parse_value(item) for item in str(value).strip("[]").split(",")]

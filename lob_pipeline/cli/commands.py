@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 import datetime as dt
+import importlib.metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -47,6 +48,19 @@ def _configure(folder: DataFolder, preset: str | None, overrides: list[str] | No
     return Configuration.load(folder.settings_file, preset, parse_overrides(overrides or []))
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(importlib.metadata.version("lob-pipeline"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(
     data: Annotated[
@@ -56,7 +70,7 @@ def demo(
     preset: Preset = None,
     overrides: Overrides = None,
 ) -> None:
-    """Simulate a market into a data folder of its own, and run the whole chain on it."""
+    """Run the whole chain on a simulated market, in its own folder."""
     from lob_pipeline.cli.demo import open_demo_folder, run_demo
 
     folder = open_demo_folder(data)
@@ -73,7 +87,7 @@ def ingest(
         bool, typer.Option("--replace", help="Where a file disagrees with the import of one that is gone, it wins.")
     ] = False,
 ) -> None:
-    """Import LOBSTER files, and make cleaned ticks and snapshots of them."""
+    """Import LOBSTER files, and make cleaned ticks and snapshots."""
     from lob_pipeline.cli.running import run_chain
     from lob_pipeline.defs.session import Request
 
@@ -201,7 +215,7 @@ def sql(
 
 @app.command()
 def ui(data: Data = _DATA, overrides: Overrides = None) -> None:
-    """Start the Dagster and MLflow UIs on 127.0.0.1, and the daemon that runs the schedule."""
+    """Start Dagster, with its schedule, and MLflow on 127.0.0.1."""
     from lob_pipeline.cli.serving import serve
 
     folder = DataFolder.open(data)
