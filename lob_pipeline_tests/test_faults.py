@@ -62,12 +62,13 @@ def assert_as_undisturbed(folder, undisturbed):
 @pytest.mark.parametrize("seed", range(0, KILLS, 3))
 def test_kills_at_random_moments_show_nothing_partial_and_lose_nothing(seed, undisturbed, tmp_path):
     folder, luck, kills = new_folder(tmp_path), random.Random(seed), 0
+    latest = undisturbed[1]
     while kills < 3:
         with running(lob_command(folder, *RUN), **QUIET) as command:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                assert command.wait(luck.uniform(0.05, 0.95) * undisturbed[1]) == 0
+                assert command.wait(luck.uniform(0.05, 0.95) * latest) == 0
                 assert_as_undisturbed(folder, undisturbed)
-                folder = new_folder(tmp_path / f"{luck.random()}")
+                folder, latest = new_folder(tmp_path / f"{luck.random()}"), 0.7 * latest  # it ended before the kill
                 continue
             workers = psutil.Process(command.pid).children()
             luck.choice([os.kill, os.killpg])(command.pid, signal.SIGKILL)

@@ -86,8 +86,8 @@ def _client(uri: str) -> "MlflowClient":
         os.environ.setdefault(name, value)
     import mlflow
 
-    for chatty in ("mlflow", "alembic"):
-        logging.getLogger(chatty).setLevel(logging.ERROR)
+    for chatty in ("mlflow", "alembic"):  # they log a traceback for each error that they also raise
+        logging.getLogger(chatty).setLevel(logging.CRITICAL)
     return mlflow.MlflowClient(uri, uri)
 
 
