@@ -1,5 +1,6 @@
 """Recreating a book through the command, the API, the chain and the registry."""
 
+import dataclasses
 import subprocess
 import sys
 
@@ -79,6 +80,23 @@ def test_the_champion_is_the_best_on_validation_and_a_variant_does_not_move_it(f
     variant = ("--set", "recreation.samples.window=5", "--set", "recreation.models=median")
     lob(folder, "run", "--only", "recreation", "--to", "2024-03-08", *variant)
     assert client.get_model_version_by_alias(f"{SYMBOL}-ask", "champion").run_id == run_id
+
+
+def test_the_alias_leaves_a_fold_that_is_retired(tmp_path):
+    folder = small_folder(tmp_path, DAYS, 'recreation = { models = ["median"], samples.window = 10 }')
+
+    def champion_after_run(*arguments, code=0):
+        lob(folder, "run", "--only", "recreation", *arguments, code=code)
+        client = mlflow.MlflowClient(embedded_uri(folder), embedded_uri(folder))
+        version = client.get_registered_model(f"{SYMBOL}-bid").aliases.get("champion")
+        return version and client.get_model_version(f"{SYMBOL}-bid", version).tags["fold_date"]
+
+    assert champion_after_run() == "2024-03-11"
+    assert champion_after_run("--to", "2024-03-08") == "2024-03-11"
+    for broken, left in ((DAYS[5:], "2024-03-08"), (DAYS[:5], None)):
+        for day in broken:
+            dataclasses.replace(day, book=day.book[:-1]).write(folder.raw)
+        assert champion_after_run(code=1) == left
 
 
 def test_tables_the_api_and_the_pyfunc_in_a_new_process_agree_with_lobster_files(folder, tmp_path):

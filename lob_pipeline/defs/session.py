@@ -79,6 +79,7 @@ class Session:
         groups = ["recreated", *branches] if "recreation" in branches else branches
         for symbols in self._batches():
             self.materialize([(list(CHAIN[group]), self.days(group, symbols)) for group in groups])
+        self.pipeline.align_champions()
 
     def days(self, group: str, symbols: Sequence[str]) -> Days:
         """The days of the request that a group of assets has work for."""

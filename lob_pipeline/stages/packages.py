@@ -13,13 +13,13 @@ from lob_pipeline.stages.plan import Plan
 from lob_pipeline.stages.recreation import MODELS, model_arguments
 from lob_pipeline.stages.samples import SAMPLE_SETTINGS, load_part
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step
-from lob_pipeline.store.champions import best_by_side, champions
+from lob_pipeline.store.champions import best_by_side, mirror_champions, registered_name
 
 
 def package(job: Job, model: Model, validation: Sequence[Examples], run: dict[str, str]) -> Info:
     from lob_pipeline.store.pyfunc import save_pyfunc
 
-    error, name = calibrate(model, validation), f"{job.slot.symbol.lstrip('_')}-{model.setup.side}"
+    error, name = calibrate(model, validation), registered_name(job.slot.symbol, model.setup.side)
     model.save(job.out / "model")
     tags = {"model": model.setup.name, "fold_date": str(job.slot.date)}
     with tempfile.TemporaryDirectory() as scratch:
@@ -58,8 +58,7 @@ def _choose_champions(job: Job) -> Info:
 def _name_champions(job: Job, _: Info) -> None:
     """Backfills finish out of order, so the alias goes by all that the store holds, not by this fold."""
     if job.slot.settings_id in PRESETS:
-        for result in champions(job.folder, job.slot.symbol, job.inputs["packages"]).values():
-            job.tracker.name_champion(result.info["registered_name"], result.info["version"])
+        mirror_champions(job.folder, job.tracker, job.slot.symbol, job.inputs["packages"])
 
 
 CHAMPIONS = Stage(

@@ -22,10 +22,12 @@ from lob_pipeline.stages.pooling import POOLED, pooled_steps
 from lob_pipeline.stages.recreating import is_shallow
 from lob_pipeline.stages.steps import Step
 from lob_pipeline.store.catalog import refresh_catalog
+from lob_pipeline.store.champions import mirror_champions
 from lob_pipeline.store.failures import Failures
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports import ImportReport, Imports
 from lob_pipeline.store.results import Result, Results
+from lob_pipeline.store.tracking import Tracker, tracking_uri
 
 WORK = {asset: work for assets in CHAIN.values() for asset, work in assets.items()}
 Days = Sequence[tuple[str, dt.date]]
@@ -101,6 +103,13 @@ class Pipeline:
             if (error := day.exception()) and (isinstance(error, Unavailable) or is_disk_full(error)):
                 raise error
         self._cleaned.update(plan.symbol for plan in plans)
+
+    def align_champions(self) -> None:
+        """Training moves MLflow's aliases; this moves those whose fold was retired with no newer one trained."""
+        tracker = Tracker(self.folder, tracking_uri(self.folder))
+        for symbol in self.engine.bases:
+            with self.folder.mirror_lock(symbol):
+                mirror_champions(self.folder, tracker, symbol)
 
     def reopen(self, symbols: Iterable[str]) -> None:
         """Forget which of their work was set aside, so that it is tried again. Call it before any planning."""

@@ -157,7 +157,7 @@ def run_job(job: Job) -> Result:
         with contextlib.ExitStack() as stack:
             if job.stage.mirror and not manifest["skipped"]:
                 # Until it is published, so that the next to mirror can see it.
-                stack.enter_context(job.folder.lock(f"mirror-{job.slot.symbol}"))
+                stack.enter_context(job.folder.mirror_lock(job.slot.symbol))
                 job.stage.mirror(job, manifest["info"])
             result = results.publish(job.slot, job.out, manifest, job.basis)
         job.progress.discard()

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from lob_pipeline.errors import LobError, NotEnoughData, suggestion
 from lob_pipeline.market.lobster import SIDES
 from lob_pipeline.settings import PRESETS
-from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.store.results import Result, Results
+from lob_pipeline.store.tracking import Tracker
 
 
 def best_by_side(packages: Iterable[Result]) -> dict[str, Result]:
@@ -34,6 +35,24 @@ def champions(folder: DataFolder, symbol: str, contenders: Iterable[Result] = ()
         slots = (contest.slot._replace(stage="packages", name=contest.info[f"{side}_package"]) for side in SIDES)
         winners += filter(None, map(results.read, slots))
     return best_by_side(winners) if winners else {}
+
+
+def registered_name(symbol: str, side: str) -> str:
+    return f"{symbol.lstrip('_')}-{side}"
+
+
+def mirror_champions(folder: DataFolder, tracker: Tracker, symbol: str, contenders: Iterable[Result] = ()) -> None:
+    """Put MLflow's aliases on the champions, or take them off if there are none. Hold `folder.mirror_lock`.
+
+    MLflow takes seconds to load, so a note of where the aliases lie saves asking it.
+    """
+    versions = {side: result.info["version"] for side, result in champions(folder, symbol, contenders).items()}
+    note = folder.work / "aliases" / symbol
+    if str(versions) != (note.read_text() if note.exists() else "{}"):
+        write_atomically(note, "moving")
+        for side in SIDES:
+            tracker.name_champion(registered_name(symbol, side), versions.get(side))
+        write_atomically(note, str(versions))
 
 
 def models_named(folder: DataFolder, symbol: str, name: str) -> dict[str, Result]:

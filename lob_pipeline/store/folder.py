@@ -115,6 +115,10 @@ class DataFolder:
         """Held across processes, and released by the system if its holder dies."""
         return FileLock(self.locks / name, poll_interval=0.005)
 
+    def mirror_lock(self, symbol: str) -> BaseFileLock:
+        """Held while MLflow is told of the symbol's results."""
+        return self.lock(f"mirror-{symbol}")
+
     def lock_is_held(self, name: str) -> bool:
         with contextlib.suppress(Timeout), self.lock(name).acquire(blocking=False):
             return False

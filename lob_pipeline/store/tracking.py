@@ -189,6 +189,8 @@ class Tracker:
         with self._mirroring() as client:
             if version:
                 client.set_registered_model_alias(name, "champion", version)
+            else:
+                client.delete_registered_model_alias(name, "champion")
 
     @contextlib.contextmanager
     def _mirroring(self) -> Iterator["MlflowClient"]:
