@@ -1,6 +1,8 @@
-"""The results from Python: queries, recreated books, and the trading environment."""
+"""The results from Python: queries, recreated books, and the trading environment and policy."""
 
+import contextlib
 import datetime as dt
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +14,7 @@ from lob_pipeline.market.names import checked_symbol
 from lob_pipeline.market.trades_quotes import taq_from_tables
 from lob_pipeline.recreation.export import in_dollars
 from lob_pipeline.settings import MarketSettings
-from lob_pipeline.stages.environments import fold_environment
+from lob_pipeline.stages.environments import fold_environment, fold_policy
 from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.stages.pooling import POOLED_MODEL
 from lob_pipeline.stages.recreating import recreate_day
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from lob_pipeline.trading.environment import TradingEnv
+    from lob_pipeline.trading.ppo import SharedTrunkPolicy
 
 Data = Path | str | None  # the data folder; by default $LOB_DATA_DIR, and then ./data
 
@@ -36,14 +39,39 @@ def query(sql: str, parameters: object = None, *, data: Data = None) -> "pd.Data
         return result.df()
 
 
+@contextlib.contextmanager
+def _opened(symbol: str, preset: str | None, settings: Flat | None, data: Data) -> Iterator[tuple[Pipeline, str]]:
+    folder = DataFolder.open(data, create=False)
+    with Pipeline(folder, Configuration.load(folder.settings_file, preset, settings)) as pipeline:
+        yield pipeline, chosen_symbols([symbol], pipeline.plans.symbols())[0]
+
+
 def trading_env(
-    symbol: str, split: str = "train", state: int = 202, *, settings: Flat | None = None, data: Data = None
+    symbol: str,
+    split: str = "train",
+    state: int = 202,
+    *,
+    preset: str | None = None,
+    settings: Flat | None = None,
+    data: Data = None,
 ) -> "TradingEnv":
     """A Gymnasium environment on one part of the symbol's latest fold. `settings` are overrides, by dotted name."""
-    folder = DataFolder.open(data, create=False)
-    with Pipeline(folder, Configuration.load(folder.settings_file, overrides=settings)) as pipeline:
-        (symbol,) = chosen_symbols([symbol], pipeline.plans.symbols())
-        return fold_environment(pipeline, symbol, split, state)
+    with _opened(symbol, preset, settings, data) as (pipeline, known):
+        return fold_environment(pipeline, known, split, state)
+
+
+def trading_policy(
+    symbol: str,
+    state: int = 202,
+    seed: int = 0,
+    *,
+    preset: str | None = None,
+    settings: Flat | None = None,
+    data: Data = None,
+) -> "SharedTrunkPolicy":
+    """The PPO policy that `lob run` trained for `trading_env`'s fold, with Stable-Baselines3's `predict`."""
+    with _opened(symbol, preset, settings, data) as (pipeline, known):
+        return fold_policy(pipeline, known, state, seed)
 
 
 def _like(table: pa.Table, given: Any) -> Any:

@@ -8,7 +8,9 @@ import duckdb
 import mlflow
 import pytest
 
+from lob_pipeline import api
 from lob_pipeline.defs.instance import open_instance
+from lob_pipeline.errors import LobError
 from lob_pipeline.market.lobster import write_pair
 from lob_pipeline.store.catalog import TABLES
 from lob_pipeline.store.tables import CHAIN_TABLES
@@ -42,6 +44,22 @@ def test_trades_sum_to_the_days_profit_under_both_fill_models(finished_run):
     rows = select(finished_run[0], totals)
     assert len(rows) == 4
     assert all(day == pytest.approx(summed) and trades == count for day, summed, trades, count in rows)
+
+
+def test_the_stored_policy_earns_its_backtests_profit_in_the_environment(tmp_path):
+    folder, symbol = small_folder(tmp_path, simulated_days()), "SIMULATED-A"
+    lob(folder, "run", "--only", "trading", "--set", "trading.ppo.sample_actions=false")
+    options = {"settings": {"trading.ppo.sample_actions": False}, "data": folder.root}
+    policy, market = api.trading_policy(symbol, **options), api.trading_env(symbol, "test", **options)
+    (observation, _), net_ticks, finished = market.reset(), 0, False
+    while not finished:
+        observation, reward, finished, _, _ = market.step(policy.predict(observation, deterministic=True)[0])
+        net_ticks += reward
+    ((trades, stored),) = select(folder, "SELECT trades, net_ticks FROM daily_pnl WHERE fill_model = 'realistic'")
+    assert trades > 0
+    assert net_ticks == pytest.approx(stored)
+    with pytest.raises(LobError, match="no policy of state 203"):
+        api.trading_policy(symbol, 203, **options)
 
 
 def test_mlflow_holds_each_training_and_dagster_links_to_it(finished_run):

@@ -6,12 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-import safetensors.numpy
-
 from lob_pipeline.settings import FillModel
 from lob_pipeline.stages.folds import day_steps, timeline
 from lob_pipeline.stages.plan import Plan
-from lob_pipeline.stages.policies import POLICIES, training_recipe
+from lob_pipeline.stages.policies import POLICIES, stored_weights, training_recipe
 from lob_pipeline.stages.segments import TICK_SETTINGS, load_ticks, scaling_of, trading_facts
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
 from lob_pipeline.store.results import Result
@@ -58,7 +56,7 @@ def player(job: Job, policy: Result, strategy: str, seed: int) -> Player:
     if policy.slot.stage == YARDSTICKS.name:
         tuned = {name: yardsticks.Thresholds(*rule) for name, rule in policy.info["thresholds"].items()}
         return lambda ticks, tape, fill_model: yardsticks.play_yardstick(strategy, ticks, tape, tuned[fill_model], seed)
-    network = Network.from_weights(safetensors.numpy.load_file(policy.path / "model" / "weights.safetensors"))
+    network = Network.from_weights(stored_weights(policy))
     sampling_seed = seed if job.settings.trading.ppo.sample_actions else None
     return lambda _, tape, __: play_policy(tape, network, sampling_seed)
 

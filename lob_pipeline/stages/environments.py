@@ -1,32 +1,55 @@
-"""A stored fold as a Gymnasium environment, for agents other than ours."""
+"""A symbol's latest trading fold for a notebook: as a Gymnasium environment, and our policy for it."""
 
 from typing import TYPE_CHECKING
 
 from lob_pipeline.errors import LobError, NotEnoughData, suggestion
-from lob_pipeline.market.folds import PARTS
+from lob_pipeline.market.folds import PARTS, Fold
 from lob_pipeline.stages.days import TICKS
 from lob_pipeline.stages.folds import timeline
 from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.stages.policies import POLICIES, stored_weights
 from lob_pipeline.stages.segments import SEGMENTS, read_ticks, scaling_of, segment_pool, trading_facts
 from lob_pipeline.trading.segments import draw_segments
 from lob_pipeline.trading.tape import make_tape
 
 if TYPE_CHECKING:
     from lob_pipeline.trading.environment import TradingEnv
+    from lob_pipeline.trading.ppo import SharedTrunkPolicy
+
+
+def _latest_fold(pipeline: Pipeline, symbol: str) -> Fold:
+    pipeline.settle([symbol])
+    line = timeline(pipeline.plan(symbol), "trading")
+    if not line.days:
+        raise NotEnoughData(f"{symbol} has no day to trade on: {next(iter(line.unusable.values()))}")
+    return line.fold(max(line.days))
+
+
+def fold_policy(pipeline: Pipeline, symbol: str, state: int, seed: int) -> "SharedTrunkPolicy":
+    """That of the environment's own fold, since another fold's would expect other scaling."""
+    from lob_pipeline.trading.ppo import SharedTrunkPolicy
+
+    date = _latest_fold(pipeline, symbol).date
+    step = pipeline.plan(symbol).step(POLICIES, date, strategy="ppo", state=state, seed=seed)
+    if not (policy := pipeline.results.current(step.slot, step.key)):
+        raise LobError(
+            f"{symbol} has no policy of state {state} and seed {seed} for its fold of {date} under the settings "
+            f"{step.slot.settings_id!r}. Pass the `preset` and `settings` that it was trained with, or train it: "
+            f"`lob run --only trading --set trading.states={state} --set trading.seeds={seed}`."
+        )
+    if policy.skipped:
+        raise NotEnoughData(f"{symbol}: {policy.skipped}.")
+    return SharedTrunkPolicy.from_weights(stored_weights(policy))
 
 
 def fold_environment(pipeline: Pipeline, symbol: str, part: str, state: int) -> "TradingEnv":
-    """Of the symbol's latest fold. Training episodes are its segments; the others are whole days."""
+    """Training episodes are its segments; the others are whole days."""
     from lob_pipeline.trading.environment import TradingEnv
 
     if part not in PARTS:
         raise LobError(f"There is no split {part!r}. {suggestion(part, PARTS)}")
-    pipeline.settle([symbol])
-    plan = pipeline.plan(symbol)
-    line, settings = timeline(plan, "trading"), plan.settings.trading
-    if not line.days:
-        raise NotEnoughData(f"{symbol} has no day to trade on: {next(iter(line.unusable.values()))}")
-    fold = line.fold(max(line.days))
+    fold, plan = _latest_fold(pipeline, symbol), pipeline.plan(symbol)
+    settings = plan.settings.trading
     segments = pipeline.engine.start(plan.step(SEGMENTS, fold.date)).result()
     if segments.skipped:
         raise NotEnoughData(f"{symbol}: {segments.skipped}.")

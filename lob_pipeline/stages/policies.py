@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import safetensors.numpy
 
 from lob_pipeline.settings import TradingSettings
@@ -23,6 +24,7 @@ from lob_pipeline.stages.segments import (
     trading_facts,
 )
 from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step
+from lob_pipeline.store.results import Result
 from lob_pipeline.trading.segments import draw_segments
 from lob_pipeline.trading.tape import Tape, make_tape
 
@@ -98,6 +100,10 @@ def _train_policy(job: Job) -> Info:
 
 
 POLICIES = Stage("policies", _plan_policy, _train_policy, tracked=True)
+
+
+def stored_weights(policy: Result) -> dict[str, np.ndarray]:
+    return safetensors.numpy.load_file(policy.path / "model" / "weights.safetensors")
 
 
 def _plan_trial(plan: Plan, date: dt.date, state: int, trial: int) -> Recipe:

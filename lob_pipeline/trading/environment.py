@@ -15,6 +15,11 @@ _BOUND = 1e9
 _NOISE_TICKS = 50
 
 
+def spaces(inputs: int) -> tuple[gymnasium.Space, gymnasium.Space]:
+    """Of observations, and of actions."""
+    return gymnasium.spaces.Box(-_BOUND, _BOUND, (inputs,), np.float32), gymnasium.spaces.Discrete(len(rules.ACTIONS))
+
+
 class TradingEnv(gymnasium.Env[np.ndarray, int]):
     """Trades one share on each of `tapes` in turn, one an episode. Rewards are in units of `reward_unit` ticks.
 
@@ -33,8 +38,7 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
         self._plays = 0
         self._random_at_reset: Mapping[str, Any] = {}
         self._inputs = rules.state_size(tapes[0], state)
-        self.observation_space = gymnasium.spaces.Box(-_BOUND, _BOUND, (self._inputs,), np.float32)
-        self.action_space = gymnasium.spaces.Discrete(len(rules.ACTIONS))  # type: ignore[assignment]
+        self.observation_space, self.action_space = spaces(self._inputs)
         self.episode = rules.Episode(tapes[0])
 
     def reset(

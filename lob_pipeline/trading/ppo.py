@@ -1,6 +1,6 @@
 """Stable-Baselines3's PPO with the paper's shared trunk, collecting its rollouts through `play`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from torch import Tensor, nn
 
 from lob_pipeline.settings import PpoSettings
-from lob_pipeline.trading.environment import TradingEnv
+from lob_pipeline.trading.environment import TradingEnv, spaces
 from lob_pipeline.trading.play import IDLE_ACTION_MASK, UNITS, Network, Record, play
 from lob_pipeline.trading.rules import VOLUME_INPUTS
 
@@ -50,6 +50,12 @@ class SharedTrunkPolicy(ActorCriticPolicy):
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+
+    @classmethod
+    def from_weights(cls, weights: Mapping[str, np.ndarray]) -> "SharedTrunkPolicy":
+        policy = cls(*spaces(weights["features_extractor.layers.0.weight"].shape[1]), lr_schedule=lambda _: 0.0)
+        policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        return policy
 
 
 class CompiledPPO(PPO):
