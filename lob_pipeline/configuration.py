@@ -107,8 +107,10 @@ class Configuration:
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise LobError(f"{path}: not valid UTF-8 TOML ({error}). Correct it or remove the file.") from None
         usual_preset, symbols = tree.pop("preset", "standard"), tree.pop("symbols", {})
-        if not isinstance(symbols, dict) or not all(isinstance(values, dict) for values in symbols.values()):
-            raise LobError(f'{path}: write a symbol\'s own settings as a table, like [symbols."BRK.B".market].')
+        tables = isinstance(symbols, dict) and all(isinstance(values, dict) for values in symbols.values())
+        # Without quotes, the B of BRK.B stands where a section should.
+        if not tables or any(name.isupper() for values in symbols.values() for name in values):
+            raise LobError(f'{path}: write a symbol\'s own settings as [symbols."BRK.B".market], with the quotes.')
         by_symbol = {symbol.upper(): flatten(values) for symbol, values in symbols.items()}
         for values in (flatten(tree), *by_symbol.values()):
             build_settings(values, str(path))

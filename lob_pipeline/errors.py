@@ -3,7 +3,9 @@
 import difflib
 import errno
 import os
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class LobError(Exception):
@@ -18,10 +20,22 @@ class Unavailable(LobError):
     """A service or a worker is missing. It says nothing about the data, so it is never stored as a result."""
 
 
+def near_miss(mistyped: str, choices: Iterable[str]) -> str:
+    """A sentence to append, or nothing."""
+    close = difflib.get_close_matches(mistyped, sorted(set(choices) - {mistyped}), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
 def suggestion(mistyped: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
-    close = difflib.get_close_matches(mistyped, known, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known[:30]) or 'none yet'}."
+    return near_miss(mistyped, known).strip() or f"Choose from: {', '.join(known[:30]) or 'none yet'}."
+
+
+def note_origin(error: BaseException) -> None:
+    """Name the last line of this package that ran, since a traceback does not come back from a worker."""
+    frames = traceback.extract_tb(error.__traceback__)
+    ours = [frame for frame in frames if Path(frame.filename).is_relative_to(Path(__file__).parent)]
+    error.add_note(f"({ours[-1].filename}, line {ours[-1].lineno})")
 
 
 def is_disk_full(error: BaseException | None) -> bool:
@@ -37,4 +51,4 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}. Check the path and its permissions."
-    return f"{type(error).__name__}: {error}"
+    return " ".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())])

@@ -21,6 +21,12 @@ def test_lists_can_be_typed_plainly(text):
     assert configuration.settings().trading.seeds == (3,)
 
 
+def test_a_dotted_symbol_needs_quotes(tmp_path):
+    (path := tmp_path / "lob.toml").write_text("[symbols.BRK.B.market]\ntick_size = 0.01")
+    with pytest.raises(LobError, match="with the quotes"):
+        Configuration.load(path)
+
+
 def test_only_overrides_that_change_a_branch_make_it_a_variant():
     overrides = {"trading.rules.fee": 0, "recreation.train_days": 3, "recreation.seeds": [1], "runtime.workers": 1}
     ids = [Configuration("quick", overrides).settings_id("X", branch) for branch in ("market", "recreation", "trading")]

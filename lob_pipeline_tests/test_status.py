@@ -54,6 +54,24 @@ def test_a_day_is_not_scored_until_every_model_has_scored_it(folder):
     assert row(lob(folder, "status"))[3] == "0/2"
 
 
+def test_status_points_to_other_presets_and_to_settings_of_no_symbol(folder):
+    folder.settings_file.write_text(SETTINGS + "[symbols.SIMULATED-AA.market]\ntick_size = 0.05")
+    printed = lob(folder, "status", "--preset", "standard")
+    assert "`--preset quick` counts" in printed
+    assert "--preset standard` does it" in printed
+    assert "SIMULATED-AA. Did you mean 'SIMULATED-A'?" in printed
+
+
+def test_a_walk_names_its_folds_and_days_and_a_range_without_data_fails(folder):
+    for path in (folder.raw / "cut.zip", *folder.raw.glob("*2024-03-14*")):
+        path.unlink()
+    DAYS[-1].write(folder.raw)
+    DAYS[2].write(folder.raw)
+    DAYS[3].write(folder.raw)
+    assert re.search(r"SIMULATED-A +2024-03-08 to 2024-03-11 +by day +median +5 ", lob(folder, *RUN))
+    assert "runs from 2024-03-04 to 2024-03-14" in lob(folder, "run", "--from", "2024-04-01", code=1)
+
+
 def test_prune_removes_only_what_a_correction_superseded(folder):
     simulated_days(9, rows=8000, seed=1)[7].write(folder.raw)
     lob(folder, "ingest", code=1)

@@ -2,13 +2,16 @@
 
 import sys
 
-from lob_pipeline.cli.commands import app
 from lob_pipeline.errors import LobError, explain, is_disk_full
 
 
 def main() -> None:
     try:
+        from lob_pipeline.cli.commands import app
+
         app()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except Exception as error:
         if str(error) == "Query interrupted":  # what DuckDB raises for Ctrl-C
             sys.exit(130)

@@ -10,6 +10,7 @@ from lob_pipeline.cli.display import console
 from lob_pipeline.cli.running import run_chain
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.session import Request
+from lob_pipeline.market.names import SIMULATED, is_simulated
 from lob_pipeline.stages.folds import BRANCHES
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder, write_atomically
 from lob_pipeline.store.imports import Imports
@@ -21,12 +22,9 @@ _ROWS = 200_000
 def open_demo_folder(data: Path | None) -> DataFolder:
     """Simulated data never joins real data: a folder that holds any gets a `demo` folder inside it."""
     named = data or os.environ.get(DATA_DIR_VARIABLE)
-    folder = DataFolder.open(named or "data")
-    files = [
-        *Imports(folder).symbols(),
-        *(path.name for path in folder.raw.iterdir() if path.name != "README.md"),
-    ]
-    if not named or not all(name.startswith("SIMULATED-") for name in files):
+    folder = DataFolder.open(named or "data/demo")
+    files = [*Imports(folder).symbols(), *(path.name for path in folder.raw.iterdir() if path.name != "README.md")]
+    if not all(map(is_simulated, files)):
         folder = DataFolder.open(folder.root / "demo")
     if not folder.settings_file.exists():
         write_atomically(folder.settings_file, 'preset = "quick"\n')
@@ -34,7 +32,7 @@ def open_demo_folder(data: Path | None) -> DataFolder:
 
 
 def run_demo(folder: DataFolder, configuration: Configuration) -> None:
-    if len(list(folder.raw.glob("SIMULATED-*.csv"))) < 4 * _DAYS:
+    if len(list(folder.raw.glob(f"{SIMULATED}*.csv"))) < 4 * _DAYS:
         from lob_pipeline.market.simulator import simulate
 
         with console.status("Simulating two stocks"):

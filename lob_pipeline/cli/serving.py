@@ -9,6 +9,8 @@ import sys
 import time
 from collections.abc import Iterator
 
+import dagster as dg
+
 from lob_pipeline.cli.display import console
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.instance import open_instance
@@ -17,7 +19,7 @@ from lob_pipeline.defs.orphans import fail_orphans
 from lob_pipeline.errors import LobError
 from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
-from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, tracking_uri
+from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, page_url, tracking_uri
 
 _HOST = "127.0.0.1"
 
@@ -57,6 +59,13 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
             f"Only the ports can be set here. Put {min(others)} in {folder.settings_file}, or the launchpad."
         )
     runtime = configuration.settings().runtime
+    try:
+        dg.ScheduleDefinition(name="daily", job_name="catch_up", cron_schedule=runtime.schedule)
+    except dg.DagsterInvalidDefinitionError:
+        raise LobError(
+            f"{folder.settings_file}: runtime.schedule cannot be {runtime.schedule!r}. "
+            "Write it as cron, such as '30 6 * * *' for 6:30 each day."
+        ) from None
     uri, ports = tracking_uri(folder), {"dagster": runtime.dagster_port}
     if not uri.startswith("http"):
         ports["mlflow"] = runtime.mlflow_port
@@ -93,9 +102,8 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
         announced = False
         while not (stopped := [name for name, server in servers.items() if server.poll() is not None]):
             if not announced and all(map(_listening, ports.values())):
-                console.print(
-                    f"Dagster  http://{_HOST}:{runtime.dagster_port}\nMLflow   {mlflow_url}\nCtrl-C stops both."
-                )
+                console.print(f"Dagster  http://{_HOST}:{runtime.dagster_port}")
+                console.print(f"MLflow   {page_url(mlflow_url, 'experiments')}\nCtrl-C stops both.")
                 announced = True
             time.sleep(0.3)
         raise LobError(f"The {stopped[0]} server stopped. Its log is {folder.root / f'{stopped[0]}-ui.log'}.")

@@ -8,6 +8,7 @@ from rich.filesize import decimal
 
 from lob_pipeline.cli.display import console, print_lines, print_table
 from lob_pipeline.configuration import Configuration
+from lob_pipeline.errors import near_miss
 from lob_pipeline.market import calendar
 from lob_pipeline.market.sources import find_sources
 from lob_pipeline.stages.plan import Plans
@@ -29,6 +30,11 @@ def _row(symbol: str, status: SymbolStatus) -> dict[str, object]:
     return {"symbol": symbol, **days, **counts, **done, "stale": status.stale, "failures": len(status.failures)}
 
 
+def print_unused_settings(configuration: Configuration, known: Sequence[str]) -> None:
+    unused = [f"{symbol}.{near_miss(symbol, known)}" for symbol in configuration.symbol_values if symbol not in known]
+    print_lines("lob.toml has settings for symbols that have no data", unused)
+
+
 def print_status(folder: DataFolder, configuration: Configuration, asked: Sequence[str]) -> None:
     refresh_catalog(folder)
     plans, imports, statuses = Plans(folder), Imports(folder), {}
@@ -36,6 +42,9 @@ def print_status(folder: DataFolder, configuration: Configuration, asked: Sequen
         statuses[symbol] = symbol_status(plans.of(symbol, configuration))
         plans.release()
     print_table(f"{folder.root}, preset {configuration.preset}", [_row(*each) for each in statuses.items()])
+    for preset in sorted({name for status in statuses.values() for name in status.presets} - {configuration.preset}):
+        console.print(f"There are also results of the preset {preset}, which `--preset {preset}` counts.")
+    print_unused_settings(configuration, plans.symbols())
     most = None if asked else 20
     gaps = [f"{symbol}: {_spans(status.gaps)}" for symbol, status in statuses.items() if status.gaps]
     print_lines("Gaps: trading days with no file", gaps, most)
@@ -44,17 +53,19 @@ def print_status(folder: DataFolder, configuration: Configuration, asked: Sequen
 
     every = statuses.values()
     behind = {
-        "files in the inbox are not imported": len(imports.changed(find_sources([folder.raw])[0])[0]),
-        "days are not cleaned": sum(status.uncleaned for status in every),
-        "results are stale: their files or settings have changed": sum(status.stale for status in every),
-        "scores, backtests or recreated books are missing from the walk-forward chain": sum(
+        "Files in the inbox that are not imported": len(imports.changed(find_sources([folder.raw])[0])[0]),
+        "Days that are not cleaned": sum(status.uncleaned for status in every),
+        "Stale results, whose files or settings have changed": sum(status.stale for status in every),
+        "Scores, backtests and recreated books that the walk-forward chain lacks": sum(
             each.possible - each.done for status in every for each in status.coverage.values()
         ),
     }
-    if lines := [f"{count:,} {what}" for what, count in behind.items() if count]:
+    if lines := [f"{what}: {count:,}" for what, count in behind.items() if count]:
         first = min((status.dates[0] for status in every if status.dates), default=calendar.FIRST_DATE)
-        remedy = f"`lob run --data {shlex.quote(str(folder.root))} --from {first}` or the daily schedule does it."
-        print_lines("To do", [*lines, remedy])
+        command = f"lob run --data {shlex.quote(str(folder.root))} --from {first}"
+        usual = configuration.preset == Configuration.load(folder.settings_file).preset
+        remedy = f"`{command}` or the daily schedule" if usual else f"`{command} --preset {configuration.preset}`"
+        print_lines("To do", [*lines, f"{remedy} does it."])
     else:
         console.print("\nThere is nothing new to compute." if statuses else "There is no data yet.")
 

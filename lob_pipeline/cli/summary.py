@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 
 from lob_pipeline.cli.display import console, errors, print_lines, print_table
+from lob_pipeline.cli.status import print_unused_settings
 from lob_pipeline.market.names import EXPECTED_NAME
 from lob_pipeline.recreation.models import FLOORS
 from lob_pipeline.stages.chain import CHAIN, chosen_models, chosen_policies
@@ -22,16 +23,17 @@ _FOLD_ROWS = {
     "trading": "(FROM daily_pnl WHERE date <= fold_date)",
 }
 _WALKED_ROWS = {"recreation": "walk_forward_scores", "trading": "walk_forward_pnl"}
-_SPLIT = "replace(max(split_kind), '_', ' ') AS split"
+_FOLDS = """concat_ws(' to ', nullif(min(fold_date), max(fold_date)), max(fold_date)) AS fold,
+    replace(max(split_kind), '_', ' ') AS split"""
 _RECREATION = f"""
-SELECT symbol, max(fold_date) AS fold, {_SPLIT}, model,
+SELECT symbol, {_FOLDS}, model, count(DISTINCT date) AS days,
     avg(l1_z) FILTER (side = 'ask') AS "ask l1_z", avg(l1_z) FILTER (side = 'bid') AS "bid l1_z",
     round(avg(mae_shares))::BIGINT AS mae_shares
 FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, model, seed)
 GROUP BY symbol, model ORDER BY symbol, avg(l1_z)
 """
 _TRADING = f"""
-SELECT symbol, max(fold_date) AS fold, {_SPLIT}, state, fill_model AS fills, count(DISTINCT date) AS days,
+SELECT symbol, {_FOLDS}, state, fill_model AS fills, count(DISTINCT date) AS days,
     sum(trades) // count(DISTINCT seed) AS trades,
     sum(gross_ticks) / count(DISTINCT seed) AS gross, sum(net_ticks) / count(DISTINCT seed) AS net
 FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, strategy, state, seed)
@@ -127,6 +129,7 @@ def print_problems(pipeline: Pipeline, symbols: Sequence[str], report: ImportRep
     """Returns whether anything failed."""
     print_lines(f"Passed over, because LOBSTER files are named {EXPECTED_NAME}", [*map(str, report.misnamed)])
     print_lines("Still being written, and left for the next run", [*map(str, report.waiting)])
+    print_unused_settings(pipeline.configuration, pipeline.plans.symbols())
     problems = [*report.errors, *pipeline.engine.failed.values()]
     for plan in map(pipeline.plan, symbols):
         problems += [error for date, error in day_errors(plan).items() if (plan.symbol, date) in report.days]

@@ -44,8 +44,8 @@ def import_and_materialize(context: dg.OpExecutionContext) -> None:
     session.run_branches()
     report = session.report
     context.log.info(
-        f"Imported {report.imported} files, left {len(report.waiting)} that are still being written, "
-        f"and materialized what was due in {session.launched} runs."
+        f"Files imported: {report.imported}. Left because they are still being written: {len(report.waiting)}. "
+        f"Runs that materialized what was due: {session.launched}."
     )
     if problems := [*report.errors, *pipeline.engine.failed.values()]:
         raise dg.Failure("\n".join(problems))
@@ -78,10 +78,10 @@ def on_arrival(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipRe
     days = imports.fingerprint()
     if ready or (imports.symbols() and not (latest and latest.tags.get(_DAYS_TAG) == days)):
         return dg.RunRequest(run_key=digest([sorted(ready.items()), days]))
-    return dg.SkipReason(f"Nothing new is ready. {len(waiting)} files are still being written.")
+    return dg.SkipReason(f"Nothing new is ready. Files that are still being written: {len(waiting)}.")
 
 
 @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
 def killed_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
     """Marks the runs of killed processes as failed, so that the queue moves on."""
-    return dg.SkipReason(f"{fail_orphans(context.instance, DataFolder.open())} runs had lost their process.")
+    return dg.SkipReason(f"Runs that had lost their process: {fail_orphans(context.instance, DataFolder.open())}.")

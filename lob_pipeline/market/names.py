@@ -17,6 +17,7 @@ _NAME = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 RECREATED = "recreated"  # in the name of every file that `lob recreate` writes
+SIMULATED = "SIMULATED-"  # starts every symbol that the simulator makes
 EXPECTED_NAME = "SYMBOL_YYYY-MM-DD_START_END_message_LEVELS.csv and ..._orderbook_LEVELS.csv"
 
 
@@ -47,6 +48,10 @@ def file_name(symbol: str, date: dt.date, kind: Kind, levels: int, suffix: str =
 def pair_name(path: str) -> str:
     """The text that a message file and its order-book file have in common."""
     return re.sub(r"_(message|orderbook)|\.gz$", "", path.lower())
+
+
+def is_simulated(symbol: str) -> bool:
+    return symbol.startswith(SIMULATED)
 
 
 def checked_symbol(text: str) -> str:

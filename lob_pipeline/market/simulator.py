@@ -20,6 +20,7 @@ import numpy as np
 from lob_pipeline.compiled import kernel, kernel_leaf
 from lob_pipeline.market import calendar
 from lob_pipeline.market.lobster import CENT, write_pair
+from lob_pipeline.market.names import SIMULATED
 
 SIGNAL_LEVEL = 4
 _LEVELS = 10
@@ -230,4 +231,4 @@ def simulate(
         )
         _trade_day(book, calendar.closes()[date], rows / (_ROWS_PER_TIMESTAMP + 0.2), float(signal), random)
         ask, written = int(book.best[_ASK]), book.clock[1]
-        yield SimulatedDay(f"SIMULATED-{name}", date, book.messages[:written], book.rows[:written])
+        yield SimulatedDay(SIMULATED + name, date, book.messages[:written], book.rows[:written])

@@ -9,6 +9,7 @@ import jinja2
 import pandas as pd
 
 from lob_pipeline.errors import LobError, suggestion
+from lob_pipeline.market.names import is_simulated
 from lob_pipeline.report import figures, tables
 from lob_pipeline.report.collecting import Gathered, gather
 from lob_pipeline.report.findings import findings
@@ -27,8 +28,7 @@ SECTIONS = {
     "model_comparison": Section(
         "Models (Table 2, Fig. 2)",
         tables.errors,
-        "l1_z is the mean absolute error at levels 2 to 5, in standard deviations of the training volumes. "
-        "R² is the squared correlation. The median and last_seen are floors that any model should beat.",
+        "Errors are l1_z, and R² is the squared correlation.",
     ),
     "hourly_loss": Section("Error by hour (Fig. 3)", tables.hours, "The paper, on other data, finds ρ = 0.48."),
     "ablation": Section(
@@ -127,7 +127,7 @@ def render_report(folder: DataFolder, settings_id: str | None = None) -> str:
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     return templates.get_template("page.html").render(
         findings=findings({name: study.table for name, study in studies.items() if len(study.table)}),
-        simulated=sorted({name for name in overview["Data"].get("symbol", ()) if name.startswith("SIMULATED-")}),
+        simulated=sorted(set(filter(is_simulated, overview["Data"].get("symbol", ())))),
         overview=overview,
         sections=[_section(name, study) for name, study in studies.items() if study.sources or study.lacking],
         not_run=[name for name, study in studies.items() if not study.sources and not study.lacking],

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 from lob_pipeline.market import calendar
+from lob_pipeline.settings import PRESETS
 from lob_pipeline.stages import staleness
 from lob_pipeline.stages.backtests import BACKTESTS
 from lob_pipeline.stages.chain import Arguments, chosen_models, chosen_policies
@@ -32,6 +33,7 @@ class SymbolStatus:
     coverage: dict[str, Coverage]
     stale: int
     failures: list[str]
+    presets: set[str]  # of its latest scores and backtests
 
 
 def day_errors(plan: Plan) -> dict[dt.date, str]:
@@ -83,4 +85,11 @@ def symbol_status(plan: Plan) -> SymbolStatus:
         },
         stale=len(stale),
         failures=[*day_errors(plan).values(), *step_errors(plan)],
+        presets={
+            slot.settings_id
+            for stage in (EVALUATIONS, BACKTESTS)
+            for date in results.dates(symbol, stage.name)[-1:]
+            for slot in results.slots(symbol, stage.name, date)
+            if slot.settings_id in PRESETS
+        },
     )

@@ -56,7 +56,9 @@ class DataFolder:
                     "Upgrade lob_pipeline, or choose another folder with --data."
                 )
         elif not create:
-            raise LobError(f"{folder.root} holds no results. Run `lob run` first, or name a folder with --data.")
+            demo = folder.root / "demo"
+            hint = f" The demo's is {demo}." if (demo / marker.name).exists() else ""
+            raise LobError(f"{folder.root} holds no results. Run `lob run` first, or name a folder with --data.{hint}")
         else:
             write_atomically(marker, json.dumps({"format_version": FORMAT_VERSION}))
         folder.raw.mkdir(exist_ok=True)

@@ -112,7 +112,7 @@ def test_the_sensor_leaves_a_day_until_both_its_files_have_stopped_growing(tmp_p
     book = simulated_days(rows=2000)[0].write(folder.raw)[1]
     time.sleep(1.1)
     book.touch()
-    assert "2 files are still being written" in on_arrival(context).skip_message
+    assert "still being written: 2" in on_arrival(context).skip_message
     time.sleep(1.1)
     assert isinstance(on_arrival(context), dg.RunRequest)
     Imports(folder).run([folder.raw])

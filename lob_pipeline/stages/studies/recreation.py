@@ -106,7 +106,7 @@ def _all_models(plan: Plan, date: dt.date) -> Needs:
 def _training_sizes(plan: Plan, date: dt.date) -> Needs:
     available = len(timeline(plan, "recreation").before(date, max(_TRAINING_DAYS) + 1)) - 1
     if timeline(plan, "recreation").fold(date).kind != "by_day":
-        raise NotEnoughData(f"needs at least five days of this symbol, and there are {available + 2}")
+        raise NotEnoughData(f"needs at least five days of this symbol, which has {available + 2}")
     sizes = sorted({min(days, available) for days in _TRAINING_DAYS})
     variants = {f"{days} day{'s' * (days > 1)}": plan.variant({"recreation.train_days": days}) for days in sizes}
     return {label: for_each_model(variant, EVALUATIONS, date, MAIN_MODEL) for label, variant in variants.items()}
