@@ -40,13 +40,13 @@ class Newcomer:
         self.home, self.programs = home, home / "venv/bin"
         self.packages = Path(sysconfig.get_path("purelib", vars={"base": home / "venv"}))
 
-    def run(self, program, *arguments):
+    def run(self, program, *arguments, code=0):
         environment = os.environ | {"HOME": str(self.home)}
         done = subprocess.run(
             [self.programs / program, *arguments], cwd=self.home, env=environment, capture_output=True, text=True
         )
-        assert done.returncode == 0, (arguments, done.stdout + done.stderr)
-        return done.stdout
+        assert done.returncode == code, (arguments, done.stdout + done.stderr)
+        return done.stderr if code else done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -109,9 +109,19 @@ def test_a_model_of_ones_own(newcomer, tmp_path):
     register = models / "__init__.py"
     register.write_text(register.read_text().replace("MODELS = {", f"MODELS = {{{line}"))
     folder = small_folder(tmp_path, simulated_days())
-    newcomer.run("lob", "run", "--data", folder.root, "--only", "recreation", "--set", "recreation.models=top_ratio")
+    arguments = "run", "--data", folder.root, "--only", "recreation", "--set", "recreation.models=top_ratio"
+    newcomer.run("lob", *arguments)
     assert select(folder, "SELECT DISTINCT model FROM recreation_scores") == [("top_ratio",)]
     assert "top_ratio" in Path(newcomer.run("lob", "report", "--data", folder.root).strip()).read_text()
+
+    sound = (models / "top_ratio.py").read_text()
+    for old, new, message in (
+        ('* self.weights["ratio"]', "* np.full(4, np.nan)", r"is NaN.* Check `predict` in \S+top_ratio.py"),
+        ('* self.weights["ratio"]', "", r"has the shape \(\d+, 1\), not \(\d+, 4\)"),
+        ("return []", "return 1 / 0", r"ZeroDivisionError: .*top_ratio.py, line 17\)"),
+    ):
+        (models / "top_ratio.py").write_text(sound.replace(old, new))
+        assert re.search(message, newcomer.run("lob", *arguments, code=1))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -140,11 +150,18 @@ def test_an_archive_is_backfilled_from_the_ui_with_a_changed_setting(newcomer, t
         wait_for(ui.is_scheduled)
 
         assert ui.finished_backfill(300) == "COMPLETED_SUCCESS"
+        page.goto(ui.mlflow)
+        page.get_by_role("link", name="trading", exact=True).wait_for()
         page.goto(f"{ui.dagster}/assets/ppo_policies?view=partitions&partition=2024-03-11|SIMULATED-A")
         page.goto(page.locator('a[href*="/experiments/"]').first.get_attribute("href"))
         page.get_by_text("trading.rules.fee").wait_for()
     paid = "SELECT DISTINCT settings_id[:6], round((gross_ticks - net_ticks) / trades, 6) FROM daily_pnl"
     assert select(folder, f"{paid} WHERE fill_model = 'realistic'") == [("quick-", 0.2)]
+
+
+def test_a_schedule_that_is_not_cron(tmp_path):
+    folder = small_folder(tmp_path, settings='runtime.schedule = "6am"')
+    assert "runtime.schedule cannot be '6am'" in lob(folder, "ui", code=1)
 
 
 def test_a_port_in_use(tmp_path):

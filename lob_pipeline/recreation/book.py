@@ -22,7 +22,7 @@ def _offset(predicted: np.ndarray) -> np.ndarray:
 
 def calibrate(model: Model, validation: Sequence[Examples]) -> float:
     """Give the model intervals that cover 80% of the validation labels. Returns its error there, in shares."""
-    predicted = np.concatenate([model.predict(day.taq, day.rows) for day in validation])
+    predicted = np.concatenate([model.sizes(day.taq, day.rows) for day in validation])
     actual = np.concatenate([day.labels for day in validation])
     misses = np.abs(np.log((actual + _offset(predicted)) / (predicted + _offset(predicted))))
     model.weights[_WIDTHS] = np.quantile(misses, _COVERAGE, axis=0)
@@ -41,7 +41,7 @@ def recreated_rows(taq: Taq, models: Sequence[Model]) -> np.ndarray:
 
 def side_columns(model: Model, taq: Taq, rows: np.ndarray) -> dict[str, np.ndarray]:
     side = model.setup.side
-    predicted = model.predict(taq, rows) if len(rows) else np.empty((0, 4))
+    predicted = model.sizes(taq, rows)
     columns = {f"{side}_size_1": taq.quotes(side)[1][rows]}
     for suffix, sizes in zip(("", "_low", "_high"), (predicted, *interval(predicted, model)), strict=True):
         whole = np.rint(sizes).astype(np.int64).T

@@ -100,7 +100,7 @@ def _mirror_scores(job: Job, info: Info) -> None:
 def score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list[dict[str, Any]]]:
     predictions, hourly, outputs = [], [], []
     for date, day in days.items():
-        predicted, actual, time_ns = model.predict(day.taq, day.rows), day.labels, day.taq.time_ns[day.rows]
+        predicted, actual, time_ns = model.sizes(day.taq, day.rows), day.labels, day.taq.time_ns[day.rows]
         outputs.append((predicted, actual))
         columns = {
             f"{name}_{level}": column

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lob_pipeline.configuration import Flat, build_settings, digest
-from lob_pipeline.errors import LobError, NotEnoughData
+from lob_pipeline.errors import LobError, NotEnoughData, note_origin
 from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings import Settings
 from lob_pipeline.store.catalog import TABLES
@@ -138,6 +138,9 @@ def _compute(job: Job) -> Info:
     except FileNotFoundError:
         if all(results.current(result.slot, result.key) for result in inputs):
             raise
+    except Exception as error:
+        note_origin(error)
+        raise
     if not all(results.current(result.slot, result.key) for result in inputs):
         raise LobError("Another command replaced its inputs while it ran. Run it again.")
     set_aside = bool(job.set_aside) or any(result.set_aside for result in inputs)

@@ -1,6 +1,7 @@
 """The one interface of recreation models, and their stored form: weights plus JSON, with no code in either."""
 
 import abc
+import inspect
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -9,6 +10,8 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel
 
+from lob_pipeline.errors import LobError
+from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples
@@ -17,6 +20,7 @@ from lob_pipeline.recreation.windows import Windows
 from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings import RecreationSettings
 
+_MOST_SHARES = 1e12
 Weights = dict[str, np.ndarray]
 Curves = list[dict[str, float]]  # one entry an epoch or round
 
@@ -52,7 +56,21 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
-        """Shares at [row, level]. A row's prediction must depend on no later row."""
+        """Shares at levels 2 to 5, shaped (len(rows), 4). A row's prediction must depend on no later row."""
+
+    def sizes(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
+        """`predict`, checked and never negative: what is scored and written."""
+        shape = len(rows), DEEP_LEVELS
+        predicted = np.asarray(self.predict(taq, rows)) if len(rows) else np.empty(shape)
+        if predicted.shape != shape:
+            fault = f"has the shape {predicted.shape}, not {shape}"
+        elif unusable := np.count_nonzero(~(np.abs(predicted) < _MOST_SHARES)):
+            fault = f"is NaN, infinite or vast in {unusable:,} of {predicted.size:,} places"
+        else:
+            return np.maximum(predicted, 0)
+        raise LobError(
+            f"The prediction of {self.setup.name} {fault}. Check `predict` in {inspect.getfile(type(self))}."
+        )
 
     def windows(self, days: Sequence[tuple[Taq, np.ndarray]]) -> Windows:
         return Windows(days, self.setup.side, self.setup.scales, self.setup.settings.samples)

@@ -71,7 +71,7 @@ def _packages(plan: Plan, date: dt.date) -> Needs:
 def _coverage(job: Job) -> Iterator[Info]:
     for side in SIDES:
         model, days = load_model(job.input(side).path / "model"), load_part(job, "test", side).values()
-        low, high = interval(np.concatenate([model.predict(day.taq, day.rows) for day in days]), model)
+        low, high = interval(np.concatenate([model.sizes(day.taq, day.rows) for day in days]), model)
         actual = np.concatenate([day.labels for day in days])
         for level, (inside, width) in enumerate(
             zip(((low <= actual) & (actual <= high)).T, (high - low).T, strict=True), 2
@@ -87,7 +87,7 @@ def _heat_maps(job: Job, _: "pd.DataFrame") -> dict[str, Any]:
     rows = np.searchsorted(day.taq.time_ns, times, "right") - 1
     depths = {
         "true": {side: day.depth[side][rows] for side in SIDES},
-        "recreated": {side: load_model(job.input(side).path / "model").predict(day.taq, rows) for side in SIDES},
+        "recreated": {side: load_model(job.input(side).path / "model").sizes(day.taq, rows) for side in SIDES},
     }
     return {"heat_maps": figures.depth_heat_maps(f"{job.slot.symbol} {date}", times, day.taq.select(rows), depths)}
 
