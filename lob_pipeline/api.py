@@ -8,21 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from lob_pipeline.configuration import Configuration, Flat
-from lob_pipeline.errors import LobError
+from lob_pipeline.configuration import Configuration, Flat, build_settings, flatten
 from lob_pipeline.market.names import checked_symbol
 from lob_pipeline.market.trades_quotes import taq_from_tables
 from lob_pipeline.recreation.export import in_dollars
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.stages.choosing import choose_models
 from lob_pipeline.stages.environments import fold_environment, fold_policy
 from lob_pipeline.stages.pipeline import Pipeline
-from lob_pipeline.stages.pooling import POOLED_MODEL
 from lob_pipeline.stages.recreating import recreate_day
 from lob_pipeline.store import catalog
-from lob_pipeline.store.champions import best_by_side, champions, models_named
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports import chosen_symbols
-from lob_pipeline.store.results import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,24 +74,6 @@ def _like(table: pa.Table, given: Any) -> Any:
     return table if isinstance(given, pa.Table) else table.to_pandas()
 
 
-def choose_models(folder: DataFolder, symbol: str, name: str | None = None) -> dict[str, Result]:
-    """The symbol's champions, or its models of that name. A symbol with none gets the pooled model."""
-    catalog.refresh_catalog(folder)
-    if name and name != POOLED_MODEL:
-        return models_named(folder, symbol, name)
-    if not name and (own := champions(folder, symbol)):
-        return own
-    with Pipeline(folder, Configuration.load(folder.settings_file)) as pipeline:
-        pooled = pipeline.pooled_models(dt.date.max)
-    if pooled.failures:
-        raise next(iter(pooled.failures))
-    if pooled.note:
-        raise LobError(
-            f"{folder.root} has no model for {symbol}: {pooled.note}. Use `lob run` on days with depth first."
-        )
-    return best_by_side(pooled.results)
-
-
 def recreate(
     trades: Any,
     quotes: Any,
@@ -105,16 +83,27 @@ def recreate(
     venue: str | None = None,
     model: str | None = None,
     data: Data = None,
+    **market: float,
 ) -> Any:
-    """One day's five-level book, by the champions of `symbol`. Tables are pandas or Arrow, in and out."""
+    """One day's five-level book, by the champions of `symbol`. `market` holds `market.*` settings.
+
+    Tables are pandas, Arrow or paths. The book is Arrow if `quotes` is, and otherwise pandas.
+    """
     folder, symbol = DataFolder.open(data, create=False), checked_symbol(symbol)
-    settings = Configuration.load(folder.settings_file).settings(symbol).market
-    date, taq = taq_from_tables(trades, quotes, settings, date, venue)
+    settings = Configuration.load(folder.settings_file, None, flatten(market, "market.")).settings(symbol).market
+    date, taq = taq_from_tables(trades, quotes, settings, symbol, date, venue)
     return _like(in_dollars(recreate_day(taq, date, choose_models(folder, symbol, model))), quotes)
 
 
 def trades_and_quotes(
-    trades: Any, quotes: Any, *, date: dt.date | None = None, venue: str | None = None, **market: float
+    trades: Any,
+    quotes: Any,
+    symbol: str | None = None,
+    *,
+    date: dt.date | None = None,
+    venue: str | None = None,
+    **market: float,
 ) -> Any:
-    """The merged, cleaned table that the registry's pyfunc models take. `market` holds `market.*` settings."""
-    return _like(taq_from_tables(trades, quotes, MarketSettings(**market), date, venue)[1].to_table(), quotes)
+    """The merged, cleaned table that the registry's pyfunc models take. The arguments are those of `recreate`."""
+    settings = build_settings(flatten(market, "market.")).market
+    return _like(taq_from_tables(trades, quotes, settings, symbol, date, venue)[1].to_table(), quotes)

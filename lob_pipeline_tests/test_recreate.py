@@ -1,6 +1,7 @@
 """Recreating a book through the command, the API, the chain and the registry."""
 
 import dataclasses
+import shutil
 import subprocess
 import sys
 
@@ -12,9 +13,10 @@ import pytest
 
 from lob_pipeline import api
 from lob_pipeline.errors import LobError
-from lob_pipeline.market.trades_quotes import read_table_file
+from lob_pipeline.stages.choosing import choose_models
+from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.tracking import embedded_uri
-from lob_pipeline_tests.helpers import DATE, as_tables, level_one, lob, select, simulated_days, small_folder
+from lob_pipeline_tests.helpers import SMALL, as_tables, level_one, lob, select, simulated_days, small_folder
 
 MODELS = ("ladder", "lobrm_decay_t", "ridge", "xgboost", "last_seen", "median")
 DAYS = simulated_days(6)
@@ -119,38 +121,37 @@ model.predict(pandas.read_parquet("in.parquet")).to_parquet("out.parquet")"""
     assert np.array_equal(loaded[loaded.is_trade], from_api[from_api.is_trade][loaded.columns])
 
 
-QUOTES = pd.DataFrame(
-    [("10:00:00", 10.01, 5, 10.0, 6), ("10:00:01", 10.02, 7, 10.01, 8), ("10:00:01", 10.02, 9, 10.01, 8)],
-    columns=["time", "ask_price", "ask_size", "bid_price", "bid_size"],
-)
-TRADES = pd.DataFrame({"time": ["2024-03-04T15:00:01Z"], "price": [10.01], "size": [5]})
+def test_a_folder_of_tables_and_other_margins(folder, tmp_path):
+    for name, table in zip(("trades", "quotes"), as_tables(DAYS[5]), strict=True):
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    book = recreated(folder, tmp_path / "out", tmp_path, "--set", "market.open_margin_minutes=0")
+    assert book.time_ns[0] < 34_300e9
+    paths = tmp_path / "trades.csv", str(tmp_path / "quotes.csv")
+    pd.testing.assert_frame_equal(api.recreate(*paths, SYMBOL, data=folder.root, open_margin_minutes=0), book)
 
 
-def test_an_unsigned_trade_is_signed_by_the_quote_before_and_takes_its_timestamps_last_quote():
-    trade = api.trades_and_quotes(TRADES, QUOTES).iloc[-1]
-    assert (trade.trade_direction, trade.trade_size, trade.ask_size, trade.time_ns) == (-1, 5, 9, 36_001e9)
+def test_the_pooled_model_is_announced_and_a_simulated_one_serves_no_real_stock(folder, tmp_path):
+    def printed(symbol, *options, code=0):
+        pair = level_one(DAYS[5], symbol=symbol).write(tmp_path)
+        return lob(folder, "recreate", *pair, "--symbol", symbol, "--out", tmp_path / "out", *options, code=code)
+
+    assert f"the pooled one, trained on {SYMBOL}. Did you mean '{SYMBOL}'?" in printed("SIMULATED-B")
+    assert "holds only simulated stocks" in printed("ORCL", code=1)
+    assert "Did you mean 'lobrm_" in printed(SYMBOL, "--model", "lobrm", code=1)
 
 
-@pytest.mark.parametrize("delimiter", ",;\t")
-def test_tables_as_spreadsheets_save_them(delimiter, tmp_path):
-    saved = QUOTES.rename(columns=lambda name: name.replace("_", " ").title())
-    saved.to_csv(tmp_path / "q.csv", sep=delimiter, index=False, encoding="utf-8-sig", lineterminator="\r\n")
-    pd.testing.assert_frame_equal(read_table_file(tmp_path / "q.csv"), QUOTES)
+def test_simulated_stocks_leave_the_pool_when_another_has_data(tmp_path):
+    folder = small_folder(tmp_path / "data", [DAYS[0], dataclasses.replace(DAYS[1], symbol="X")])
+    lob(folder, "ingest")
+    assert choose_models(folder, "NEW")["ask"].info["symbols"] == ["X"]
+    folder.settings_file.write_text('recreation.pooled_symbols = ["X", "Y"]')
+    with pytest.raises(LobError, match="names Y, but only these can be pooled: X"):
+        choose_models(folder, "NEW")
 
 
-@pytest.mark.parametrize(
-    ("trades", "quotes", "options", "message"),
-    [
-        (TRADES, QUOTES.assign(venue=["Q", "N", "Q"]), {}, "mixes the venues N, Q"),
-        (TRADES.assign(time=36_001), QUOTES, {}, "no date"),
-        (TRADES, QUOTES, {"date": DATE.replace(day=5)}, "one day at a time"),
-        (TRADES, QUOTES.rename(columns={"ask_size": "asksize"}), {}, "no column 'ask_size', only .*'asksize'"),
-        (TRADES, QUOTES.assign(time=["10:00:00", "noon", "10:00:01"]), {}, "quotes: row 2: time is 'noon'"),
-        (TRADES, QUOTES.assign(ask_price=[100_100, 100_200, 100_200], bid_price=100_000), {}, "prices in dollars"),
-        (TRADES.assign(price="n/a"), QUOTES, {}, "trades: row 1: price is 'n/a'"),
-        (TRADES.assign(direction=0), QUOTES, {}, "direction 1 or -1"),
-    ],
-)
-def test_faulty_tables_are_explained(trades, quotes, options, message):
-    with pytest.raises(LobError, match=message):
-        api.trades_and_quotes(trades, quotes, **options)
+def test_a_champion_of_earlier_settings_is_pointed_out(folder, tmp_path):
+    copy = DataFolder.open(shutil.copytree(folder.root, tmp_path / "copy"))
+    arguments = ("recreate", *level_one(DAYS[5]).write(tmp_path), "--symbol", SYMBOL, "--out", tmp_path / "out")
+    assert "have changed" not in lob(copy, *arguments)
+    copy.settings_file.write_text(SMALL.replace("window = 10", "window = 5"))
+    assert "have changed" in lob(copy, *arguments)

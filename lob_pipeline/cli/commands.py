@@ -154,15 +154,20 @@ def recreate(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the Parquet file and the LOBSTER pair go.")],
     data: Data = _DATA,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Use this model, not the champions.")] = None,
-    date: Annotated[dt.datetime | None, typer.Option(help="The day, if the tables do not say.", **_DATE)] = None,
+    date: Annotated[
+        dt.datetime | None, typer.Option(help="The day, if the input has several, or none.", **_DATE)
+    ] = None,
     venue: Annotated[str | None, typer.Option(help="The venue to use, if the tables mix several.")] = None,
+    overrides: Overrides = None,
 ) -> None:
     """Recreate a five-level book from trades and quotes alone."""
     from lob_pipeline.cli.recreating import recreate_files
     from lob_pipeline.market.names import checked_symbol
 
     folder = DataFolder.open(data, create=False)
-    recreate_files(folder, paths, checked_symbol(symbol), out, model, _day(date), venue)
+    recreate_files(
+        folder, _configure(folder, None, overrides), paths, checked_symbol(symbol), out, model, _day(date), venue
+    )
 
 
 @app.command()
@@ -215,7 +220,10 @@ def sql(
 
 @app.command()
 def ui(data: Data = _DATA, overrides: Overrides = None) -> None:
-    """Start Dagster, with its schedule, and MLflow on 127.0.0.1."""
+    """Start Dagster, with its schedule, and MLflow on 127.0.0.1.
+
+    The ports are 3000 and 5050, unless runtime.dagster_port or runtime.mlflow_port is set.
+    """
     from lob_pipeline.cli.serving import serve
 
     folder = DataFolder.open(data)

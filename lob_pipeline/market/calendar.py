@@ -29,6 +29,10 @@ def closes() -> dict[dt.date, int]:
     return _closes(dt.date.today().year)
 
 
+def clock(time_ns: int) -> str:
+    return str(dt.timedelta(seconds=int(time_ns // SECOND)))
+
+
 def trading_days(first: dt.date, last: dt.date = dt.date.max) -> list[dt.date]:
     return [date for date in closes() if first <= date <= last]
 

@@ -43,7 +43,7 @@ def transfer_source(plan: Plan, date: dt.date) -> tuple[str, dt.date]:
     """The other symbol, and its fold, that ends latest without seeing this fold's test period."""
     target, chosen = timeline(plan, "recreation").fold(date), plan.settings.study.transfer_from.upper()
     candidates = []
-    for symbol in [chosen] if chosen else plan.symbols:
+    for symbol in [chosen] if chosen else plan.peers:
         line = timeline(plan.sibling(symbol), "recreation")
         earlier = (day for day in reversed(line.scheduled) if day <= date and _precedes(line.fold(day), target))
         if symbol != plan.symbol and (day := next(earlier, None)):

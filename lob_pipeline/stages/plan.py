@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lob_pipeline.configuration import Configuration, Flat, digest, flatten
+from lob_pipeline.market.names import is_simulated
 from lob_pipeline.stages.steps import Stage, Step
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports import Imports
@@ -57,6 +58,11 @@ class Plan:
     @property
     def symbols(self) -> list[str]:
         return self.family.symbols()
+
+    @property
+    def peers(self) -> list[str]:
+        """The symbols whose data may train a model for others. Simulated ones may only where none is real."""
+        return [symbol for symbol in self.symbols if not is_simulated(symbol)] or self.symbols
 
     def variant(self, overrides: Flat) -> "Plan":
         return self.family.of(self.symbol, self.configuration.overridden(overrides))

@@ -27,7 +27,12 @@ Parts = Mapping[str, tuple[Span, ...]]
 def member_folds(plan: Plan, until: dt.date) -> dict[str, Fold]:
     """The latest scheduled fold up to `until` of each symbol in the pool."""
     configured, folds = [symbol.upper() for symbol in plan.settings.recreation.pooled_symbols], {}
-    for symbol in configured or plan.symbols:
+    peers = plan.peers
+    if unknown := [symbol for symbol in configured if symbol not in peers]:
+        raise NotEnoughData(
+            f"recreation.pooled_symbols names {unknown[0]}, but only these can be pooled: {', '.join(peers[:30])}"
+        )
+    for symbol in configured or peers:
         line, days = timeline(plan.sibling(symbol), "recreation"), cleaned_days(plan.sibling(symbol))
         if date := max((date for date in line.scheduled.values() if date <= until), default=None):
             fold = line.fold(date)

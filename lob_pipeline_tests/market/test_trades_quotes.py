@@ -1,0 +1,116 @@
+"""Tables of trades and quotes, as vendors and notebooks give them."""
+
+import pandas as pd
+import pytest
+
+from lob_pipeline import api
+from lob_pipeline.errors import LobError
+from lob_pipeline_tests.helpers import DATE, as_tables, simulated_days
+
+QUOTES = pd.DataFrame(
+    [("10:00:00", 10.01, 5, 10.0, 6), ("10:00:01", 10.02, 7, 10.01, 8), ("10:00:01", 10.02, 9, 10.01, 8)],
+    columns=["time", "ask_price", "ask_size", "bid_price", "bid_size"],
+)
+TRADES = pd.DataFrame({"time": ["2024-03-04T15:00:01Z"], "price": [10.01], "size": [5]})
+
+
+def test_an_unsigned_trade_is_signed_by_the_quote_before_and_takes_its_timestamps_last_quote():
+    trade = api.trades_and_quotes(TRADES, QUOTES).iloc[-1]
+    assert (trade.trade_direction, trade.trade_size, trade.ask_size, trade.time_ns) == (-1, 5, 9, 36_001e9)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_tables_as_spreadsheets_save_them(delimiter, tmp_path):
+    saved = QUOTES.assign(symbol="NA").rename(columns=lambda name: name.replace("_", " ").title())
+    saved.to_csv(tmp_path / "q.csv", sep=delimiter, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+    read = api.trades_and_quotes(TRADES, tmp_path / "q.csv", "NA")
+    pd.testing.assert_frame_equal(read, api.trades_and_quotes(TRADES, QUOTES))
+
+
+@pytest.mark.parametrize(
+    ("trades", "quotes", "options", "message"),
+    [
+        (TRADES, QUOTES.assign(venue=["Q", "N", "Q"]), {}, "mixes the venues N, Q"),
+        (TRADES, QUOTES.assign(date=["2024-03-04", "2024-03-04", "2024-03-05"]), {}, "mixes the dates 2024-03-04, "),
+        (TRADES.assign(symbol="ORCL"), QUOTES, {"symbol": "ORLC"}, "no rows of symbol ORLC. Did you mean 'ORCL'"),
+        (TRADES.assign(time=36_001), QUOTES, {}, "no date"),
+        (TRADES, QUOTES, {"date": DATE.replace(day=5)}, "no rows of date 2024-03-05"),
+        (TRADES, QUOTES.assign(date="2024-03-05"), {}, "of different days"),
+        (TRADES, QUOTES.rename(columns={"ask_size": "asksize"}), {}, "no column 'ask_size', only .*'asksize'"),
+        (TRADES, QUOTES.assign(time=["10:00:00", "noon", "10:00:01"]), {}, "quotes: row 2: time is 'noon'"),
+        (TRADES.assign(time_ns=1_709_564_401 * 10**9), QUOTES, {}, "not nanoseconds after midnight"),
+        (TRADES, QUOTES[::-1], {}, "quotes: row 3: time runs backwards"),
+        (TRADES, QUOTES.assign(ask_price=[100_100, 100_200, 100_200], bid_price=100_000), {}, "prices in dollars"),
+        (TRADES, QUOTES.assign(ask_price=QUOTES.bid_price, bid_price=QUOTES.ask_price), {}, "swapped"),
+        (TRADES, QUOTES.assign(bid_size=None), {}, r"leaves no row \(4 one sided\)"),
+        (TRADES.assign(price="n/a"), QUOTES, {}, "trades: row 1: price is 'n/a'"),
+        (TRADES.assign(direction=0), QUOTES, {}, "direction is '0', not 1 or -1"),
+        (TRADES.to_dict(), QUOTES, {}, "trades: it is a dict"),
+        (TRADES, QUOTES, {"tick": 0.01}, "no setting 'market.tick'"),
+    ],
+)
+def test_faulty_tables_are_explained(trades, quotes, options, message):
+    with pytest.raises(LobError, match=message):
+        api.trades_and_quotes(trades, quotes, **options)
+
+
+def test_a_thin_stocks_early_quote_is_not_taken_for_another_zone():
+    assert len(api.trades_and_quotes(TRADES, pd.concat([QUOTES[:1].assign(time="09:00:00"), QUOTES]))) == 3
+
+
+@pytest.fixture(scope="module")
+def day():
+    return as_tables(simulated_days()[0])
+
+
+def stamped(table, zone, keep_zone=True):
+    moments = pd.to_datetime(table.date) + pd.to_timedelta((table.time * 1e9).round(), "ns")
+    moments = moments.dt.tz_localize("America/New_York").dt.tz_convert(zone)
+    return table.drop(columns="date").assign(time=moments if keep_zone else moments.dt.tz_localize(None))
+
+
+def in_lots(table):
+    return table.assign(**{name: -(-table[name] // 100) for name in table if name.endswith("size")})
+
+
+def with_others(table):
+    mine = table.assign(symbol="A", venue="Q")
+    return pd.concat([mine.assign(symbol="B"), mine.assign(date="2024-03-05"), mine, mine.assign(venue="N")])
+
+
+@pytest.mark.parametrize(
+    "reshape",
+    [
+        lambda table: stamped(table, "Asia/Tokyo"),
+        lambda table: stamped(table, "America/New_York", keep_zone=False).set_index("time"),
+        lambda table: table.assign(time=pd.to_timedelta((table.time * 1e9).round(), "ns")),
+        lambda table: table.sample(frac=1, random_state=0),
+        with_others,
+    ],
+)
+def test_other_forms_of_a_day_give_the_same_table(day, reshape):
+    reshaped = api.trades_and_quotes(*map(reshape, day), "a", date=str(DATE), venue="Q")
+    pd.testing.assert_frame_equal(reshaped, api.trades_and_quotes(*day))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda t, q: (stamped(t, "UTC", False), stamped(q, "UTC", False)), "quotes: .* 14:30:.* another time zone"),
+        (lambda t, q: (t, stamped(q, "America/Chicago", False)), "quotes: .* another time zone"),
+        (lambda t, q: (t.assign(time=t.time + 4 * 3600), q), "trades: .* another time zone"),
+        (lambda t, q: (t.assign(price=t.price + 10), q), "only 0% of the trades lie within"),
+        (lambda t, q: (t.assign(direction=-t.direction), q), "direction is wrong"),
+        (lambda t, q: (t, in_lots(q)), "as if quotes were in lots"),
+        (lambda t, q: (in_lots(t), in_lots(q)), "as if sizes were lots"),
+    ],
+)
+def test_another_convention_is_refused(day, spoil, message):
+    with pytest.raises(LobError, match=message):
+        api.trades_and_quotes(*spoil(*day))
+
+
+@pytest.mark.parametrize(("first", "last"), [(9.5, 10.5), (13.5, 16), (11, 11.2)])
+def test_part_of_a_day_is_not_taken_for_another_zone(day, first, last):
+    part = [table[table.time.between(first * 3600, last * 3600)] for table in day]
+    assert len(api.trades_and_quotes(*part)) > 50
