@@ -151,7 +151,9 @@ def test_an_archive_is_backfilled_from_the_ui_with_a_changed_setting(newcomer, t
 
         assert ui.finished_backfill(300) == "COMPLETED_SUCCESS"
         page.goto(ui.mlflow)
-        page.get_by_role("link", name="trading", exact=True).wait_for()
+        page.get_by_text("Model training", exact=True).first.click()
+        page.get_by_role("link", name="trading", exact=True).click()
+        page.get_by_text("SIMULATED-A 2024-03-11").first.wait_for()
         page.goto(f"{ui.dagster}/assets/ppo_policies?view=partitions&partition=2024-03-11|SIMULATED-A")
         page.goto(page.locator('a[href*="/experiments/"]').first.get_attribute("href"))
         page.get_by_text("trading.rules.fee").wait_for()

@@ -19,7 +19,7 @@ from lob_pipeline.defs.orphans import fail_orphans
 from lob_pipeline.errors import LobError
 from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
-from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, page_url, tracking_uri
+from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, tracking_uri
 
 _HOST = "127.0.0.1"
 
@@ -103,7 +103,9 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
         while not (stopped := [name for name, server in servers.items() if server.poll() is not None]):
             if not announced and all(map(_listening, ports.values())):
                 console.print(f"Dagster  http://{_HOST}:{runtime.dagster_port}")
-                console.print(f"MLflow   {page_url(mlflow_url, 'experiments')}\nCtrl-C stops both.")
+                # MLflow keeps that choice in the browser; no server option or link sets it for good.
+                console.print(f'MLflow   {mlflow_url}   (choose "Model training" at its top left to see the runs)')
+                console.print("Ctrl-C stops both.")
                 announced = True
             time.sleep(0.3)
         raise LobError(f"The {stopped[0]} server stopped. Its log is {folder.root / f'{stopped[0]}-ui.log'}.")

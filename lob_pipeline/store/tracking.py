@@ -60,14 +60,11 @@ def follow_move(folder: DataFolder) -> None:
                 connection.execute(moved, [here, len(old) + 1, old])
 
 
-def page_url(server: str, page: str) -> str:
-    """Without the workflow type, MLflow opens its view for generative AI, which shows no runs."""
-    return f"{server.rstrip('/')}/#/{page}?workflowType=machine_learning"
-
-
 def run_url(uri: str, port: int, run: Mapping[str, str]) -> str:
     server = uri if uri.startswith("http") else os.environ.get(MLFLOW_UI_VARIABLE, f"http://127.0.0.1:{port}")
-    return page_url(server, f"experiments/{run['experiment_id']}/runs/{run['run_id']}")
+    return (
+        f"{server.rstrip('/')}/#/experiments/{run['experiment_id']}/runs/{run['run_id']}?workflowType=machine_learning"
+    )
 
 
 @dataclass(frozen=True)
