@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow.compute as pc
 import pytest
 
+from lob_pipeline.errors import LobError
 from lob_pipeline.market.snapshots import snapshots
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import make_examples
@@ -32,6 +33,19 @@ def untrained(name, side="bid", seed=0, **lobrm):
 def fitted(name, side="bid", **options):
     model, (_, train, validation, _) = untrained(name, side, **options), parts(side)
     return model, model.fit([train], [validation])
+
+
+@pytest.mark.parametrize(
+    ("median", "message"),
+    [([1, 2, np.nan, 4], "is NaN, infinite or vast in 80 of 320 places"), ([1], r"shape \(80, 1\), not \(80, 4\)")],
+)
+def test_a_faulty_prediction_is_refused_and_a_negative_one_counts_as_zero(median, message):
+    model, test = untrained("median"), parts("bid")[3]
+    model.weights["median"] = np.array([-1, 0, 1, 2])
+    assert model.sizes(test.taq, test.rows)[0].tolist() == [0, 0, 1, 2]
+    model.weights["median"] = np.array(median)
+    with pytest.raises(LobError, match=rf"{message}.*floors.py"):
+        model.sizes(test.taq, test.rows)
 
 
 @pytest.mark.parametrize("name", models.MODELS)
