@@ -59,8 +59,8 @@ def _table_day(
     yield taq_from_tables(trades, quotes, configuration.settings(symbol).market, symbol, date, venue)
 
 
-def _describe(folder: DataFolder, symbol: str, packages: Mapping[str, Result]) -> None:
-    plans, configuration = Plans(folder), Configuration.load(folder.settings_file)
+def _describe(folder: DataFolder, configuration: Configuration, symbol: str, packages: Mapping[str, Result]) -> None:
+    plans = Plans(folder)
     for side, result in packages.items():
         console.print(f"{side}: {result.arguments['model']}, fold {result.slot.date}, preset {result.slot.settings_id}")
     if (pool := packages["ask"]).slot.symbol == POOLED:
@@ -90,7 +90,7 @@ def recreate_files(
         days = _table_day(files, symbol, configuration, date, venue)
     else:
         days = _lobster_days(paths, symbol, configuration, date)
-    _describe(folder, symbol, packages)
+    _describe(folder, configuration, symbol, packages)
     for day, taq in days:
         book = recreate_day(taq, day, packages)
         if not len(book):

@@ -41,9 +41,9 @@ def run_chain(folder: DataFolder, configuration: Configuration, request: Request
     with Pipeline(folder, configuration, own_fold=request.first is None) as pipeline:
         with ingested(pipeline, request) as session:
             session.run_branches()
-        symbols = session.symbols
         if not session.launched:
             console.print("There was nothing new to compute.")
+        symbols = session.symbols
         wanted = {branch: session.days(branch, symbols) for branch in request.branches}
         summary.print_days(pipeline, symbols)
         for branch, days in wanted.items():

@@ -6,11 +6,10 @@ import numpy as np
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.market import calendar
-from lob_pipeline.market.lobster import PRICE_UNITS
+from lob_pipeline.market.lobster import LOT, PRICE_UNITS
 from lob_pipeline.market.sheets import Sheet
 
 _FEWEST_TRADES = 30  # to judge by
-_ROUND_LOT = 100
 _BETTER_FIT = 1.1
 _STRAY_SECONDS = 20  # so that a thin stock's few rows outside the hours decide nothing
 
@@ -42,8 +41,8 @@ def check_trades(
             f"{names}: only {within.mean():.0%} of the trades lie within the quotes of their time. "
             "Check that both tables have the same stock, day, time zone and price unit."
         )
-    if np.quantile(size, 0.95) < _ROUND_LOT and np.median(price) < 100 * PRICE_UNITS and len(size) >= 100:
-        raise LobError(f"{names}: hardly a trade is of {_ROUND_LOT} shares, as if sizes were lots. Give shares.")
+    if np.quantile(size, 0.95) < LOT and np.median(price) < 100 * PRICE_UNITS and len(size) >= 100:
+        raise LobError(f"{names}: hardly a trade is of {LOT} shares, as if sizes were lots. Give shares.")
     at_bid = price == before[:, 2]
     at_quote = at_bid | (price == before[:, 0])
     if at_quote.sum() < _FEWEST_TRADES:

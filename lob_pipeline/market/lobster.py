@@ -14,6 +14,7 @@ from lob_pipeline.market.names import Kind, file_name
 
 PRICE_UNITS = 10_000  # per dollar
 CENT = 100
+LOT = 100  # shares in a round lot, the unit in which the LOBRM paper states volumes
 EMPTY_PRICE = 9_999_999_999  # negative on the bid side
 TICK_LEVELS = 10  # the most that are kept
 SIDES = ("ask", "bid")

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.market.lobster import LOT, SIDES
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Model
-from lob_pipeline.recreation.scaling import LOT
 
 _COVERAGE = 0.8
 _WIDTHS = "interval_widths"

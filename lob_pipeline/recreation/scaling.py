@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.market.lobster import LOT, SIDES
 from lob_pipeline.market.snapshots import LEVELS
-
-LOT = 100  # the paper states volumes in hundreds of shares
 
 
 @dataclass(frozen=True)

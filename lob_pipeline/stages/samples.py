@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import Span
+from lob_pipeline.market.lobster import LOT
 from lob_pipeline.market.taq import is_taq_row
 from lob_pipeline.recreation.examples import Examples, make_examples
-from lob_pipeline.recreation.scaling import LOT, fit_scales, standardize
+from lob_pipeline.recreation.scaling import fit_scales, standardize
 from lob_pipeline.recreation.windows import window_ends
 from lob_pipeline.stages.days import read_depth
 from lob_pipeline.stages.folds import FOLDS, day_steps, fold_facts, timeline
