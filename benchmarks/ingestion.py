@@ -7,8 +7,8 @@ import pandas as pd
 
 from benchmarks.days import Day, ingest
 from lob_pipeline.market import calendar
-from lob_pipeline.store.catalog import refresh_catalog
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.views.catalog import refresh_catalog
 
 REPEATS = 4
 

@@ -10,29 +10,29 @@ import pyarrow as pa
 
 from lob_pipeline.cli.display import print_table
 from lob_pipeline.market.cleaning import Cleaner
-from lob_pipeline.market.lobster import MESSAGE_COLUMNS, book_columns
+from lob_pipeline.market.schema import MESSAGE_COLUMNS, book_columns
 from lob_pipeline.market.simulator import SimulatedDay, simulate
 from lob_pipeline.settings import MarketSettings, TradingSettings
-from lob_pipeline.trading.backtest import play_policy, trade_columns
-from lob_pipeline.trading.environment import TradingEnv
-from lob_pipeline.trading.play import Network
-from lob_pipeline.trading.segments import draw_segments, select_segments
-from lob_pipeline.trading.tape import make_tape
-from lob_pipeline.trading.ticks import Scaling, Ticks, fit_scaling, ticks_from_table
-from lob_pipeline.trading.training import Checkpoint, choose_checkpoint, train_checkpoints, training_envs
-from lob_pipeline.trading.yardsticks import play_planted_rule
+from lob_pipeline.trading.ppo.play import Network
+from lob_pipeline.trading.ppo.segments import draw_segments, select_segments
+from lob_pipeline.trading.ppo.training import Checkpoint, choose_checkpoint, train_checkpoints, training_envs
+from lob_pipeline.trading.simulation.backtest import play_policy, trade_columns
+from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling, fit_scaling, ticks_from_table
+from lob_pipeline.trading.simulation.environment import TradingEnv
+from lob_pipeline.trading.simulation.tape import make_tape
+from lob_pipeline.trading.strategies.yardsticks import play_planted_rule
 
 SEEDS = range(5)
 _LEAKED_TICKS = 2000
 
 
-def environments(days: list[Ticks], scaling: Scaling, settings: TradingSettings, seed: int) -> list[TradingEnv]:
+def environments(days: list[BookRows], scaling: Scaling, settings: TradingSettings, seed: int) -> list[TradingEnv]:
     random, length = np.random.default_rng(0), settings.segments.length
     pool = [day.cut(start, start + length) for day in days for start in select_segments(day, settings.segments, random)]
     return training_envs(draw_segments(pool, settings.segments.count, seed), scaling, 202, settings)
 
 
-def _ticks(day: SimulatedDay, leak: bool) -> Ticks:
+def _ticks(day: SimulatedDay, leak: bool) -> BookRows:
     cleaner = Cleaner(pa.table(list(day.messages.T), names=MESSAGE_COLUMNS), day.date, MarketSettings())
     book = pa.table(list(day.book.T), names=book_columns(10))
     ticks = ticks_from_table(pa.Table.from_batches(cleaner.ticks(book.to_batches())), 100)

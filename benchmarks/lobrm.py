@@ -7,18 +7,18 @@ import torch
 from torch import Tensor
 
 from benchmarks.days import Day
+from lob_pipeline.engine.tasks import read_table
 from lob_pipeline.market.taq import is_taq_row
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples, make_examples
+from lob_pipeline.recreation.lobrm.network import Lobrm, dense
+from lob_pipeline.recreation.lobrm.training import Trainer
 from lob_pipeline.recreation.models.base import Setup
 from lob_pipeline.recreation.models.networks import NetworkModel
-from lob_pipeline.recreation.network import Lobrm, dense
 from lob_pipeline.recreation.scaling import fit_scales
-from lob_pipeline.recreation.training import Trainer
 from lob_pipeline.recreation.windows import window_ends
 from lob_pipeline.settings import RecreationSettings
-from lob_pipeline.stages.days import read_depth
-from lob_pipeline.stages.steps import read_table
+from lob_pipeline.stages.market.days import read_depth
 
 _BASELINE_WINDOWS = 2048  # its rate does not depend on the number of batches, and dense windows are large
 

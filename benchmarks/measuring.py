@@ -9,7 +9,7 @@ from typing import Any
 import loky
 import psutil
 
-from lob_pipeline.stages.workers import WORKER_ENVIRONMENT
+from lob_pipeline.engine.workers import WORKER_ENVIRONMENT
 
 # Sets up, and returns the work to time. The work returns how many units it did, and its outcome.
 Contender = Callable[..., Callable[[], tuple[int, Any]]]

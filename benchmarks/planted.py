@@ -7,8 +7,8 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from benchmarks.known_truth import Market
-from lob_pipeline.trading.ppo import SharedTrunkPolicy
-from lob_pipeline.trading.training import Checkpoint
+from lob_pipeline.trading.ppo.agent import SharedTrunkPolicy
+from lob_pipeline.trading.ppo.training import Checkpoint
 
 
 def race(multiple: float) -> Callable:

@@ -7,25 +7,25 @@ from stable_baselines3 import PPO
 
 from benchmarks.days import Day
 from benchmarks.known_truth import environments
+from lob_pipeline.engine.tasks import read_table
 from lob_pipeline.settings import TradingSettings
-from lob_pipeline.stages.steps import read_table
-from lob_pipeline.trading.backtest import play_policy
-from lob_pipeline.trading.environment import TradingEnv
-from lob_pipeline.trading.play import Network
-from lob_pipeline.trading.ppo import CompiledPPO, SharedTrunkPolicy, make_ppo
-from lob_pipeline.trading.tape import Tape, make_tape
-from lob_pipeline.trading.ticks import TICK_COLUMNS, Ticks, fit_scaling, ticks_from_table
+from lob_pipeline.trading.ppo.agent import CompiledPPO, SharedTrunkPolicy, make_ppo
+from lob_pipeline.trading.ppo.play import Network
+from lob_pipeline.trading.simulation.backtest import play_policy
+from lob_pipeline.trading.simulation.book_rows import TICK_COLUMNS, BookRows, fit_scaling, ticks_from_table
+from lob_pipeline.trading.simulation.environment import TradingEnv
+from lob_pipeline.trading.simulation.tape import Tape, make_tape
 
 SETTINGS = TradingSettings()
 _TRAINING_STEPS = 64_000
 _BASELINE_DECISIONS = 15_000
 
 
-def load_day(day: Day) -> Ticks:
+def load_day(day: Day) -> BookRows:
     return ticks_from_table(read_table(day.result("ticks"), "ticks", TICK_COLUMNS), 100)
 
 
-def _agent(ticks: Ticks, algorithm: type[PPO]) -> PPO:
+def _agent(ticks: BookRows, algorithm: type[PPO]) -> PPO:
     return make_ppo(environments([ticks], fit_scaling([ticks]), SETTINGS, 0), SETTINGS.ppo, 0, algorithm)
 
 

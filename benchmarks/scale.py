@@ -12,7 +12,7 @@ import psutil
 
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.market.simulator import simulate
-from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Results
 

@@ -14,9 +14,9 @@ import psutil
 
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.market.simulator import simulate
+from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.stages.chain import CHAIN
-from lob_pipeline.stages.folds import BRANCHES
-from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.stages.market.folds import BRANCHES
 from lob_pipeline.store.folder import DataFolder
 
 _DAYS, _SYMBOL = 110, "SIMULATED-UNIT"  # the sixth from last is the first of a month, and so retrains

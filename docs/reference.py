@@ -5,7 +5,8 @@ from pathlib import Path
 
 from lob_pipeline.configuration import setting_fields
 from lob_pipeline.settings import PRESETS
-from lob_pipeline.store.catalog import TABLES, view_columns
+from lob_pipeline.store.views.catalog import view_columns
+from lob_pipeline.store.views.tables import TABLES
 
 _SETTINGS = """\
 # Settings

@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from lob_pipeline.configuration import Configuration, Flat, build_settings, flatten
-from lob_pipeline.market.names import checked_symbol
-from lob_pipeline.market.trades_quotes import taq_from_tables
-from lob_pipeline.recreation.export import in_dollars
-from lob_pipeline.stages.choosing import choose_models
-from lob_pipeline.stages.environments import fold_environment, fold_policy
-from lob_pipeline.stages.pipeline import Pipeline
-from lob_pipeline.stages.recreating import recreate_day
-from lob_pipeline.store import catalog
+from lob_pipeline.formats.lobster.recreated import in_dollars
+from lob_pipeline.formats.tables.trades_quotes import taq_from_tables
+from lob_pipeline.market.symbols import checked_symbol
+from lob_pipeline.pipeline.choosing import choose_models
+from lob_pipeline.pipeline.environments import fold_environment, fold_policy
+from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.stages.recreation.recreating import recreate_day
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports import chosen_symbols
+from lob_pipeline.store.imports.importing import chosen_symbols
+from lob_pipeline.store.views import catalog
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lob_pipeline.trading.environment import TradingEnv
-    from lob_pipeline.trading.ppo import SharedTrunkPolicy
+    from lob_pipeline.trading.ppo.agent import SharedTrunkPolicy
+    from lob_pipeline.trading.simulation.environment import TradingEnv
 
 Data = Path | str | None  # the data folder; by default $LOB_DATA_DIR, and then ./data
 

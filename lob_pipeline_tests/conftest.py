@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from lob_pipeline.stages.workers import WORKER_ENVIRONMENT
+from lob_pipeline.engine.workers import WORKER_ENVIRONMENT
 from lob_pipeline_tests.helpers import lob, simulated_days, small_folder
 
 os.environ.update(WORKER_ENVIRONMENT)

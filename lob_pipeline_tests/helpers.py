@@ -21,13 +21,14 @@ import pyarrow as pa
 
 from lob_pipeline.market.calendar import SECOND
 from lob_pipeline.market.cleaning import Cleaner
-from lob_pipeline.market.lobster import MESSAGE_COLUMNS, book_columns
+from lob_pipeline.market.schema import MESSAGE_COLUMNS, book_columns
 from lob_pipeline.market.simulator import simulate
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.settings import MarketSettings
-from lob_pipeline.store.catalog import TABLES, query_rows
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.trading.ticks import Scaling, Ticks
+from lob_pipeline.store.views.catalog import query_rows
+from lob_pipeline.store.views.tables import TABLES
+from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling
 
 DRILLS = bool(os.environ.get("LOB_TEST_DRILLS"))  # `make drills`: the long forms of the tests of faults
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -79,7 +80,7 @@ def ticks_of(*rows, halts_ms=(), warm_up=True):
     time_ns, halts = (TEN + np.round(np.array(ms) * 1e6).astype(np.int64) for ms in (milliseconds, halts_ms))
     volumes = np.arange(20 * len(bid), dtype=np.float32).reshape(-1, 20)
     features = np.empty((len(bid), 0), np.float32)
-    return Ticks(100, time_ns, np.searchsorted(halts, time_ns), ask, bid, volumes, features, halts)
+    return BookRows(100, time_ns, np.searchsorted(halts, time_ns), ask, bid, volumes, features, halts)
 
 
 def level_one(day, **changes):

@@ -4,8 +4,8 @@ import pytest
 
 from docs.reference import PAGES
 from lob_pipeline.configuration import Configuration
-from lob_pipeline.store.catalog import query_rows
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.views.catalog import query_rows
 from lob_pipeline_tests.helpers import ROOT, examples
 
 

@@ -18,7 +18,7 @@ import pytest
 from lob_pipeline.configuration import digest
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.tracking import Tracker, embedded_uri
+from lob_pipeline.tracking.tracker import Tracker, embedded_uri
 from lob_pipeline_tests.helpers import (
     DRILLS,
     QUIET,

@@ -13,9 +13,9 @@ import pytest
 
 from lob_pipeline import api
 from lob_pipeline.errors import LobError
-from lob_pipeline.stages.choosing import choose_models
+from lob_pipeline.pipeline.choosing import choose_models
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.tracking import embedded_uri
+from lob_pipeline.tracking.tracker import embedded_uri
 from lob_pipeline_tests.helpers import SMALL, as_tables, level_one, lob, select, simulated_days, small_folder
 
 MODELS = ("ladder", "lobrm_decay_t", "ridge", "xgboost", "last_seen", "median")

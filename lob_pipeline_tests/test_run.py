@@ -11,10 +11,9 @@ import pytest
 from lob_pipeline import api
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.errors import LobError
-from lob_pipeline.market.lobster import write_pair
-from lob_pipeline.store.catalog import TABLES
-from lob_pipeline.store.tables import CHAIN_TABLES
-from lob_pipeline.store.tracking import embedded_uri
+from lob_pipeline.formats.lobster.writing import write_pair
+from lob_pipeline.store.views.tables import CHAIN_TABLES, TABLES
+from lob_pipeline.tracking.tracker import embedded_uri
 from lob_pipeline_tests.helpers import DATE, lob, mlflow_runs, select, simulated_days, small_folder, tables
 
 

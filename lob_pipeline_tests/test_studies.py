@@ -11,7 +11,7 @@ import pytest
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.report.page import SECTIONS
 from lob_pipeline.stages.studies import STUDIES
-from lob_pipeline.store.tracking import embedded_uri
+from lob_pipeline.tracking.tracker import embedded_uri
 from lob_pipeline_tests.helpers import SMALL, lob, select, simulated_days, small_folder
 from lob_pipeline_tests.ui import browser_page
 

@@ -5,9 +5,9 @@ import shutil
 import py7zr
 import pytest
 
+from lob_pipeline.formats.lobster.names import parse_name
 from lob_pipeline.market import calendar
-from lob_pipeline.market.names import parse_name
-from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.imports.importing import Imports
 from lob_pipeline_tests.helpers import DRILLS, differing_views, lob, select, small_folder, tables, wait_for
 from lob_pipeline_tests.ui import serving
 

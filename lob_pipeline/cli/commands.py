@@ -115,7 +115,7 @@ def run(
     """Ingest, then train and evaluate each symbol's latest fold."""
     from lob_pipeline.cli.running import run_chain
     from lob_pipeline.defs.session import Request
-    from lob_pipeline.stages.folds import BRANCHES
+    from lob_pipeline.stages.market.folds import BRANCHES
 
     folder = DataFolder.open(data)
     request = Request(paths or [], (only,) if only else BRANCHES, symbols or [], _day(first), _day(last), retry)
@@ -162,7 +162,7 @@ def recreate(
 ) -> None:
     """Recreate a five-level book from trades and quotes alone."""
     from lob_pipeline.cli.recreating import recreate_files
-    from lob_pipeline.market.names import checked_symbol
+    from lob_pipeline.market.symbols import checked_symbol
 
     folder = DataFolder.open(data, create=False)
     recreate_files(

@@ -10,10 +10,10 @@ from lob_pipeline.cli.display import console
 from lob_pipeline.cli.running import run_chain
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.session import Request
-from lob_pipeline.market.names import SIMULATED, is_simulated
-from lob_pipeline.stages.folds import BRANCHES
+from lob_pipeline.market.symbols import SIMULATED, is_simulated
+from lob_pipeline.stages.market.folds import BRANCHES
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder, write_atomically
-from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.imports.importing import Imports
 
 _DAYS = 6
 _ROWS = 200_000

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Iterator
 
 from lob_pipeline.cli.display import console, print_table
-from lob_pipeline.store.catalog import query
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.views.catalog import query
 
 _TABLE_ROWS = 200
 

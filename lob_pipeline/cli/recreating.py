@@ -9,20 +9,20 @@ import pyarrow.parquet as pq
 
 from lob_pipeline.cli.display import console
 from lob_pipeline.configuration import Configuration
+from lob_pipeline.engine.plan import Plans
 from lob_pipeline.errors import LobError, near_miss
+from lob_pipeline.formats.lobster.names import RECREATED, parse_name
+from lob_pipeline.formats.lobster.recreated import in_dollars, write_recreated_pair
+from lob_pipeline.formats.tables.sheets import TABLE_SUFFIXES, Sheet
+from lob_pipeline.formats.tables.trades_quotes import QUOTE_COLUMNS, taq_from_tables
 from lob_pipeline.market import calendar
-from lob_pipeline.market.names import RECREATED, parse_name
-from lob_pipeline.market.sheets import TABLE_SUFFIXES, Sheet
 from lob_pipeline.market.taq import Taq
-from lob_pipeline.market.trades_quotes import QUOTE_COLUMNS, taq_from_tables
-from lob_pipeline.recreation.export import in_dollars, write_recreated_pair
-from lob_pipeline.stages.choosing import choose_models
-from lob_pipeline.stages.days import SNAPSHOTS, TICKS
-from lob_pipeline.stages.pipeline import Pipeline
-from lob_pipeline.stages.plan import Plans
-from lob_pipeline.stages.pooling import POOLED
-from lob_pipeline.stages.recreating import read_taq, recreate_day
-from lob_pipeline.stages.staleness import stale
+from lob_pipeline.pipeline.choosing import choose_models
+from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.pipeline.staleness import stale
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
+from lob_pipeline.stages.recreation.pooling import POOLED
+from lob_pipeline.stages.recreation.recreating import read_taq, recreate_day
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result
 
@@ -40,7 +40,7 @@ def _lobster_days(paths: Sequence[Path], symbol: str, configuration: Configurati
             places = ", ".join(map(str, paths))
             raise LobError(f"There is no day {f'{only} ' if only else ''}of {symbol} in {places}, which hold {found}.")
         for date in dates:
-            day, ticks = (pipeline.engine.start(plan.step(stage, date)).result() for stage in (SNAPSHOTS, TICKS))
+            day, ticks = (pipeline.engine.start(plan.task(stage, date)).result() for stage in (SNAPSHOTS, TICKS))
             if day.info["status"] == "ok":
                 yield date, read_taq(ticks)
             else:

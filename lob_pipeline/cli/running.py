@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import typer
 
-from lob_pipeline.cli import summary
+from lob_pipeline.cli import day_notes, summary
 from lob_pipeline.cli.display import Counts, console, progress_bars
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.session import Request, Session
 from lob_pipeline.errors import LobError
-from lob_pipeline.market.names import EXPECTED_NAME
-from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.formats.lobster.names import EXPECTED_NAME
+from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.store.folder import DataFolder
 
 
@@ -45,12 +45,12 @@ def run_chain(folder: DataFolder, configuration: Configuration, request: Request
             console.print("There was nothing new to compute.")
         symbols = session.symbols
         wanted = {branch: session.days(branch, symbols) for branch in request.branches}
-        summary.print_days(pipeline, symbols)
+        day_notes.print_days(pipeline, symbols)
         for branch, days in wanted.items():
             summary.print_branch(pipeline, branch, days)
         if "recreation" in wanted:
             summary.print_recreated(pipeline, session.days("recreated", symbols))
-        summary.print_unusable(pipeline, symbols, request.branches)
+        day_notes.print_unusable(pipeline, symbols, request.branches)
         summary.print_skipped(pipeline, symbols, wanted)
         if summary.print_problems(pipeline, symbols, session.report):
             raise typer.Exit(1)

@@ -17,9 +17,9 @@ from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.defs.market import import_and_record
 from lob_pipeline.defs.orphans import fail_orphans
 from lob_pipeline.errors import LobError
-from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
-from lob_pipeline.store.tracking import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, tracking_uri
+from lob_pipeline.tracking.tracker import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, tracking_uri
 
 _HOST = "127.0.0.1"
 

@@ -8,15 +8,15 @@ from rich.filesize import decimal
 
 from lob_pipeline.cli.display import console, print_lines, print_table
 from lob_pipeline.configuration import Configuration
+from lob_pipeline.engine.plan import Plans
 from lob_pipeline.errors import near_miss
+from lob_pipeline.formats.lobster.sources import find_sources
 from lob_pipeline.market import calendar
-from lob_pipeline.market.sources import find_sources
-from lob_pipeline.stages.plan import Plans
-from lob_pipeline.stages.status import SymbolStatus, symbol_status
-from lob_pipeline.store.catalog import refresh_catalog
+from lob_pipeline.pipeline.status import SymbolStatus, symbol_status
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports import Imports, chosen_symbols
+from lob_pipeline.store.imports.importing import Imports, chosen_symbols
 from lob_pipeline.store.pruning import prune
+from lob_pipeline.store.views.catalog import refresh_catalog
 
 
 def _spans(dates: Sequence[dt.date]) -> str:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import typer
 
-from lob_pipeline.cli import summary
+from lob_pipeline.cli import day_notes, summary
 from lob_pipeline.cli.display import console, print_table
 from lob_pipeline.cli.running import ingested
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.session import Request
 from lob_pipeline.errors import LobError, suggestion
-from lob_pipeline.stages.estimates import core_seconds
-from lob_pipeline.stages.folds import BRANCHES
-from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.stages.market.folds import BRANCHES
 from lob_pipeline.stages.studies import STUDIES
+from lob_pipeline.stages.studies.estimates import core_seconds
 from lob_pipeline.store.folder import DataFolder
 
 
@@ -32,7 +32,7 @@ def run_studies(
         with ingested(pipeline, request) as session:
             days = {study.branch: session.days(study.branch, session.symbols) for study in chosen}
             wanted = [([study.table for study in chosen if study.branch == branch], days[branch]) for branch in days]
-            seconds = core_seconds((step for each in wanted for step in pipeline.all_steps(*each)), pipeline.results)
+            seconds = core_seconds((step for each in wanted for step in pipeline.all_tasks(*each)), pipeline.results)
             workers = pipeline.engine.workers.count
             console.print(f"Estimated time: {_duration(seconds / workers)} on {workers} workers.")
             if dry:
@@ -48,7 +48,7 @@ def run_studies(
                 if outcome.note:
                     console.print(f"{symbol}, {study.name}: {outcome.note.rstrip('.')}.")
         print_table("Studies", rows)
-        summary.print_unusable(pipeline, session.symbols, list(days))
+        day_notes.print_unusable(pipeline, session.symbols, list(days))
         console.print("\n`lob report` writes them up as one page.")
         if summary.print_problems(pipeline, session.symbols, session.report):
             raise typer.Exit(1)

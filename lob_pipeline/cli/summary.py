@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 
 from lob_pipeline.cli.display import console, errors, print_lines, print_table
 from lob_pipeline.cli.status import print_unused_settings
-from lob_pipeline.market.names import EXPECTED_NAME
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.formats.lobster.names import EXPECTED_NAME
+from lob_pipeline.pipeline.checks import LEAST_ONE_TICK_SPREAD
+from lob_pipeline.pipeline.pipeline import Days, Pipeline
+from lob_pipeline.pipeline.status import day_errors, task_errors
 from lob_pipeline.recreation.models import FLOORS
 from lob_pipeline.stages.chain import CHAIN, chosen_models, chosen_policies
-from lob_pipeline.stages.checks import LEAST_ONE_TICK_SPREAD
-from lob_pipeline.stages.days import cleaned_days
-from lob_pipeline.stages.folds import timeline
-from lob_pipeline.stages.pipeline import Days, Pipeline
-from lob_pipeline.stages.plan import Plan
-from lob_pipeline.stages.status import day_errors, step_errors
-from lob_pipeline.store.catalog import query_rows
-from lob_pipeline.store.imports import ImportReport
+from lob_pipeline.stages.market.days import cleaned_days
+from lob_pipeline.stages.market.folds import timeline
+from lob_pipeline.store.imports.importing import ImportReport
+from lob_pipeline.store.views.catalog import query_rows
 
 _FOLD_ROWS = {
     "recreation": "(FROM recreation_scores WHERE split = 'test')",
@@ -39,16 +39,6 @@ SELECT symbol, {_FOLDS}, state, fill_model AS fills, count(DISTINCT date) AS day
 FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, strategy, state, seed)
 GROUP BY symbol, state, fill_model ORDER BY symbol, state, fill_model DESC
 """
-
-
-def print_days(pipeline: Pipeline, symbols: Sequence[str]) -> None:
-    rows = []
-    for symbol in symbols:
-        days = {date: day for date, day in cleaned_days(pipeline.plan(symbol)).items() if day["status"] == "ok"}
-        counts = {name: sum(day[name] for day in days.values()) for name in ("rows", "ticks", "snapshots")}
-        dates = {"first": min(days, default=None), "last": max(days, default=None)}
-        rows.append({"symbol": symbol, "usable days": len(days), **dates, **counts})
-    print_table("Market data", rows)
 
 
 def _is_wide(plan: Plan) -> bool:
@@ -103,17 +93,6 @@ def print_recreated(pipeline: Pipeline, days: Days) -> None:
     print_lines("Not recreated", [f"{day}: {outcome.note}" for day, outcome in outcomes.items() if outcome.note])
 
 
-def print_unusable(pipeline: Pipeline, symbols: Sequence[str], branches: Sequence[str]) -> None:
-    lines = []
-    for plan in map(pipeline.plan, symbols):
-        days, symbol = cleaned_days(plan), plan.symbol
-        lines += [f"{symbol} {date}: {day['reason']}" for date, day in days.items() if day["status"] == "empty"]
-        for branch in branches:
-            unusable = timeline(plan, branch).unusable.items()
-            lines += [f"{symbol} {date}, {branch}: {why}" for date, why in unusable if days[date]["status"] == "ok"]
-    print_lines("Days passed over", lines)
-
-
 def print_skipped(pipeline: Pipeline, symbols: Sequence[str], wanted: Mapping[str, Days]) -> None:
     lines = []
     for symbol, branch in itertools.product(symbols, wanted):
@@ -133,6 +112,6 @@ def print_problems(pipeline: Pipeline, symbols: Sequence[str], report: ImportRep
     problems = [*report.errors, *pipeline.engine.failed.values()]
     for plan in map(pipeline.plan, symbols):
         problems += [error for date, error in day_errors(plan).items() if (plan.symbol, date) in report.days]
-        problems += step_errors(plan, only_set_aside=True)
+        problems += task_errors(plan, only_set_aside=True)
     print_lines("Failed", problems, out=errors)
     return bool(problems)

@@ -6,13 +6,13 @@ from lob_pipeline.configuration import Configuration, digest
 from lob_pipeline.defs.market import import_and_record
 from lob_pipeline.defs.orphans import KILLED_TAG, fail_orphans
 from lob_pipeline.defs.session import Request, Session
+from lob_pipeline.formats.lobster.sources import find_sources
 from lob_pipeline.market import calendar
-from lob_pipeline.market.sources import find_sources
+from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.settings import RuntimeSettings
-from lob_pipeline.stages.folds import BRANCHES
-from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.stages.market.folds import BRANCHES
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.imports.importing import Imports
 
 _DAYS_TAG = "lob/days"
 _WAITING = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import dagster as dg
 
-from lob_pipeline.stages.checks import CHECKS
+from lob_pipeline.pipeline.checks import CHECKS
 
 _MOST_LINES = 50
 

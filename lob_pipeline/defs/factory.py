@@ -8,9 +8,9 @@ import dagster as dg
 from lob_pipeline.defs.checks import check_results, check_specs
 from lob_pipeline.defs.metadata import describe
 from lob_pipeline.defs.partitions import PARTITIONS_IN_A_RUN, SYMBOL_DAYS, parse_key
+from lob_pipeline.pipeline.checks import CHECKS
+from lob_pipeline.pipeline.pipeline import WORK, Outcome, Pipeline
 from lob_pipeline.stages.chain import CHAIN
-from lob_pipeline.stages.checks import CHECKS
-from lob_pipeline.stages.pipeline import WORK, Outcome, Pipeline
 
 
 def _start_run(context: dg.AssetExecutionContext, pipeline: Pipeline) -> None:

@@ -12,7 +12,7 @@ from lob_pipeline.defs.orphans import holder_tags
 from lob_pipeline.defs.partitions import PARTITIONS_IN_A_RUN, range_tags
 from lob_pipeline.errors import LobError
 from lob_pipeline.market import calendar
-from lob_pipeline.stages.pipeline import Days, Pipeline
+from lob_pipeline.pipeline.pipeline import Days, Pipeline
 
 ASSETS = {
     asset.key.path[-1]: asset

@@ -6,8 +6,8 @@ import dagster as dg
 
 from lob_pipeline.defs.factory import chain_asset
 from lob_pipeline.defs.partitions import SYMBOLS_NAME
-from lob_pipeline.stages.pipeline import Pipeline
-from lob_pipeline.store.imports import ImportReport
+from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.store.imports.importing import ImportReport
 
 # Not materializable: with an unpartitioned root among them, "Materialize all" would offer no choice of dates.
 lobster_files = dg.AssetSpec(

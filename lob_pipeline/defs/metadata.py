@@ -6,8 +6,8 @@ from typing import Any
 import dagster as dg
 
 from lob_pipeline.configuration import flatten
-from lob_pipeline.stages.pipeline import Outcome, Pipeline
-from lob_pipeline.store.tracking import run_url, tracking_uri
+from lob_pipeline.pipeline.pipeline import Outcome, Pipeline
+from lob_pipeline.tracking.tracker import run_url, tracking_uri
 
 _NAMING = ("side", "model", "state", "seed")
 

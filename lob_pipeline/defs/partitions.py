@@ -5,7 +5,7 @@ import datetime as dt
 import dagster as dg
 
 from lob_pipeline.market import calendar
-from lob_pipeline.market.names import checked_symbol
+from lob_pipeline.market.symbols import checked_symbol
 
 PARTITIONS_IN_A_RUN = 250
 SYMBOLS_NAME = "symbols"

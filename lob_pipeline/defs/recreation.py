@@ -7,8 +7,8 @@ import dagster as dg
 from lob_pipeline.defs.factory import chain_asset
 from lob_pipeline.defs.metadata import describe
 from lob_pipeline.defs.partitions import DAYS, PARTITIONS_IN_A_RUN
-from lob_pipeline.market.lobster import SIDES
-from lob_pipeline.stages.pipeline import Pipeline
+from lob_pipeline.market.schema import SIDES
+from lob_pipeline.pipeline.pipeline import Pipeline
 
 recreation_fold = chain_asset(
     "recreation_fold",

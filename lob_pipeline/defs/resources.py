@@ -10,8 +10,8 @@ import dagster as dg
 from lob_pipeline.configuration import Configuration, flatten
 from lob_pipeline.defs.market import import_and_record, ticks
 from lob_pipeline.defs.orphans import holder_tags
+from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.settings import PRESETS, Section, Settings
-from lob_pipeline.stages.pipeline import Pipeline
 from lob_pipeline.store.folder import DataFolder
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lob_pipeline.market.sources import find_sources
+from lob_pipeline.formats.lobster.sources import find_sources
+from lob_pipeline.pipeline.pipeline import Days, Pipeline
 from lob_pipeline.stages.chain import CHAIN
-from lob_pipeline.stages.folds import timeline
-from lob_pipeline.stages.pipeline import Days, Pipeline
-from lob_pipeline.stages.recreating import shallow_days
-from lob_pipeline.store.imports import ImportReport, chosen_symbols
+from lob_pipeline.stages.market.folds import timeline
+from lob_pipeline.stages.recreation.recreating import shallow_days
+from lob_pipeline.store.imports.importing import ImportReport, chosen_symbols
 
 if TYPE_CHECKING:  # Dagster takes seconds to load, which a command spends importing files
     import dagster as dg

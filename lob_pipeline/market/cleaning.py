@@ -9,16 +9,7 @@ import pyarrow as pa
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.market import calendar
-from lob_pipeline.market.lobster import (
-    CENT,
-    EMPTY_PRICE,
-    PRICE_UNITS,
-    TICK_LEVELS,
-    TRADING_RESUMES,
-    Event,
-    book_columns,
-)
-from lob_pipeline.market.parsing import ORIGINAL
+from lob_pipeline.market.schema import CENT, EMPTY_PRICE, PRICE_UNITS, TICK_LEVELS, TRADING_RESUMES, Event, book_columns
 from lob_pipeline.settings import MarketSettings
 
 DROP_REASONS = ("outside_hours", "halt", "one_sided", "crossed", "locked")
@@ -156,7 +147,7 @@ class Cleaner:
         if shifted.any():
             raise LobError(
                 f"from row {rows.start + at[shifted.argmax()] + 1} the book does not follow the messages; "
-                f"{SHIFTED}. {ORIGINAL}"
+                f"{SHIFTED}. Use the files as they were delivered."
             )
 
 

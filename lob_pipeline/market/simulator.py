@@ -18,9 +18,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lob_pipeline.compiled import kernel, kernel_leaf
+from lob_pipeline.formats.lobster.writing import write_pair
 from lob_pipeline.market import calendar
-from lob_pipeline.market.lobster import CENT, write_pair
-from lob_pipeline.market.names import SIMULATED
+from lob_pipeline.market.schema import CENT
+from lob_pipeline.market.symbols import SIMULATED
 
 SIGNAL_LEVEL = 4
 _LEVELS = 10

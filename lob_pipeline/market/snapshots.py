@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.lobster import SIDES, book_columns
+from lob_pipeline.market.schema import SIDES, book_columns
 from lob_pipeline.market.taq import TAQ_TICK_COLUMNS, taq_from_ticks
 
 LEVELS = 5

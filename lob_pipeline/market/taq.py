@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.lobster import PRICE_UNITS, Event, book_columns
+from lob_pipeline.market.schema import PRICE_UNITS, Event, book_columns
 
 TAQ_TICK_COLUMNS = ["top_changed", "time_ns", "run", "type", "size", "price", "direction", *book_columns(1)]
 _IN_DOLLARS = ("tick_size", "ask_price", "bid_price", "trade_price")

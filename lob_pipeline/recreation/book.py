@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.lobster import LOT, SIDES
+from lob_pipeline.market.schema import LOT, SIDES
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Model

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.snapshots import ladder_sizes
 from lob_pipeline.market.taq import Taq, is_taq_row, taq_from_ticks
 

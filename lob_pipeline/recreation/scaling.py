@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.lobster import LOT, SIDES
+from lob_pipeline.market.schema import LOT, SIDES
 from lob_pipeline.market.snapshots import LEVELS
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.imports.importing import Imports
 from lob_pipeline.store.results import Results
 
 

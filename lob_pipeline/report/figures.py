@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lob_pipeline.market.calendar import HOUR
-from lob_pipeline.market.lobster import PRICE_UNITS
+from lob_pipeline.market.schema import PRICE_UNITS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.report.statistics import correlation
 

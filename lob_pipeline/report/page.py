@@ -9,12 +9,12 @@ import jinja2
 import pandas as pd
 
 from lob_pipeline.errors import LobError, suggestion
-from lob_pipeline.market.names import is_simulated
+from lob_pipeline.market.symbols import is_simulated
 from lob_pipeline.report import figures, tables
 from lob_pipeline.report.collecting import Gathered, gather
 from lob_pipeline.report.findings import findings
-from lob_pipeline.store.catalog import query_rows
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.views.catalog import query_rows
 
 
 class Section(NamedTuple):

@@ -1,28 +1,28 @@
-"""The steps that make up each asset's partition."""
+"""The tasks that make up each asset's partition."""
 
 import datetime as dt
 import functools
 from collections.abc import Callable
 from typing import Any
 
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Stage, Task
 from lob_pipeline.errors import NotEnoughData
-from lob_pipeline.market.lobster import SIDES
-from lob_pipeline.stages.backtests import BACKTESTS, YARDSTICKS
-from lob_pipeline.stages.days import SNAPSHOTS, TICKS
-from lob_pipeline.stages.experiments import SHUFFLED, TRANSFERS, TRENDS
-from lob_pipeline.stages.folds import FOLDS, timeline
-from lob_pipeline.stages.packages import CHAMPIONS, PACKAGES, champions_step
-from lob_pipeline.stages.plan import Plan
-from lob_pipeline.stages.policies import POLICIES, TRIALS
-from lob_pipeline.stages.pooling import POOLED_PACKAGES
-from lob_pipeline.stages.recreating import RECREATED_BOOKS
-from lob_pipeline.stages.recreation import EVALUATIONS, MODELS, model_arguments
-from lob_pipeline.stages.samples import STANDARDIZED, WINDOWS
-from lob_pipeline.stages.segments import SEGMENTS
-from lob_pipeline.stages.steps import Stage, Step
+from lob_pipeline.market.schema import SIDES
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
+from lob_pipeline.stages.market.folds import FOLDS, timeline
+from lob_pipeline.stages.recreation.packages import CHAMPIONS, PACKAGES, champions_task
+from lob_pipeline.stages.recreation.pooling import POOLED_PACKAGES
+from lob_pipeline.stages.recreation.recreating import RECREATED_BOOKS
+from lob_pipeline.stages.recreation.samples import STANDARDIZED, WINDOWS
+from lob_pipeline.stages.recreation.training import EVALUATIONS, MODELS, model_arguments
 from lob_pipeline.stages.studies import STUDIES
+from lob_pipeline.stages.studies.experiments import SHUFFLED, TRANSFERS, TRENDS
 from lob_pipeline.stages.studies.ladder import POOLS
 from lob_pipeline.stages.studies.study import Study
+from lob_pipeline.stages.trading.backtests import BACKTESTS, YARDSTICKS
+from lob_pipeline.stages.trading.policies import POLICIES, TRIALS
+from lob_pipeline.stages.trading.segments import SEGMENTS
 
 ACROSS_SYMBOLS = (TRANSFERS, POOLED_PACKAGES, POOLS, RECREATED_BOOKS, *(study.stage for study in STUDIES.values()))
 STAGES = (
@@ -33,7 +33,7 @@ STAGES = (
 )
 
 # (plan, date, own_fold). With `own_fold`, the date gets a fold of its own, whatever the retraining cadence.
-Work = Callable[[Plan, dt.date, bool], list[Step]]
+Link = Callable[[Plan, dt.date, bool], list[Task]]
 Arguments = list[dict[str, Any]]
 
 
@@ -50,39 +50,39 @@ def _fold_date(plan: Plan, branch: str, date: dt.date, own_fold: bool) -> dt.dat
     return date if own_fold else timeline(plan, branch).in_force(date)
 
 
-def _of_day(stage: Stage) -> Work:
-    return lambda plan, date, _: [plan.step(stage, date)]
+def _of_day(stage: Stage) -> Link:
+    return lambda plan, date, _: [plan.task(stage, date)]
 
 
-def _of_fold(stage: Stage, branch: str, arguments: Callable[[Plan], Arguments] = lambda _: [{}]) -> Work:
-    def work(plan: Plan, date: dt.date, own_fold: bool) -> list[Step]:
-        return [plan.step(stage, _fold_date(plan, branch, date, own_fold), **each) for each in arguments(plan)]
+def _of_fold(stage: Stage, branch: str, arguments: Callable[[Plan], Arguments] = lambda _: [{}]) -> Link:
+    def work(plan: Plan, date: dt.date, own_fold: bool) -> list[Task]:
+        return [plan.task(stage, _fold_date(plan, branch, date, own_fold), **each) for each in arguments(plan)]
 
     return work
 
 
-def _scored(stage: Stage, branch: str, arguments: Callable[[Plan], Arguments]) -> Work:
-    def work(plan: Plan, date: dt.date, own_fold: bool) -> list[Step]:
+def _scored(stage: Stage, branch: str, arguments: Callable[[Plan], Arguments]) -> Link:
+    def work(plan: Plan, date: dt.date, own_fold: bool) -> list[Task]:
         fold_date = _fold_date(plan, branch, date, own_fold)
         # A fold's own scores come with its first use, whichever date that is.
         dates = dict.fromkeys([date, fold_date])
-        return [plan.step(stage, day, fold_date=str(fold_date), **each) for day in dates for each in arguments(plan)]
+        return [plan.task(stage, day, fold_date=str(fold_date), **each) for day in dates for each in arguments(plan)]
 
     return work
 
 
-def _of_study(study: Study) -> Work:
+def _of_study(study: Study) -> Link:
     """A backfill of every asset must not run every study on every day."""
 
-    def work(plan: Plan, date: dt.date, own_fold: bool) -> list[Step]:
+    def work(plan: Plan, date: dt.date, own_fold: bool) -> list[Task]:
         if not own_fold and date != max(timeline(plan, study.branch).days, default=date):
             raise NotEnoughData("studies run on a symbol's latest day; set own_fold to run one here")
-        return [plan.step(study.stage, date)]
+        return [plan.task(study.stage, date)]
 
     return work
 
 
-CHAIN: dict[str, dict[str, Work]] = {
+CHAIN: dict[str, dict[str, Link]] = {
     "market": {"ticks": _of_day(TICKS), "snapshots": _of_day(SNAPSHOTS)},
     "recreation": {
         "recreation_fold": _of_fold(FOLDS, "recreation", lambda _: [{"branch": "recreation"}]),
@@ -92,7 +92,7 @@ CHAIN: dict[str, dict[str, Work]] = {
             f"{side}_models": _of_fold(MODELS, "recreation", functools.partial(chosen_models, sides=(side,)))
             for side in SIDES
         },
-        "champions": lambda plan, date, own: [champions_step(plan, _fold_date(plan, "recreation", date, own))],
+        "champions": lambda plan, date, own: [champions_task(plan, _fold_date(plan, "recreation", date, own))],
         "recreation_scores": _scored(EVALUATIONS, "recreation", chosen_models),
     },
     "recreated": {"recreated_book": _of_day(RECREATED_BOOKS)},

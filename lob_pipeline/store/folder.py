@@ -76,6 +76,9 @@ class DataFolder:
     def imported(self) -> Path:
         return self.root / "imported"
 
+    def imported_file(self, symbol: str, digest: str | None) -> Path:
+        return self.imported / symbol / f"{digest}.parquet"
+
     @property
     def results(self) -> Path:
         return self.root / "results"

@@ -7,7 +7,7 @@ from pathlib import Path
 import filelock
 
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.imports.importing import Imports
 from lob_pipeline.store.results import Results
 
 

@@ -11,8 +11,8 @@ from lob_pipeline.defs.automation import killed_runs, on_arrival
 from lob_pipeline.defs.orphans import holder_tags
 from lob_pipeline.defs.partitions import DAYS, range_tags
 from lob_pipeline.market import calendar
-from lob_pipeline.stages.pipeline import WORK
-from lob_pipeline.store.imports import Imports
+from lob_pipeline.pipeline.pipeline import WORK
+from lob_pipeline.store.imports.importing import Imports
 from lob_pipeline_tests.helpers import DATE, select, simulated_days, small_folder
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from lob_pipeline import api
 from lob_pipeline.store.folder import FORMAT_VERSION, DataFolder
-from lob_pipeline.store.tracking import Tracker, embedded_uri
+from lob_pipeline.tracking.tracker import Tracker, embedded_uri
 from lob_pipeline_tests.formats.write import totals
 from lob_pipeline_tests.helpers import lob, select
 

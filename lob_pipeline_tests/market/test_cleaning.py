@@ -5,7 +5,7 @@ import pytest
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.calendar import HOUR, MINUTE
-from lob_pipeline.market.lobster import EMPTY_PRICE
+from lob_pipeline.market.schema import EMPTY_PRICE
 from lob_pipeline_tests.helpers import TEN, clean, simulated_days
 
 QUOTE = [100_100, 5, 100_000, 7]

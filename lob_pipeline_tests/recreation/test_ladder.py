@@ -4,11 +4,12 @@ import math
 import numpy as np
 import pytest
 
-from lob_pipeline.recreation import models, price_memory
+from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.ladder import price_memory
+from lob_pipeline.recreation.ladder.price_memory import PRICE_SIZES, feature_blocks
 from lob_pipeline.recreation.models.base import Setup
 from lob_pipeline.recreation.models.ladder import least_absolute_ridge
-from lob_pipeline.recreation.price_memory import PRICE_SIZES, feature_blocks
 from lob_pipeline_tests.helpers import taq_of
 
 

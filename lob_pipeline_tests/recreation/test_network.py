@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from lob_pipeline.recreation.fused_scan import fused_scan
-from lob_pipeline.recreation.network import Architecture, Lobrm, Recurrence, plain_scan
+from lob_pipeline.recreation.lobrm.fused_scan import fused_scan
+from lob_pipeline.recreation.lobrm.network import Architecture, Lobrm, Recurrence, plain_scan
 from lob_pipeline.recreation.scaling import Scale
 from lob_pipeline.recreation.windows import Batch, OneHots, Windows, encoded_width
 from lob_pipeline.settings import SampleSettings

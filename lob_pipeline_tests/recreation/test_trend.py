@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from lob_pipeline.recreation.trend import Stretch, fit_trend, trend_samples
+from lob_pipeline.recreation.lobrm.trend import Stretch, fit_trend, trend_samples
 from lob_pipeline.settings import LobrmSettings
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from lob_pipeline.recreation.network import dense
+from lob_pipeline.recreation.lobrm.network import dense
 from lob_pipeline.recreation.scaling import Scale
 from lob_pipeline.recreation.windows import Windows, smooth_interval, window_ends
 from lob_pipeline.settings import SampleSettings

@@ -3,8 +3,8 @@ import datetime as dt
 import pytest
 
 from lob_pipeline.configuration import Configuration
-from lob_pipeline.stages.checks import CHECKS
-from lob_pipeline.stages.plan import Plans
+from lob_pipeline.engine.plan import Plans
+from lob_pipeline.pipeline.checks import CHECKS
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Results, Slot
 

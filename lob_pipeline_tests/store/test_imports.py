@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lob_pipeline.errors import LobError
-from lob_pipeline.market import conversion
-from lob_pipeline.market.lobster import write_pair
-from lob_pipeline.market.names import parse_name
-from lob_pipeline.market.parsing import parse_block, read_layout
+from lob_pipeline.formats.lobster import conversion
+from lob_pipeline.formats.lobster.names import parse_name
+from lob_pipeline.formats.lobster.parsing import parse_block, read_layout
+from lob_pipeline.formats.lobster.writing import write_pair
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports import Imports
+from lob_pipeline.store.imports.importing import Imports
 from lob_pipeline_tests.helpers import DATE, simulated_days
 
 DAY = simulated_days(rows=2000)[0]

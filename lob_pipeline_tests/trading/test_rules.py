@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as sb3_check
 
 from lob_pipeline.settings import RuleSettings
-from lob_pipeline.trading.backtest import day_totals, trade_columns
-from lob_pipeline.trading.environment import TradingEnv
-from lob_pipeline.trading.rules import BUY, SELL, STAY, STOP
-from lob_pipeline.trading.tape import make_tape
-from lob_pipeline.trading.ticks import ticks_from_table
-from lob_pipeline.trading.training import future_marks
-from lob_pipeline.trading.yardsticks import follow
+from lob_pipeline.trading.ppo.training import future_marks
+from lob_pipeline.trading.simulation.backtest import day_totals, trade_columns
+from lob_pipeline.trading.simulation.book_rows import ticks_from_table
+from lob_pipeline.trading.simulation.environment import TradingEnv
+from lob_pipeline.trading.simulation.rules import BUY, SELL, STAY, STOP
+from lob_pipeline.trading.simulation.tape import make_tape
+from lob_pipeline.trading.strategies.yardsticks import follow
 from lob_pipeline_tests.helpers import TEN, UNSCALED, simulated_ticks, ticks_of
 
 

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lob_pipeline.settings import PpoSettings, RuleSettings
-from lob_pipeline.trading.backtest import intraday_columns, trade_columns
-from lob_pipeline.trading.rules import BUY, SELL, STAY
-from lob_pipeline.trading.tape import make_tape
-from lob_pipeline.trading.tuning import suggest
-from lob_pipeline.trading.yardsticks import Thresholds, follow, play_yardstick
+from lob_pipeline.trading.ppo.tuning import suggest
+from lob_pipeline.trading.simulation.backtest import intraday_columns, trade_columns
+from lob_pipeline.trading.simulation.rules import BUY, SELL, STAY
+from lob_pipeline.trading.simulation.tape import make_tape
+from lob_pipeline.trading.strategies.yardsticks import Thresholds, follow, play_yardstick
 from lob_pipeline_tests.helpers import UNSCALED, ticks_of
 
 

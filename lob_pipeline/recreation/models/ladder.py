@@ -8,13 +8,13 @@ import numpy as np
 import xgboost
 
 from lob_pipeline.market.calendar import SECOND
-from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.ladder.price_memory import BOOK_SIZES, FEATURES, PRICE_SIZES, feature_blocks
 from lob_pipeline.recreation.models.base import Curves, Model
 from lob_pipeline.recreation.models.boosting import booster_bytes, load_booster
-from lob_pipeline.recreation.price_memory import BOOK_SIZES, FEATURES, PRICE_SIZES, feature_blocks
 
 _CLOCK = 5 * SECOND  # it also learns at these intervals, so that it serves quiet moments as well as trade times
 _MOST_ROWS = 40_000  # of each side

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.examples import Examples
-from lob_pipeline.recreation.fused_scan import fused_scan
+from lob_pipeline.recreation.lobrm.fused_scan import fused_scan
+from lob_pipeline.recreation.lobrm.network import Architecture, Lobrm, dense, perceptron, plain_scan
+from lob_pipeline.recreation.lobrm.training import Dataset, Trainer, choose_device, infer, seeded
 from lob_pipeline.recreation.models.base import Curves, Model
-from lob_pipeline.recreation.network import Architecture, Lobrm, dense, perceptron, plain_scan
-from lob_pipeline.recreation.training import Dataset, Trainer, choose_device, infer, seeded
 from lob_pipeline.recreation.windows import Batch, OneHots, Windows, encoded_width
 
 

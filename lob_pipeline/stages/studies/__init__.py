@@ -1,4 +1,4 @@
-"""The papers' experiments. Each is one step that gathers trainings into a table and figures."""
+"""The papers' experiments. Each is one task that gathers trainings into a table and figures."""
 
 from lob_pipeline.stages.studies import costs, ladder, recreation, trading
 

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lob_pipeline.market.lobster import PRICE_UNITS
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Info, Work
+from lob_pipeline.market.schema import PRICE_UNITS
 from lob_pipeline.settings import FillModel
-from lob_pipeline.stages.backtests import PLAY_SETTINGS, YARDSTICKS, player
-from lob_pipeline.stages.folds import day_steps, timeline
-from lob_pipeline.stages.plan import Plan
-from lob_pipeline.stages.segments import load_ticks, scaling_of
-from lob_pipeline.stages.steps import Info, Job
+from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.studies.study import Needs, Study
 from lob_pipeline.stages.studies.trading import MAIN_STATE, backtests
-from lob_pipeline.trading.tape import make_tape
+from lob_pipeline.stages.trading.backtests import PLAY_SETTINGS, YARDSTICKS, player
+from lob_pipeline.stages.trading.segments import load_ticks, scaling_of
+from lob_pipeline.trading.simulation.tape import make_tape
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,19 +27,19 @@ _RULES: dict[str, FillModel] = {"imbalance, tuned for paper fills": "paper", "im
 
 
 def _needs(plan: Plan, date: dt.date) -> Needs:
-    policies = [step.needs["policy"][0] for step in backtests(plan, date, "ppo_tuned", MAIN_STATE)]
-    days = day_steps(plan, timeline(plan, "trading").fold(date).test)
-    return {"policies": policies, "yardsticks": [plan.step(YARDSTICKS, date)], **days}
+    policies = [task.needs["policy"][0] for task in backtests(plan, date, "ppo_tuned", MAIN_STATE)]
+    days = day_tasks(plan, timeline(plan, "trading").fold(date).test)
+    return {"policies": policies, "yardsticks": [plan.task(YARDSTICKS, date)], **days}
 
 
-def _sweep(job: Job) -> dict[tuple[str, float | None, float], np.ndarray]:
+def _sweep(work: Work) -> dict[tuple[str, float | None, float], np.ndarray]:
     """Trades and net profit, as means over seeds, by strategy, latency (None for the next row) and fee."""
-    study, rules, yardsticks = job.settings.study, job.settings.trading.rules, job.input("yardsticks")
-    players = {name: [player(job, yardsticks, "imbalance", 0)] for name in _RULES}
-    players[_POLICY] = [player(job, policy, "ppo", policy.arguments["seed"]) for policy in job.inputs["policies"]]
+    study, rules, yardsticks = work.settings.study, work.settings.trading.rules, work.input("yardsticks")
+    players = {name: [player(work, yardsticks, "imbalance", 0)] for name in _RULES}
+    players[_POLICY] = [player(work, policy, "ppo", policy.arguments["seed"]) for policy in work.inputs["policies"]]
     totals: dict[Any, np.ndarray] = collections.defaultdict(lambda: np.zeros(2))
-    for span in job.facts["parts"]["test"]:
-        ticks = load_ticks(job, span)
+    for span in work.facts["parts"]["test"]:
+        ticks = load_ticks(work, span)
         for latency in (None, *sorted(study.latencies_ms)):
             timing = rules.model_copy(update={"latency_ms": latency or 0})
             tape = make_tape(ticks, scaling_of(yardsticks), "paper" if latency is None else "realistic", timing)
@@ -51,11 +51,11 @@ def _sweep(job: Job) -> dict[tuple[str, float | None, float], np.ndarray]:
     return totals
 
 
-def _rows(job: Job) -> Iterator[Info]:
-    totals, tick = _sweep(job), job.input("ticks").info["tick_size"] / PRICE_UNITS
+def _rows(work: Work) -> Iterator[Info]:
+    totals, tick = _sweep(work), work.input("ticks").info["tick_size"] / PRICE_UNITS
     for (name, latency, fee), (trades, profit) in totals.items():
         free_trades, gross = totals[name, latency, 0]
-        losing = (ms for ms in sorted(job.settings.study.latencies_ms) if totals[name, ms, fee][1] <= 0)
+        losing = (ms for ms in sorted(work.settings.study.latencies_ms) if totals[name, ms, fee][1] <= 0)
         yield {
             "variant": name,
             "latency_ms": latency,
@@ -67,7 +67,7 @@ def _rows(job: Job) -> Iterator[Info]:
         }
 
 
-def _draw(_: Job, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw(_: Work, table: "pd.DataFrame") -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     return {"costs": figures.costs(table)}

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.errors import NotEnoughData
-from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.book import interval
 from lob_pipeline.recreation.models.base import load_model
-from lob_pipeline.stages.experiments import conclude, fold_recipe
-from lob_pipeline.stages.folds import day_steps, timeline
-from lob_pipeline.stages.packages import PACKAGES
-from lob_pipeline.stages.plan import Plan
-from lob_pipeline.stages.pooling import POOLED_MODEL, load_members, member_folds, member_needs
-from lob_pipeline.stages.recreation import new_model
-from lob_pipeline.stages.samples import SAMPLE_SETTINGS, load_part
-from lob_pipeline.stages.steps import Info, Job, Recipe, Stage
+from lob_pipeline.stages.market.folds import day_tasks, timeline
+from lob_pipeline.stages.recreation.packages import PACKAGES
+from lob_pipeline.stages.recreation.pooling import POOLED_MODEL, load_members, member_folds, member_needs
+from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, load_part
+from lob_pipeline.stages.recreation.training import new_model
+from lob_pipeline.stages.studies.experiments import conclude, fold_recipe
 from lob_pipeline.stages.studies.recreation import comparison, for_each_model, scored
 from lob_pipeline.stages.studies.study import Needs, Study
 
@@ -46,11 +46,11 @@ def _plan_pool(plan: Plan, date: dt.date, side: str, model: str, seed: int, leav
     )
 
 
-def _pool(job: Job) -> Info:
-    model, side = new_model(job), job.arguments["side"]
-    train, started = load_members(job, "train", side), time.perf_counter()
+def _pool(work: Work) -> Info:
+    model, side = new_model(work), work.arguments["side"]
+    train, started = load_members(work, "train", side), time.perf_counter()
     curves = model.fit(train, [])
-    return conclude(job, model, load_part(job, "test", side), curves, time.perf_counter() - started)
+    return conclude(work, model, load_part(work, "test", side), curves, time.perf_counter() - started)
 
 
 POOLS = Stage("pools", _plan_pool, _pool, tracked=True)
@@ -64,13 +64,13 @@ def _poolings(plan: Plan, date: dt.date) -> Needs:
 
 def _packages(plan: Plan, date: dt.date) -> Needs:
     seed = plan.settings.study.seeds[0]
-    needs = {side: [plan.step(PACKAGES, date, side=side, model="ladder", seed=seed)] for side in SIDES}
-    return needs | day_steps(plan, timeline(plan, "recreation").fold(date).test)
+    needs = {side: [plan.task(PACKAGES, date, side=side, model="ladder", seed=seed)] for side in SIDES}
+    return needs | day_tasks(plan, timeline(plan, "recreation").fold(date).test)
 
 
-def _coverage(job: Job) -> Iterator[Info]:
+def _coverage(work: Work) -> Iterator[Info]:
     for side in SIDES:
-        model, days = load_model(job.input(side).path / "model"), load_part(job, "test", side).values()
+        model, days = load_model(work.input(side).path / "model"), load_part(work, "test", side).values()
         low, high = interval(np.concatenate([model.sizes(day.taq, day.rows) for day in days]), model)
         actual = np.concatenate([day.labels for day in days])
         for level, (inside, width) in enumerate(
@@ -79,17 +79,17 @@ def _coverage(job: Job) -> Iterator[Info]:
             yield {"side": side, "level": level, "coverage": inside.mean(), "width_shares": width.mean()}
 
 
-def _heat_maps(job: Job, _: "pd.DataFrame") -> dict[str, Any]:
+def _heat_maps(work: Work, _: "pd.DataFrame") -> dict[str, Any]:
     from lob_pipeline.report import figures
 
-    date, day = [*load_part(job, "test", "ask").items()][-1]
+    date, day = [*load_part(work, "test", "ask").items()][-1]
     times = np.linspace(day.taq.time_ns[day.start], day.taq.time_ns[-1], _COLUMNS_OF_PIXELS)
     rows = np.searchsorted(day.taq.time_ns, times, "right") - 1
     depths = {
         "true": {side: day.depth[side][rows] for side in SIDES},
-        "recreated": {side: load_model(job.input(side).path / "model").sizes(day.taq, rows) for side in SIDES},
+        "recreated": {side: load_model(work.input(side).path / "model").sizes(day.taq, rows) for side in SIDES},
     }
-    return {"heat_maps": figures.depth_heat_maps(f"{job.slot.symbol} {date}", times, day.taq.select(rows), depths)}
+    return {"heat_maps": figures.depth_heat_maps(f"{work.slot.symbol} {date}", times, day.taq.select(rows), depths)}
 
 
 STUDIES = (

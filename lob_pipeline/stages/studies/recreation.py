@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Info, Stage, Task, Work, read_table
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.intervals import Interval, interval_of_total
 from lob_pipeline.market.calendar import HOUR
-from lob_pipeline.market.lobster import SIDES
+from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.models import FLOORS, MAIN_MODEL
-from lob_pipeline.stages.experiments import SHUFFLED, TRANSFERS, TRENDS, transfer_source
-from lob_pipeline.stages.folds import timeline
-from lob_pipeline.stages.plan import Plan
-from lob_pipeline.stages.recreation import EVALUATIONS, MODELS, model_arguments
-from lob_pipeline.stages.samples import SAMPLE_SETTINGS, STANDARDIZED
-from lob_pipeline.stages.steps import Info, Job, Stage, Step, read_table
+from lob_pipeline.stages.market.folds import timeline
+from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, STANDARDIZED
+from lob_pipeline.stages.recreation.training import EVALUATIONS, MODELS, model_arguments
+from lob_pipeline.stages.studies.experiments import SHUFFLED, TRANSFERS, TRENDS, transfer_source
 from lob_pipeline.stages.studies.study import Needs, Study, frame
 
 if TYPE_CHECKING:
@@ -28,11 +28,11 @@ _TRAINING_DAYS = (1, 2, 3, 10, 20, 40, 60)
 _FEWEST_IN_AN_HOUR = 20
 
 
-def for_each_model(plan: Plan, stage: Stage, date: dt.date, model: str, **more: Any) -> list[Step]:
+def for_each_model(plan: Plan, stage: Stage, date: dt.date, model: str, **more: Any) -> list[Task]:
     study = plan.settings.study
     seeds = study.seeds[: study.ode_seeds] if model == "lobrm_ode" else study.seeds
     first = {"fold_date": str(date)} if stage is EVALUATIONS else {}
-    return [plan.step(stage, date, **first, **each, **more) for each in model_arguments((model,), seeds)]
+    return [plan.task(stage, date, **first, **each, **more) for each in model_arguments((model,), seeds)]
 
 
 def scored(plan: Plan, date: dt.date, *names: str) -> Needs:
@@ -49,9 +49,9 @@ def _sample_errors(predictions: "pd.DataFrame") -> "pd.Series":
     return predictions.assign(error=np.abs(predicted - actual).mean(axis=1)).groupby(["day", "time_ns"]).error.mean()
 
 
-def _compare(job: Job) -> Iterator[Info]:
+def _compare(work: Work) -> Iterator[Info]:
     """Test scores of each variant, and its paired difference from the first."""
-    variants = {name: results for name, results in job.inputs.items() if not name.startswith("_")}
+    variants = {name: results for name, results in work.inputs.items() if not name.startswith("_")}
     for side in SIDES:
         reference: Any = None
         for variant, results in variants.items():
@@ -74,18 +74,18 @@ def _compare(job: Job) -> Iterator[Info]:
                 verdict = "leaky"
             else:
                 paired = (errors - reference) / len(errors)
-                days, window = paired.index.get_level_values("day").to_numpy(), job.settings.recreation.samples.window
+                days, window = paired.index.get_level_values("day").to_numpy(), work.settings.recreation.samples.window
                 interval, difference = interval_of_total(paired.to_numpy(), days, window), paired.sum()
                 verdict = interval.verdict("worse", "better")
             yield row | interval._asdict() | {"difference_shares": difference, "verdict": verdict}
 
 
-def _draw_comparison(job: Job, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw_comparison(work: Work, table: "pd.DataFrame") -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     drawn = {"errors": figures.errors_by_variant(table)}
-    if "_curves" in job.inputs:
-        drawn["loss_curves"] = figures.loss_curves(frame(job.inputs["_curves"], "training_curves"), job.slot.symbol)
+    if "_curves" in work.inputs:
+        drawn["loss_curves"] = figures.loss_curves(frame(work.inputs["_curves"], "training_curves"), work.slot.symbol)
     return drawn
 
 
@@ -133,11 +133,11 @@ def _splits(plan: Plan, date: dt.date) -> Needs:
     }
 
 
-def _hourly(job: Job) -> Iterator[Info]:
+def _hourly(work: Work) -> Iterator[Info]:
     from lob_pipeline.report.statistics import correlation
 
     hours, samples = (
-        frame(job.inputs[MAIN_MODEL], name).query("split == 'test'") for name in ("hourly_scores", "predictions")
+        frame(work.inputs[MAIN_MODEL], name).query("split == 'test'") for name in ("hourly_scores", "predictions")
     )
     keys = ["side", "day", "hour"]
     hours = (
@@ -153,7 +153,7 @@ def _hourly(job: Job) -> Iterator[Info]:
         yield {"side": side, "day": day, "hour": hour, **row, "samples": int(row.samples), **whole}
 
 
-def _draw_hourly(_: Job, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw_hourly(_: Work, table: "pd.DataFrame") -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     return {"hourly_loss": figures.hourly_loss(table)}
@@ -164,14 +164,14 @@ def _trends(plan: Plan, date: dt.date) -> Needs:
     seeds = plan.settings.study.seeds
     return {
         f"{encoding} {scaling}": [
-            plan.step(TRENDS, date, encoding=encoding, scaling=scaling, seed=seed) for seed in seeds
+            plan.task(TRENDS, date, encoding=encoding, scaling=scaling, seed=seed) for seed in seeds
         ]
         for encoding, scaling in cells
     }
 
 
-def _trend_rows(job: Job) -> Iterator[Info]:
-    for results in job.inputs.values():
+def _trend_rows(work: Work) -> Iterator[Info]:
+    for results in work.inputs.values():
         means = {
             name: np.mean([result.info[name] for result in results]) for name in results[0].info if name != "mlflow"
         }
@@ -182,8 +182,8 @@ STUDIES = (
     Study(
         "volume_statistics",
         "recreation",
-        lambda plan, date: {"standardized": [plan.step(STANDARDIZED, date)]},
-        lambda job: read_table(job.input("standardized"), "volume_stats").to_pylist(),
+        lambda plan, date: {"standardized": [plan.task(STANDARDIZED, date)]},
+        lambda work: read_table(work.input("standardized"), "volume_stats").to_pylist(),
     ),
     comparison("model_comparison", _all_models),
     Study("hourly_loss", "recreation", lambda plan, date: scored(plan, date, MAIN_MODEL), _hourly, _draw_hourly),

@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work, read_table
 from lob_pipeline.errors import NotEnoughData
-from lob_pipeline.stages.folds import fold_facts, timeline
-from lob_pipeline.stages.plan import Plan
-from lob_pipeline.stages.segments import trading_facts
-from lob_pipeline.stages.steps import Info, Job, Recipe, Stage, Step, read_table
+from lob_pipeline.stages.market.folds import fold_facts, timeline
+from lob_pipeline.stages.trading.segments import trading_facts
 from lob_pipeline.store.results import Result
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-Needs = dict[str, list[Step]]
+Needs = dict[str, list[Task]]
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Study:
     name: str
     branch: str
     needs: Callable[[Plan, dt.date], Needs]
-    rows: Callable[[Job], Iterable[Mapping[str, Any]]]
-    draw: Callable[[Job, "pd.DataFrame"], Mapping[str, "Figure"]] = lambda _, __: {}
+    rows: Callable[[Work], Iterable[Mapping[str, Any]]]
+    draw: Callable[[Work, "pd.DataFrame"], Mapping[str, "Figure"]] = lambda _, __: {}
     settings: Sequence[str] = ()
     version: int = 1
 
@@ -50,21 +50,21 @@ class Study:
             return Recipe("study", facts=facts | {"lacking": str(reason)})
         return Recipe("study", needs, self.settings, facts)
 
-    def _conclude(self, job: Job) -> Info:
+    def _conclude(self, work: Work) -> Info:
         import pandas as pd
 
         from lob_pipeline.report.figures import save_png
 
-        if "lacking" in job.facts:
-            raise NotEnoughData(job.facts["lacking"])
+        if "lacking" in work.facts:
+            raise NotEnoughData(work.facts["lacking"])
         started = time.perf_counter()
-        job.write(self.table, ({**job.facts, **row} for row in self.rows(job)))
-        table, shown = pd.read_parquet(job.out / f"{self.table}.parquet"), job.out / "shown"
+        work.write(self.table, ({**work.facts, **row} for row in self.rows(work)))
+        table, shown = pd.read_parquet(work.out / f"{self.table}.parquet"), work.out / "shown"
         shown.mkdir()
         table.to_csv(shown / f"{self.name}.csv", index=False)
-        for name, figure in self.draw(job, table.assign(symbol=job.slot.symbol)).items():
+        for name, figure in self.draw(work, table.assign(symbol=work.slot.symbol)).items():
             save_png(figure, shown / f"{name}.png")
-        return {"rows": len(table), "mlflow": job.track(self.table, time.perf_counter() - started, artifacts=shown)}
+        return {"rows": len(table), "mlflow": work.track(self.table, time.perf_counter() - started, artifacts=shown)}
 
 
 def frame(results: Iterable[Result], table: str) -> "pd.DataFrame":

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lob_pipeline.configuration import Flat
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Info, Task, Work
 from lob_pipeline.intervals import Interval, interval_of_total
-from lob_pipeline.stages.backtests import BACKTESTS
-from lob_pipeline.stages.plan import Plan
-from lob_pipeline.stages.policies import trial_steps
-from lob_pipeline.stages.steps import Info, Job, Step
 from lob_pipeline.stages.studies.study import Needs, Study, frame
+from lob_pipeline.stages.trading.backtests import BACKTESTS
+from lob_pipeline.stages.trading.policies import trial_tasks
 from lob_pipeline.store.results import Result
-from lob_pipeline.trading.tape import FILL_MODELS
+from lob_pipeline.trading.simulation.tape import FILL_MODELS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,10 +25,10 @@ _YARDSTICKS = ("imbalance", "buy_and_hold", "random", "never_trade", "hindsight"
 _BLOCK_MINUTES = 10
 
 
-def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None) -> list[Step]:
+def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None) -> list[Task]:
     seeds = plan.settings.study.trading_seeds if state or strategy == "random" else (0,)
     return [
-        plan.step(BACKTESTS, date, fold_date=str(date), strategy=strategy, state=state, seed=seed) for seed in seeds
+        plan.task(BACKTESTS, date, fold_date=str(date), strategy=strategy, state=state, seed=seed) for seed in seeds
     ]
 
 
@@ -64,12 +64,12 @@ def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -
     }
 
 
-def _compare(job: Job) -> Iterator[Info]:
+def _compare(work: Work) -> Iterator[Info]:
     """A row for each variant's mean over seeds, set against the first variant's, and one for each of its seeds."""
     unpaired = dict.fromkeys(("difference_ticks", "difference_low", "difference_high", "difference_verdict"))
     for fill_model in FILL_MODELS:
         reference: Any = None
-        for variant, results in job.inputs.items():
+        for variant, results in work.inputs.items():
             minutes, paired = _by_minute(results, fill_model), unpaired
             if reference is None:
                 reference = minutes.mean(axis=1)
@@ -96,16 +96,16 @@ def _states(plan: Plan, date: dt.date) -> Needs:
     }
 
 
-def _draw_states(job: Job, _: "pd.DataFrame") -> dict[str, Any]:
+def _draw_states(work: Work, _: "pd.DataFrame") -> dict[str, Any]:
     from lob_pipeline.report import figures
 
-    policies = [result for state in STATES for result in job.inputs[f"ppo_tuned {state}"]]
+    policies = [result for state in STATES for result in work.inputs[f"ppo_tuned {state}"]]
     return {
-        "states": figures.trading_states(frame(policies, "intraday_pnl"), frame(policies, "trades"), job.slot.symbol)
+        "states": figures.trading_states(frame(policies, "intraday_pnl"), frame(policies, "trades"), work.slot.symbol)
     }
 
 
-def _draw_variants(_: Job, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw_variants(_: Work, table: "pd.DataFrame") -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     return {"profits": figures.profits_by_variant(table)}
@@ -119,11 +119,11 @@ def _variants(name: str, variants: dict[str, Flat]) -> Study:
 
 
 def _trials(plan: Plan, date: dt.date) -> Needs:
-    return {str(state): trial_steps(plan, date, state, plan.settings.trading.tuning.trials) for state in STATES}
+    return {str(state): trial_tasks(plan, date, state, plan.settings.trading.tuning.trials) for state in STATES}
 
 
-def _trial_rows(job: Job) -> Iterator[Info]:
-    for trials in job.inputs.values():
+def _trial_rows(work: Work) -> Iterator[Info]:
+    for trials in work.inputs.values():
         best = max(trials, key=lambda trial: trial.info["validation_net_ticks"])
         for trial in trials:
             values = {"weight_decay": 0, "shaping_horizon": 0} | trial.info["values"]

@@ -1,0 +1,167 @@
+"""The vocabulary of planned work: a stage, one task of it, and the work that a worker gets."""
+
+import contextlib
+import datetime as dt
+import functools
+import itertools
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lob_pipeline.configuration import Flat, build_settings, digest
+from lob_pipeline.errors import LobError, NotEnoughData, note_origin
+from lob_pipeline.resuming import SavedProgress
+from lob_pipeline.settings import Settings
+from lob_pipeline.store.failures import Failure, Failures
+from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.results import Result, Results, Slot
+from lob_pipeline.store.views.tables import TABLES
+from lob_pipeline.store.views.writing import write_table
+from lob_pipeline.tracking.tracker import Tracker, Training
+
+Info = dict[str, Any]  # what a result says of itself, as JSON
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What one task depends on. All but `after` and `hints` go into its key."""
+
+    branch: str
+    needs: Mapping[str, Sequence["Task"]] = field(default_factory=dict)
+    settings: Sequence[str] = ()  # dotted names or sections; the work sees defaults for the rest
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    after: Mapping[str, Sequence["Task"]] = field(default_factory=dict)  # read only in parts that the key covers
+    hints: Mapping[str, Any] = field(default_factory=dict)  # for messages
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    plan: Callable[..., Recipe]  # (plan, date, **arguments); raises NotEnoughData where there is no such work
+    compute: Callable[["Work"], Info]
+    version: int = 1  # raise it when a change to the code should refresh stored results
+    light: bool = False  # quick, and mostly outside the interpreter lock, so a thread will do
+    tracked: bool = False  # writes to MLflow
+    mirror: Callable[["Work", Info], None] | None = None  # tells MLflow of a result, whether computed or copied
+    optional: str | None = None  # the input of which some results may have been skipped
+    reports_faults: bool = False  # `compute` runs even when the work is set aside, and makes that its result
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    stage: Stage
+    slot: Slot
+    key: str
+    arguments: dict[str, Any]
+    values: Flat  # the settings that it reads
+    facts: Mapping[str, Any]
+    needs: Mapping[str, Sequence["Task"]]
+
+    def __str__(self) -> str:
+        details = f" ({', '.join(map(str, self.arguments.values()))})" if self.arguments else ""
+        return f"{self.slot.symbol} {self.slot.date} {self.stage.name}{details}"
+
+
+@dataclass
+class Work:
+    """A task with its inputs' results, as a worker gets it. `out` is the unpublished draft."""
+
+    folder: DataFolder
+    stage: Stage
+    slot: Slot
+    key: str
+    arguments: dict[str, Any]
+    values: Flat
+    facts: Mapping[str, Any]
+    inputs: dict[str, list[Result]]
+    runtime: Flat
+    tracking_uri: str
+    basis: str | None  # see `Results.publish`
+    set_aside: str | None = None  # why the work itself must not be tried again
+    out: Path = field(init=False)
+
+    @property
+    def settings(self) -> Settings:
+        return build_settings(self.values | self.runtime)
+
+    @property
+    def tracker(self) -> Tracker:
+        return Tracker(self.folder, self.tracking_uri)
+
+    @functools.cached_property
+    def progress(self) -> SavedProgress:
+        return SavedProgress(self.folder.checkpoints / self.key, self.runtime["runtime.checkpoint_seconds"])
+
+    def seconds_since(self, started: float) -> float:
+        """For a training, with the time that any interrupted attempts gave to it."""
+        return time.perf_counter() - started + self.progress.earlier_seconds
+
+    def input(self, name: str, date: dt.date | None = None) -> Result:
+        return next(result for result in self.inputs[name] if date in (None, result.slot.date))
+
+    def write(self, table: str, pieces: Iterable[Mapping[str, Any]]) -> None:
+        write_table(self.out, TABLES[table], pieces)
+
+    def track(self, experiment: str, seconds: float, parameters: Flat | None = None, **outcome: Any) -> dict[str, str]:
+        """Record this work's training in MLflow."""
+        slot = self.slot
+        data = digest([result.key for result in self.inputs.get("ticks") or itertools.chain(*self.inputs.values())])
+        tags = {"symbol": slot.symbol, "fold_date": slot.date, "settings_id": slot.settings_id}
+        tags["split_kind"] = self.facts["split_kind"]
+        name = " ".join(map(str, (slot.symbol, slot.date, *self.arguments.values())))
+        parameters = self.values | self.arguments | {"data_fingerprint": data} | (parameters or {})
+        return self.tracker.record(Training(experiment, name, self.key, seconds, parameters, tags, **outcome))
+
+
+def read_table(result: Result, table: str, columns: Sequence[str] | None = None) -> pa.Table:
+    return pq.ParquetFile(result.path / f"{table}.parquet").read(columns)
+
+
+def _compute(work: Work) -> Info:
+    """The result's manifest."""
+    inputs, results = list(itertools.chain(*work.inputs.values())), Results(work.folder)
+    needed = (result for name, group in work.inputs.items() if name != work.stage.optional for result in group)
+    skipped, info = next((result.skipped for result in needed if result.skipped), None), {}
+    if work.set_aside and not work.stage.reports_faults:
+        skipped = work.set_aside
+    try:
+        info = {} if skipped else work.stage.compute(work)
+    except NotEnoughData as reason:
+        skipped = str(reason)
+    except StopIteration as error:  # asyncio cannot pass it on, and would wait for ever
+        raise RuntimeError("an iterator ran out") from error
+    except FileNotFoundError:
+        if all(results.current(result.slot, result.key) for result in inputs):
+            raise
+    except Exception as error:
+        note_origin(error)
+        raise
+    if not all(results.current(result.slot, result.key) for result in inputs):
+        raise LobError("Another command replaced its inputs while it ran. Run it again.")
+    set_aside = bool(work.set_aside) or any(result.set_aside for result in inputs)
+    return {"key": work.key, "arguments": work.arguments, "info": info, "skipped": skipped, "set_aside": set_aside}
+
+
+def run_work(work: Work) -> Result:
+    """Compute and publish, unless another process has done so or a result with this key lies elsewhere."""
+    results, failures = Results(work.folder), Failures(work.folder)
+    with work.folder.scratch(work.key) as work.out:
+        if finished := results.current(work.slot, work.key):
+            return finished
+        failures.clear(work.slot)
+        manifest = results.copy_twin(work.slot, work.key, work.out) or _compute(work)
+        if work.set_aside and not work.stage.reports_faults:
+            failures.record(Failure(work.slot, work.key, work.arguments, work.set_aside, set_aside=True))
+        with contextlib.ExitStack() as stack:
+            if work.stage.mirror and not manifest["skipped"]:
+                # Until it is published, so that the next to mirror can see it.
+                stack.enter_context(work.folder.mirror_lock(work.slot.symbol))
+                work.stage.mirror(work, manifest["info"])
+            result = results.publish(work.slot, work.out, manifest, work.basis)
+        work.progress.discard()
+        return result

@@ -1,0 +1,1 @@
+"""One reader for each kind of file. Each ends in the columns of `market.schema`."""

@@ -1,0 +1,1 @@
+"""LOBSTER's pairs of CSV files, loose or in archives."""

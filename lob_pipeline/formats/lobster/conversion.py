@@ -1,0 +1,108 @@
+"""Streams one LOBSTER CSV file into uncleaned Parquet, in bounded memory."""
+
+import collections
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from lob_pipeline.errors import LobError
+from lob_pipeline.formats.lobster.names import Kind
+from lob_pipeline.formats.lobster.parsing import MAX_LINE_BYTES, ORIGINAL, Layout, RowError, parse_block, read_layout
+from lob_pipeline.market.parquet import TickWriter
+
+BLOCK_BYTES = 4 << 20
+MAX_ROWS = 100_000_000
+MAX_FILE_BYTES = 200_000_000_000
+BACKWARDS = "time runs backwards"
+_BLOCKS_IN_FLIGHT = 2
+_PARSERS = ThreadPoolExecutor(os.cpu_count())
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a file holds. The digest is of its numbers, so it survives a change of delimiter or line end."""
+
+    digest: str
+    rows: int
+    levels: int
+
+
+def check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise LobError(f"it unpacks to more than the limit of {MAX_FILE_BYTES // 10**9} GB. Request fewer levels.")
+
+
+class Converter:
+    """Takes a file's bytes in order through `write`, parses blocks of them on threads, then `finish`es."""
+
+    def __init__(self, kind: Kind, target: Path) -> None:
+        self._kind, self._target = kind, target
+        self._pending = b""
+        self._layout: Layout | None = None
+        self._writer: TickWriter | None = None
+        self._parsing: collections.deque[Future[pa.Table]] = collections.deque()
+        self._hashes: dict[str, xxhash.xxh3_128] = collections.defaultdict(xxhash.xxh3_128)
+        self._rows = self._bytes = self._last_time = 0
+
+    def write(self, data: bytes) -> None:
+        self._bytes += len(data)
+        check_size(self._bytes)
+        for start in range(0, len(data), BLOCK_BYTES):
+            self._pending += data[start : start + BLOCK_BYTES]
+            if len(self._pending) >= BLOCK_BYTES:
+                tail = len(self._pending) - MAX_LINE_BYTES
+                end = max(self._pending.rfind(mark, tail) for mark in (b"\n", b"\r")) + 1
+                if not end:
+                    raise LobError(f"it has a line longer than any LOBSTER row. {ORIGINAL}")
+                self._submit(end)
+
+    def finish(self) -> Content:
+        if self._pending or self._layout is None:
+            self._submit(len(self._pending))
+        while self._parsing:
+            self._store_next()
+        self.close()
+        assert self._layout is not None
+        digest = xxhash.xxh3_128(b"".join(column.digest() for column in self._hashes.values()))
+        return Content(digest.hexdigest(), self._rows, self._layout.fields // 4 * (self._kind == "orderbook"))
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+
+    def _submit(self, end: int) -> None:
+        start = 0
+        if self._layout is None:
+            self._layout, start = read_layout(self._pending[:MAX_LINE_BYTES], self._kind)
+            self._writer = TickWriter(self._target, self._layout.schema)
+        block, self._pending = memoryview(self._pending)[start:end], self._pending[end:]
+        self._parsing.append(_PARSERS.submit(parse_block, block, self._layout))
+        if len(self._parsing) > _BLOCKS_IN_FLIGHT:
+            self._store_next()
+
+    def _store_next(self) -> None:
+        try:
+            table = self._parsing.popleft().result()
+            if self._kind == "message":
+                self._check_order(table["time_ns"].to_numpy())
+        except RowError as error:
+            raise LobError(f"row {self._rows + error.line + 1}: {error}") from None
+        self._rows += len(table)
+        if self._rows > MAX_ROWS:
+            raise LobError(f"it has more than the limit of {MAX_ROWS:,} rows. Request fewer levels or hours.")
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            for chunk in column.chunks:
+                self._hashes[name].update(chunk.buffers()[1].slice(8 * chunk.offset, 8 * len(chunk)))
+        assert self._writer is not None
+        self._writer.write(table)
+
+    def _check_order(self, time_ns: np.ndarray) -> None:
+        backwards = np.flatnonzero(np.diff(time_ns, prepend=self._last_time) < 0)
+        if len(backwards):
+            raise RowError(int(backwards[0]), f"{BACKWARDS}; was the file sorted? {ORIGINAL}")
+        self._last_time = int(time_ns.max(initial=self._last_time))

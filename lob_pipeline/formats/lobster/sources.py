@@ -1,0 +1,194 @@
+"""Finds LOBSTER files in folders and archives, and passes over each source once."""
+
+import errno
+import gzip
+import os
+import uuid
+import zipfile
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lob_pipeline.errors import LobError
+from lob_pipeline.formats.lobster.conversion import BLOCK_BYTES, Content, Converter, check_size
+from lob_pipeline.formats.lobster.names import EXPECTED_NAME, RECREATED, FileName, parse_name
+from lob_pipeline.market.faults import Fault, fault_of
+
+_ARCHIVES = (".7z", ".zip")
+_PASSWORD = "it is password-protected. Unpack it yourself and use the CSV files."
+
+
+@dataclass(frozen=True)
+class Converted:
+    """One CSV file of a source: its Parquet copy, or why there is none."""
+
+    member: str  # the path inside an archive, or "" for a file on its own
+    name: FileName
+    parquet: Path
+    content: Content | None
+    error: str | None
+    fault: Fault | None
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What one source held."""
+
+    files: list[Converted]
+    skipped: list[str]  # members of an archive that look like data, but are not named as LOBSTER files
+
+
+def find_sources(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
+    """The archives and LOBSTER files at or under `paths`, and the CSV files that are named otherwise."""
+    sources, misnamed = [], []
+    for path in paths:
+        if not path.exists():
+            raise LobError(f"{path}: no such file or folder. Check the path.")
+        for file in _files_under(path) if path.is_dir() else [path.parent.resolve() / path.name]:
+            if file.suffix.lower() in _ARCHIVES or parse_name(file.name):
+                sources.append(file)
+            elif not path.is_dir():
+                raise LobError(f"{path}: not a LOBSTER file name. Name the pair {EXPECTED_NAME}.")
+            elif file.name.lower().endswith((".csv", ".csv.gz")):
+                misnamed.append(file)
+    return sorted(set(sources), key=str), sorted(misnamed)
+
+
+def _files_under(folder: Path) -> Iterable[Path]:
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        real = Path(parent).resolve()  # however its path is spelled, a file is one source
+        yield from (real / name for name in files if not name.startswith("."))
+
+
+class _Member:
+    """Converts one file as its bytes arrive. A fault in it spares the rest of its archive."""
+
+    def __init__(self, member: str, name: FileName, scratch: Path) -> None:
+        self._member, self._name = member, name
+        # Nothing in the target's name comes from the archive.
+        self._target = scratch / f"{uuid.uuid4().hex}.parquet"
+        self._converter = Converter(name.kind, self._target)
+        self._content: Content | None = None
+        self.error: str | None = None
+        self.fault: Fault | None = None
+
+    def attempt(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return None if self.error else action(*arguments)
+        except LobError as error:
+            self.error = str(error)
+            self.fault = fault_of(error)
+            self._converter.close()
+
+    def write(self, data: bytes) -> int:
+        if not self._target.parent.exists():
+            raise CancelledError  # the command has ended
+        self.attempt(self._converter.write, data)
+        return len(data)
+
+    def seekable(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._content = self._content or self.attempt(self._converter.finish)
+
+    def read_from(self, stream: Any, file_name: str) -> None:
+        if file_name.lower().endswith(".gz"):
+            stream = gzip.GzipFile(fileobj=stream)
+        while not self.error and (data := stream.read(BLOCK_BYTES)):
+            self.write(data)
+
+    def result(self) -> Converted:
+        self.close()
+        return Converted(self._member, self._name, self._target, self._content, self.error, self.fault)
+
+
+def convert_source(source: Path, scratch: Path) -> Delivery:
+    """Convert every LOBSTER file in `source` into `scratch`. Raises if the source as a whole is unreadable."""
+    skipped: list[str] = []
+
+    def open_member(member: str, size: int) -> _Member | None:
+        name = parse_name(member or source.name)
+        if name is None:
+            if _looks_like_data(member):
+                skipped.append(member)
+            return None
+        sink = _Member(member, name, scratch)
+        sink.attempt(check_size, size)
+        if f"_{RECREATED}" in Path(member or source.name).name.lower():
+            sink.error = "its depth is recreated, not observed, so nothing may learn from it. Move it elsewhere."
+            sink.fault = Fault.UNREADABLE
+        return sink
+
+    read = {".7z": _read_7z, ".zip": _read_zip}.get(source.suffix.lower(), _read_file)
+    try:
+        members = read(source, open_member)
+    except PermissionError:
+        raise LobError("it cannot be read. Check its permissions.") from None
+    except (LobError, MemoryError, CancelledError):
+        raise
+    except Exception as error:  # a damaged archive makes its library raise almost anything
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise LobError(f"it is damaged or incomplete ({error}). Download it again.") from None
+    if not members:
+        raise LobError(f"it holds no LOBSTER files. They are named {EXPECTED_NAME}.")
+    return Delivery([member.result() for member in members], skipped)
+
+
+def _looks_like_data(member: str) -> bool:
+    name = member.rpartition("/")[2].lower()
+    return not name.startswith(".") and name.endswith((".csv", ".csv.gz", *_ARCHIVES))
+
+
+_OpenMember = Callable[[str, int], _Member | None]
+
+
+def _read_file(source: Path, open_member: _OpenMember) -> list[_Member]:
+    member = open_member("", source.stat().st_size)
+    assert member is not None
+    with source.open("rb") as stream:
+        member.read_from(stream, source.name)
+    return [member]
+
+
+def _read_zip(source: Path, open_member: _OpenMember) -> list[_Member]:
+    members = []
+    with zipfile.ZipFile(source) as archive:
+        for entry in archive.infolist():
+            if member := open_member(entry.filename, entry.file_size):
+                if entry.flag_bits & 1:
+                    raise LobError(_PASSWORD)
+                with archive.open(entry) as stream:
+                    member.read_from(stream, entry.filename)
+                member.close()
+                members.append(member)
+    return members
+
+
+def _read_7z(source: Path, open_member: _OpenMember) -> list[_Member]:
+    import py7zr
+
+    members: dict[str, _Member] = {}
+
+    class Sinks(py7zr.io.WriterFactory):
+        def create(self, filename: str) -> Any:
+            return members[filename]
+
+    try:
+        with source.open("rb") as stream, py7zr.SevenZipFile(stream) as archive:
+            if archive.needs_password():
+                raise LobError(_PASSWORD)
+            entries = archive.list()
+            # A solid archive unpacks every member on the way to the last, wanted or not.
+            check_size(max((entry.uncompressed for entry in entries), default=0))
+            for entry in entries:
+                if member := open_member(entry.filename, entry.uncompressed):
+                    members[entry.filename] = member
+            archive.extract(targets=list(members), factory=Sinks())
+    except py7zr.exceptions.PasswordRequired:
+        raise LobError(_PASSWORD) from None
+    return list(members.values())

@@ -1,0 +1,1 @@
+"""A user's tables of trades and of quotes."""

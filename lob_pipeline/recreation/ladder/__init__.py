@@ -1,0 +1,1 @@
+"""What the ladder model remembers about each price."""

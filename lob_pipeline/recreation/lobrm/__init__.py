@@ -1,0 +1,1 @@
+"""The paper's network, its compiled scan, and its training."""

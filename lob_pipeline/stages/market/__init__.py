@@ -1,0 +1,1 @@
+"""From imported files to cleaned days and folds."""

@@ -1,0 +1,108 @@
+"""The tasks of one day: cleaned ticks, and snapshots."""
+
+import contextlib
+import datetime as dt
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
+from lob_pipeline.errors import LobError, NotEnoughData
+from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, Cleaner, DaySummary, tick_schema
+from lob_pipeline.market.faults import Fault, fault_of
+from lob_pipeline.market.parquet import TickWriter, row_groups
+from lob_pipeline.market.schema import Event
+from lob_pipeline.market.snapshots import DEPTH_TICK_COLUMNS, snapshots
+from lob_pipeline.store.results import Result
+
+_BATCH_ROWS = 32_768
+
+
+def _plan_ticks(plan: Plan, date: dt.date) -> Recipe:
+    if date not in plan.imported:
+        raise NotEnoughData("no file for this day")
+    day = plan.imported[date]
+    facts = {"message": day.message, "orderbook": day.orderbook, "error": day.error}
+    return Recipe("market", settings=["market"], facts=facts, hints={"origin": day.origin, "fault": day.fault})
+
+
+def _clean(work: Work) -> Info:
+    """A fault in the files is this day's result, so that it stops nothing else."""
+    if cause := work.set_aside or work.facts["error"]:
+        return asdict(DaySummary()) | {"error": cause, "fault": work.facts["fault"] or Fault.UNREADABLE}
+    try:
+        messages, book = (
+            pq.ParquetFile(work.folder.imported_file(work.slot.symbol, work.facts[kind]))
+            for kind in ("message", "orderbook")
+        )
+    except (FileNotFoundError, pa.ArrowInvalid):
+        raise LobError(
+            f"The import of {work.facts['origin']} is missing or damaged. Copy its files in again."
+        ) from None
+    levels, path = len(book.schema_arrow) // 4, work.out / "ticks.parquet"
+    try:
+        cleaner = Cleaner(messages.read(KEPT_MESSAGE_COLUMNS), work.slot.date, work.settings.market)
+        groups, start = row_groups(book, cleaner.rows_needed)
+        with contextlib.closing(TickWriter(path, tick_schema(levels))) as writer:
+            for batch in cleaner.ticks(book.iter_batches(_BATCH_ROWS, groups), start):
+                writer.write(batch)
+    except LobError as error:
+        path.unlink(missing_ok=True)
+        return asdict(DaySummary()) | {"error": f"{work.facts['origin']}: {error}", "fault": fault_of(error)}
+    return asdict(cleaner.summary) | {"error": None, "fault": None}
+
+
+TICKS = Stage("ticks", _plan_ticks, _clean, light=True, reports_faults=True)
+
+
+def tick_batches(ticks: Result, columns: list[str]) -> Iterator[pa.Table]:
+    file = pq.ParquetFile(ticks.path / "ticks.parquet")
+    for group in range(file.num_row_groups):
+        yield file.read_row_group(group, columns)
+
+
+def read_depth(ticks: Result, wanted: Callable[[pa.Table], np.ndarray]) -> pa.Table:
+    """The five-level columns of the rows that `wanted` picks, without holding the rest of the day."""
+    return pa.concat_tables(batch.filter(wanted(batch)) for batch in tick_batches(ticks, DEPTH_TICK_COLUMNS))
+
+
+def _plan_snapshots(plan: Plan, date: dt.date) -> Recipe:
+    task = plan.task(TICKS, date)
+    return Recipe("market", {"ticks": [task]}, hints={"origin": task.facts["origin"]})
+
+
+def _take_snapshots(work: Work) -> Info:
+    ticks = work.input("ticks")
+    day: Info = dict(ticks.info, snapshots=0, longest_run=0, status="ok", reason=None)
+    if error := day.pop("error") or work.set_aside:
+        day |= {"status": "error", "reason": error}
+    elif not day["ticks"]:
+        dropped = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in day["dropped"].items() if count)
+        day |= {"status": "empty", "reason": f"{work.facts['origin']}: no row survives cleaning ({dropped})."}
+    else:
+        executions = read_depth(ticks, lambda batch: batch["type"].to_numpy() == Event.EXECUTION)
+        table = snapshots(executions, day["tick_size"], day["levels"])
+        work.write("snapshots", [dict(zip(table.column_names, table.columns, strict=True))])
+        day |= {
+            "snapshots": len(table),
+            "longest_run": int(np.bincount(table["run"].to_numpy()).max(initial=0)),
+        }
+    dropped_rows = {f"dropped_{why}": count for why, count in day["dropped"].items()}
+    work.write("days", [day | dropped_rows | {"halts": len(day["halts_ns"])}])
+    return day
+
+
+SNAPSHOTS = Stage("snapshots", _plan_snapshots, _take_snapshots, light=True, reports_faults=True)
+
+
+def cleaned_days(plan: Plan) -> dict[dt.date, Info]:
+    """What is known of each day whose snapshots are current."""
+    if "days" not in plan.memo:
+        tasks = (plan.task(SNAPSHOTS, date) for date in plan.imported)
+        results = (plan.results.current(task.slot, task.key) for task in tasks)
+        plan.memo["days"] = {result.slot.date: result.info for result in results if result}
+    return plan.memo["days"]

@@ -1,0 +1,1 @@
+"""From a fold to scored, registered models and recreated books."""

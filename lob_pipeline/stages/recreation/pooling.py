@@ -1,0 +1,100 @@
+"""The ladder model pooled over symbols. Being scale-free, it also serves a symbol that has never had depth data."""
+
+import copy
+import datetime as dt
+import time
+from collections.abc import Mapping
+
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
+from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.market.folds import Fold, Span
+from lob_pipeline.market.schema import SIDES
+from lob_pipeline.recreation import models
+from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.models.base import Setup
+from lob_pipeline.stages.market.days import cleaned_days
+from lob_pipeline.stages.market.folds import day_tasks, timeline
+from lob_pipeline.stages.recreation.packages import package
+from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, load_part
+
+POOLED = "_POOLED"  # stands where a symbol would; no real one starts with an underscore
+POOLED_MODEL = "ladder_pooled"
+_ONE_TICK_SPREAD_TO_JOIN = 0.5
+Parts = Mapping[str, tuple[Span, ...]]
+
+
+def member_folds(plan: Plan, until: dt.date) -> dict[str, Fold]:
+    """The latest scheduled fold up to `until` of each symbol in the pool."""
+    configured, folds = [symbol.upper() for symbol in plan.settings.recreation.pooled_symbols], {}
+    peers = plan.peers
+    if unknown := [symbol for symbol in configured if symbol not in peers]:
+        raise NotEnoughData(
+            f"recreation.pooled_symbols names {unknown[0]}, but only these can be pooled: {', '.join(peers[:30])}"
+        )
+    for symbol in configured or peers:
+        line, days = timeline(plan.sibling(symbol), "recreation"), cleaned_days(plan.sibling(symbol))
+        if date := max((date for date in line.scheduled.values() if date <= until), default=None):
+            fold = line.fold(date)
+            if configured or (days[fold.train[0].date]["one_tick_spread"] or 0) >= _ONE_TICK_SPREAD_TO_JOIN:
+                folds[symbol] = fold
+    return folds
+
+
+def member_needs(plan: Plan, members: Mapping[str, Parts]) -> dict[str, list[Task]]:
+    return {
+        f"{symbol} {name}": tasks
+        for symbol, parts in members.items()
+        for name, tasks in day_tasks(plan.sibling(symbol), *parts.values()).items()
+    }
+
+
+def load_members(work: Work, part: str, side: str) -> list[Examples]:
+    examples: list[Examples] = []
+    for symbol, parts in work.facts["members"].items():
+        member = copy.copy(work)
+        member.facts, member.inputs = (
+            {"parts": parts},
+            {name: work.inputs[f"{symbol} {name}"] for name in ("ticks", "snapshots")},
+        )
+        examples += load_part(member, part, side).values()
+    if not examples:
+        raise NotEnoughData("the pooled symbols have no window to learn from")
+    return examples
+
+
+def _plan_pooled(plan: Plan, date: dt.date, side: str, model: str) -> Recipe:
+    folds = member_folds(plan, date)
+    if max((fold.date for fold in folds.values()), default=None) != date:
+        raise NotEnoughData("no symbol of the pool has a fold that ends on this day")
+    members = {symbol: {"train": fold.train, "validation": fold.validation} for symbol, fold in folds.items()}
+    seen_through = max(fold.validation[-1].date for fold in folds.values())
+    facts = {
+        "members": members,
+        "seen_through": seen_through,
+        "split_kind": "pooled",
+        "version": models.entry(model).revision,
+    }
+    return Recipe("recreation", member_needs(plan, members), [SAMPLE_SETTINGS], facts)
+
+
+def _train_pooled(work: Work) -> Info:
+    side = work.arguments["side"]
+    model = models.create(Setup(name=POOLED_MODEL, side=side, scales={}, settings=work.settings.recreation))
+    train, validation = (load_members(work, part, side) for part in ("train", "validation"))
+    started = time.perf_counter()
+    model.fit(train, validation)
+    symbols = {"symbols": list(work.facts["members"])}
+    return package(work, model, validation, work.track("recreation", time.perf_counter() - started, symbols)) | symbols
+
+
+POOLED_PACKAGES = Stage("pooled_packages", _plan_pooled, _train_pooled, tracked=True)
+
+
+def pooled_tasks(plan: Plan, until: dt.date) -> list[Task]:
+    """Each side's pooled model that is current on that date."""
+    pool = plan.sibling(POOLED)
+    date = max((fold.date for fold in member_folds(pool, until).values()), default=None)
+    if date is None:
+        raise NotEnoughData("there is no earlier fold of this symbol, or of one with a one-tick spread to pool")
+    return [pool.task(POOLED_PACKAGES, date, side=side, model=POOLED_MODEL) for side in SIDES]

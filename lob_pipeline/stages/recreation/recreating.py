@@ -1,0 +1,64 @@
+"""Recreating the deep book of a day that has none."""
+
+import datetime as dt
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
+from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.market.snapshots import LEVELS
+from lob_pipeline.market.taq import TAQ_TICK_COLUMNS, Taq, is_taq_row, taq_from_ticks
+from lob_pipeline.recreation.book import recreate_book
+from lob_pipeline.recreation.models.base import load_model
+from lob_pipeline.stages.market.days import TICKS, cleaned_days, tick_batches
+from lob_pipeline.stages.market.folds import timeline
+from lob_pipeline.stages.recreation.champions import best_by_side
+from lob_pipeline.stages.recreation.packages import champions_task
+from lob_pipeline.stages.recreation.pooling import pooled_tasks
+from lob_pipeline.store.results import Result
+
+
+def read_taq(ticks: Result) -> Taq:
+    rows = pa.concat_tables(batch.filter(is_taq_row(batch)) for batch in tick_batches(ticks, TAQ_TICK_COLUMNS))
+    return taq_from_ticks(rows, ticks.info["tick_size"])
+
+
+def recreate_day(taq: Taq, date: dt.date, packages: Mapping[str, Result]) -> pa.Table:
+    """The book, with the models that made it and whether they have seen this day or a later one."""
+    book = recreate_book(taq, {side: load_model(result.path / "model") for side, result in packages.items()})
+    labels = {f"{side}_model": result.arguments["model"] for side, result in packages.items()}
+    labels["fold_date"] = max(result.slot.date for result in packages.values())
+    labels["look_ahead"] = any(str(date) <= result.info["seen_through"] for result in packages.values())
+    for name, value in labels.items():
+        book = book.append_column(name, pa.repeat(value, len(book)))
+    return book
+
+
+def is_shallow(plan: Plan, date: dt.date) -> bool:
+    day = cleaned_days(plan).get(date)
+    return day is not None and day["status"] == "ok" and day["levels"] < LEVELS
+
+
+def shallow_days(plan: Plan) -> list[dt.date]:
+    return [date for date in plan.imported if is_shallow(plan, date)]
+
+
+def _plan_book(plan: Plan, date: dt.date) -> Recipe:
+    if not is_shallow(plan, date):
+        raise NotEnoughData("only a usable day without depth is recreated")
+    folds = [fold for fold in timeline(plan, "recreation").scheduled.values() if fold < date]
+    champions = [champions_task(plan, max(folds))] if folds else []
+    packages = champions[0].needs["packages"] if champions else pooled_tasks(plan, date - dt.timedelta(days=1))
+    return Recipe("recreation", {"ticks": [plan.task(TICKS, date)], "packages": packages, "champions": champions})
+
+
+def _recreate(work: Work) -> Info:
+    packages = best_by_side(work.inputs["packages"])
+    book = recreate_day(read_taq(work.input("ticks")), work.slot.date, packages)
+    work.write("recreated_book", [dict(zip(book.column_names, book.columns, strict=True), day=work.slot.date)])
+    return {"rows": len(book), **{f"{side}_model": result.arguments["model"] for side, result in packages.items()}}
+
+
+RECREATED_BOOKS = Stage("recreated_books", _plan_book, _recreate, optional="packages")

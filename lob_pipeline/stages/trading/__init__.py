@@ -1,0 +1,1 @@
+"""From a fold to policies and their backtests."""

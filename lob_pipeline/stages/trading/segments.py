@@ -1,0 +1,120 @@
+"""Loading ticks for trading, and a fold's pool of training segments."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work, read_table
+from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.market.folds import Fold, Span
+from lob_pipeline.settings import TradingSettings
+from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
+from lob_pipeline.store.results import Result
+from lob_pipeline.trading.ppo.segments import select_segments
+from lob_pipeline.trading.simulation.book_rows import (
+    TICK_COLUMNS,
+    BookRows,
+    Scaling,
+    fit_scaling,
+    ticks_from_table,
+    with_price_features,
+)
+
+TICK_SETTINGS = ("trading.edge_ticks", "trading.ppo.price_features")
+_OPENS_AVERAGED = 5
+
+
+def trading_facts(plan: Plan, fold: Fold, parts: dict[str, tuple[Span, ...]]) -> dict[str, Any]:
+    facts = fold_facts(fold, parts)
+    if plan.settings.trading.ppo.price_features:
+        line = timeline(plan, "trading")
+        facts["past_opens"] = {
+            str(span.date): [day.first_mid / day.tick_size for day in line.before(span.date, _OPENS_AVERAGED)]
+            for part in parts.values()
+            for span in part
+        }
+    return facts
+
+
+def scaling_of(result: Result) -> Scaling:
+    mean, std, spread = result.info["scaling"].values()
+    return Scaling(tuple(mean), tuple(std), spread)
+
+
+def segment_pool(result: Result) -> list[Span]:
+    return [Span(row["day"], row["start"], row["stop"]) for row in read_table(result, "segments").to_pylist()]
+
+
+def read_ticks(result: Result, span: Span, settings: TradingSettings, facts: Mapping[str, Any]) -> BookRows:
+    table = read_table(result, "ticks", TICK_COLUMNS).slice(settings.edge_ticks, span.stop)
+    day = ticks_from_table(table, result.info["tick_size"], result.info["halts_ns"])
+    if settings.ppo.price_features:
+        day = with_price_features(day, facts["past_opens"][str(span.date)])
+    return day.cut(span.start, span.stop) if span.start else day
+
+
+def load_ticks(work: Work, span: Span) -> BookRows:
+    return read_ticks(work.input("ticks", span.date), span, work.settings.trading, work.facts)
+
+
+def load_segments(work: Work, segments: Sequence[Span]) -> list[BookRows]:
+    """Reads each day once, and keeps only its segments."""
+    loaded: dict[Span, BookRows] = {}
+    for date in sorted({segment.date for segment in segments}):
+        own = [segment for segment in segments if segment.date == date]
+        day = load_ticks(work, Span(date, 0, max(segment.stop for segment in own)))
+        loaded |= {segment: day.cut(segment.start, segment.stop) for segment in own}
+    return [loaded[segment] for segment in segments]
+
+
+def day_segments(work: Work, span: Span, day: BookRows) -> list[Span]:
+    settings = work.settings.trading.segments
+    starts = select_segments(day, settings, np.random.default_rng(span.date.toordinal()))
+    return [Span(span.date, span.start + start, span.start + start + settings.length) for start in starts]
+
+
+def _plan_segments(plan: Plan, date: dt.date) -> Recipe:
+    fold = timeline(plan, "trading").fold(date)
+    return Recipe(
+        "trading",
+        day_tasks(plan, fold.train),
+        ["trading.segments", "trading.edge_ticks"],
+        fold_facts(fold, {"train": fold.train}),
+        after={"fold": [plan.task(FOLDS, date, branch="trading")]},
+    )
+
+
+def _select(work: Work) -> Info:
+    pool: list[Info] = []
+
+    def training_days() -> Iterator[BookRows]:
+        for span in work.facts["parts"]["train"]:
+            day = load_ticks(work, span)
+            for segment in day_segments(work, span, day):
+                ends = [segment.start - span.start, segment.stop - span.start - 1]
+                (start_time, end_time), (first_mid, last_mid) = day.time_ns[ends], day.mid[ends]
+                times = {"start_time_ns": start_time, "end_time_ns": end_time}
+                pool.append(
+                    {
+                        **work.facts,
+                        **asdict(segment),
+                        **times,
+                        "day": span.date,
+                        "move_ticks": last_mid - first_mid,
+                    }
+                )
+            yield day
+
+    scaling = fit_scaling(training_days())
+    if not pool:
+        length = work.settings.trading.segments.length
+        raise NotEnoughData(f"no training day has {length:,} ticks in a row; lower trading.segments.length")
+    work.write("segments", pool)
+    return {"pool": len(pool), "scaling": asdict(scaling)}
+
+
+SEGMENTS = Stage("segments", _plan_segments, _select, light=True)

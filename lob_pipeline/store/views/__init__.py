@@ -1,0 +1,1 @@
+"""The tables that results hold, and the DuckDB views over them."""

@@ -1,0 +1,92 @@
+"""The tables of cleaned days and their folds."""
+
+from lob_pipeline.store.views.columns import (
+    DAY,
+    FOLD,
+    PART,
+    SIDES,
+    TIME,
+    Table,
+    flag,
+    integer,
+    ladder,
+    number,
+    price,
+    string,
+)
+
+_RUN = integer("run", "Rises after each halt")
+
+MARKET_TABLES = (
+    Table(
+        "days",
+        "snapshots",
+        "symbol and date",
+        (
+            string("status", "`ok` when usable, `empty` when no row survives cleaning, or `error`"),
+            string("reason", "The file, cause and remedy, unless `ok`"),
+            integer("rows", "Rows in the files"),
+            integer("ticks", "Rows kept"),
+            integer("snapshots", "Trade times"),
+            integer("levels", "Levels kept, at most 10"),
+            price("tick_size", "The tick"),
+            number("one_tick_spread", "Share of the time with a spread of one tick"),
+            integer("halts", "Trading halts"),
+            flag("ends_in_halt", "Halted at the end of the kept hours"),
+            integer("disagreements", "Messages at the best price that the book's change does not match"),
+            *(
+                integer(f"dropped_{reason}", f"Rows dropped: {reason.replace('_', ' ')}")
+                for reason in ("outside_hours", "halt", "one_sided", "crossed", "locked")
+            ),
+        ),
+    ),
+    Table(
+        "ticks",
+        "ticks",
+        "cleaned book row",
+        (
+            TIME,
+            integer("row", "Row in the LOBSTER files, from 0"),
+            _RUN,
+            integer("type", "LOBSTER's event type"),
+            integer("size", "The message's size"),
+            price("price", "The message's price"),
+            integer("direction", "The resting order's side: +1 bid, -1 ask"),
+            flag("top_changed", "The best quotes differ from the file's row before"),
+            *(
+                column(f"{side}_{field}_{level}", f"The {side} {field} at occupied level {level}")
+                for level in range(1, 11)
+                for side in SIDES
+                for column, field in ((price, "price"), (integer, "size"))
+            ),
+        ),
+    ),
+    Table(
+        "snapshots",
+        "snapshots",
+        "trade time",
+        (
+            TIME,
+            _RUN,
+            price("ask_price", "The best ask after the last execution"),
+            price("bid_price", "The best bid after the last execution"),
+            *ladder("BIGINT", "Shares"),
+            price("trade_price", "The size-weighted mean price, rounded to a tick"),
+            integer("trade_size", "Shares executed"),
+            integer("trade_direction", "+1 if most of the volume hit the bid, else -1"),
+        ),
+    ),
+    Table(
+        "folds",
+        "folds",
+        "fold, branch, part and date",
+        (
+            *FOLD,
+            string("branch", "`recreation` or `trading`"),
+            PART,
+            DAY,
+            integer("start", "The part's first snapshot (recreation) or tick (trading) that day, from 0"),
+            integer("stop", "One past its last"),
+        ),
+    ),
+)

@@ -1,0 +1,118 @@
+"""The tables of the studies. Each study `name` has the view `study_name`."""
+
+from lob_pipeline.store.views.columns import DAY, FOLD, RUN_ID, SIDE, Column, Table, flag, integer, number, string
+from lob_pipeline.store.views.recreation_tables import SCORES, VOLUME_STATS
+from lob_pipeline.store.views.trading_tables import FILL_MODEL, PROFITS
+
+_SEEDS = integer("seeds", "Seeds averaged")
+_VARIANT = string("variant", "What is compared")
+_ERRORS = (
+    _VARIANT,
+    SIDE,
+    _SEEDS,
+    *SCORES[1:],
+    number("l1_z_sd", "Deviation of `l1_z` over seeds"),
+    number("train_seconds", "Mean time to fit, on one core"),
+    number("difference_shares", "Mean absolute error less that of the first variant, on the same samples"),
+    number("low", "Lower end of the difference's 95% interval"),
+    number("high", "Upper end"),
+    string("verdict", "`better`, `worse`, `no clear difference`, `too little data`, `reference` or `leaky`"),
+)
+_PROFITS = (
+    _VARIANT,
+    FILL_MODEL,
+    integer("seed", "Null for the mean over seeds"),
+    _SEEDS,
+    integer("idle_seeds", "Seeds that never traded"),
+    integer("days", "Test days"),
+    number("trades", "Round trips"),
+    *PROFITS[:3],
+    number("net_ticks_sd", "Deviation of `net_ticks` over seeds"),
+    number("low", "Lower end of the 95% interval of `net_ticks`"),
+    number("high", "Upper end"),
+    string("verdict", "`beats not trading`, `loses money`, `no clear difference`, `never trades` or `too little data`"),
+    number("validation_net_ticks", "Profit on the validation part, which chose the policy and so flatters it"),
+    number("burst_share", "Share of fills inside a burst"),
+    *(number(f"{action}_share", f"Share of decisions to {action}") for action in ("sell", "stay", "buy", "stop")),
+    number("difference_ticks", "`net_ticks` less that of the first variant"),
+    number("difference_low", "Lower end of its 95% interval"),
+    number("difference_high", "Upper end"),
+    string("difference_verdict", "`better`, `worse`, `no clear difference` or `too little data`"),
+)
+
+
+def _study(name: str, grain: str, *columns: Column) -> Table:
+    return Table(f"study_{name}", f"study_{name}", grain, (*FOLD, *columns))
+
+
+STUDY_TABLES = (
+    _study("volume_statistics", "group of volumes in the training part (Table 1)", *VOLUME_STATS),
+    _study("model_comparison", "model and side (Table 2)", *_ERRORS),
+    _study(
+        "hourly_loss",
+        "side and test hour of LOBRM Decay-T (Fig. 3)",
+        SIDE,
+        DAY,
+        integer("hour", "In New York"),
+        *SCORES[:3],
+        number("volume_std_shares", "Standard deviation of the true deep volumes"),
+        number("rho", "Correlation of that with `l1_z`, over the symbol's hours and sides"),
+        number("p_value", "Of `rho`"),
+        number("r2_of_hourly_means", "Squared correlation of this side's hourly mean volumes, over hours and levels"),
+    ),
+    _study("ablation", "combination of LOBRM's modules, and side (Table 3)", *_ERRORS),
+    _study("encoding", "sparse or explicit encoding, and side (Table 4)", *_ERRORS),
+    _study(
+        "price_trend",
+        "encoding and standardization (Table 5)",
+        string("encoding", "`sparse`, `convolution_price` or `convolution_no_price`"),
+        string("scaling", "`min_max` or `z_score`"),
+        _SEEDS,
+        *(
+            number(f"{part}_{name}", f"Share of {part} labels that {who} gets right")
+            for part in ("validation", "test")
+            for name, who in (("accuracy", "the network"), ("majority", "the training part's majority class"))
+        ),
+    ),
+    _study("training_size", "number of training days, and side (Table 6)", *_ERRORS),
+    _study("transfer", "use of another stock's model, and side", *_ERRORS),
+    _study("look_ahead", "chronological or shuffled (leaky) split, and side", *_ERRORS),
+    _study("pooling", "way of training the ladder model, and side", *_ERRORS),
+    _study(
+        "recreated_depth",
+        "side and level of the ladder model's 80% intervals",
+        SIDE,
+        integer("level", "2 to 5"),
+        number("coverage", "Share of test labels inside the interval"),
+        number("width_shares", "Its mean width"),
+    ),
+    _study(
+        "tuning",
+        "state and trial of the Bayesian optimization",
+        integer("state", "201, 202 or 203"),
+        integer("trial", "From 0, which tries the preset's own values"),
+        *(
+            number(name, f"The value of `trading.ppo.{name}`")
+            for name in ("learning_rate", "entropy", "weight_decay", "shaping_horizon")
+        ),
+        number("validation_net_ticks", "The objective"),
+        number("validation_trades", "Round trips behind it"),
+        flag("chosen", "Whether `ppo_tuned` uses these values"),
+        RUN_ID,
+    ),
+    _study("trading_states", "state or yardstick, fill model and seed", *_PROFITS),
+    _study("segment_selection", "selected or random training segments, fill model and seed", *_PROFITS),
+    _study("price_features", "state with or without past prices, fill model and seed", *_PROFITS),
+    _study("action_imbalance", "remedy for idle actions, fill model and seed", *_PROFITS),
+    _study(
+        "costs",
+        "strategy, latency and fee",
+        _VARIANT,
+        number("latency_ms", "Null for paper fills on the next row"),
+        number("fee", "Dollars a share for each fill"),
+        number("trades", "Round trips, as a mean over seeds"),
+        PROFITS[2],
+        number("break_even_fee", "The fee that would take all profit at this latency; negative if there is none"),
+        number("break_even_latency_ms", "The least latency tried at which this fee leaves no profit"),
+    ),
+)

@@ -1,0 +1,40 @@
+"""Writing rows into a result, with exactly the columns that its table declares."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lob_pipeline.store.views.columns import Table
+
+_ARROW_TYPES = {
+    "BIGINT": pa.int64(),
+    "DOUBLE": pa.float64(),
+    "FLOAT": pa.float32(),
+    "VARCHAR": pa.string(),
+    "BOOLEAN": pa.bool_(),
+    "DATE": pa.date32(),
+}
+_SEQUENCES = (list, np.ndarray, pa.Array, pa.ChunkedArray)
+
+
+def write_table(folder: Path, table: Table, pieces: Iterable[Mapping[str, Any]]) -> None:
+    """Each piece is a row, or a block of rows in which a single value is repeated down its column."""
+    schema = pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in table.columns])
+    tables, rows = [schema.empty_table()], []
+    for piece in pieces:
+        values = {name: piece[name] for name in schema.names}
+        length = next((len(value) for value in values.values() if isinstance(value, _SEQUENCES)), None)
+        if length is None:
+            rows.append(values)
+            continue
+        columns = [
+            value if isinstance(value, _SEQUENCES) else pa.repeat(pa.scalar(value, field.type), length)
+            for value, field in zip(values.values(), schema, strict=True)
+        ]
+        tables.append(pa.table(columns, schema=schema))
+    tables.append(pa.Table.from_pylist(rows, schema))
+    pq.write_table(pa.concat_tables(tables), folder / f"{table.name}.parquet")

@@ -1,0 +1,1 @@
+"""MLflow, which mirrors the store's trainings and models."""

@@ -1,0 +1,1 @@
+"""The PPO agent, its training and its tuning."""

@@ -1,0 +1,1 @@
+"""Fills, accounts and the environment: the rules that every strategy plays by."""

@@ -1,0 +1,93 @@
+"""A day's cleaned ticks as the arrays that trading reads, and the scaling of their volumes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from lob_pipeline.market.schema import SIDES, TICK_LEVELS
+
+VOLUME_COLUMNS = [f"{side}_size_{level}" for side in SIDES for level in range(1, TICK_LEVELS + 1)]
+TICK_COLUMNS = ["time_ns", "run", "ask_price_1", "bid_price_1", *VOLUME_COLUMNS]
+_PER_ROW = ("time_ns", "run", "ask", "bid", "volumes", "features")
+
+
+@dataclass(frozen=True)
+class BookRows:
+    """Consecutive ticks of one day. Prices are in ticks."""
+
+    tick_size: int
+    time_ns: np.ndarray
+    run: np.ndarray  # rises after each halt
+    ask: np.ndarray
+    bid: np.ndarray
+    volumes: np.ndarray  # [row, VOLUME_COLUMNS], in shares
+    features: np.ndarray  # [row, feature]: further inputs of the state, usually none
+    halts_ns: np.ndarray  # when each of the day's halts began
+
+    def __len__(self) -> int:
+        return len(self.time_ns)
+
+    @property
+    def mid(self) -> np.ndarray:
+        return (self.ask + self.bid) / 2
+
+    def cut(self, start: int, stop: int) -> "BookRows":
+        """A copy, so that a segment does not keep its whole day in memory."""
+        return replace(self, **{name: getattr(self, name)[start:stop].copy() for name in _PER_ROW})
+
+    def mirrored(self) -> "BookRows":
+        """The same market upside down: buyers become sellers."""
+        volumes = np.roll(self.volumes, TICK_LEVELS, axis=1)
+        return replace(self, ask=-self.bid, bid=-self.ask, volumes=volumes, features=-self.features)
+
+
+def ticks_from_table(table: pa.Table, tick_size: int, halts_ns: Sequence[int] = ()) -> BookRows:
+    time_ns, run, ask, bid = (table[name].to_numpy() for name in TICK_COLUMNS[:4])
+    volumes, start = np.empty((len(table), len(VOLUME_COLUMNS)), np.float32), 0
+    for batch in table.select(VOLUME_COLUMNS).to_batches(8192):  # transposing in pieces stays in the cache
+        volumes[start : start + len(batch)] = np.stack([column.to_numpy() for column in batch.columns]).T
+        start += len(batch)
+    features = np.empty((len(table), 0), np.float32)
+    halts = np.array(halts_ns, np.int64)
+    return BookRows(tick_size, time_ns, run, ask / tick_size, bid / tick_size, volumes, features, halts)
+
+
+def with_price_features(day: BookRows, past_opens: Sequence[float]) -> BookRows:
+    """Add the mid's change over three look-backs, and its distance from the mean of recent opening mids.
+
+    `past_opens` are earlier days' first mids, in ticks. Each feature is compressed by arcsinh.
+    """
+    mid, rows = day.mid, np.arange(len(day))
+    since_halt = np.searchsorted(day.run, day.run)
+    changes = [mid - mid[np.maximum(rows - back, since_halt)] for back in (100, 1000, 10_000)]
+    changes.append(mid - np.mean(past_opens or mid[:1]))
+    return replace(day, features=np.arcsinh(np.stack(changes, axis=1)).astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Statistics of the training part: each level's log volume, pooled over both sides, and the spread."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    spread: float
+
+    def volumes(self, ticks: BookRows) -> np.ndarray:
+        scaled = ticks.volumes + 1
+        np.log(scaled, out=scaled)
+        scaled -= np.array(2 * self.mean, np.float32)
+        scaled /= np.array(2 * self.std, np.float32)
+        return scaled
+
+
+def fit_scaling(training_days: Iterable[BookRows]) -> Scaling:
+    rows, spread, sums = 0, 0.0, np.zeros((2, TICK_LEVELS))
+    for day in training_days:
+        logs = np.log(day.volumes + 1).reshape(-1, TICK_LEVELS)
+        sums += [logs.sum(axis=0, dtype=np.float64), np.einsum("ij,ij->j", logs, logs, dtype=np.float64)]
+        rows, spread = rows + len(day), spread + float((day.ask - day.bid).sum())
+    mean, square = sums / (2 * rows)
+    std = np.sqrt(np.maximum(square - mean**2, 0))
+    return Scaling(tuple(mean.tolist()), tuple(np.where(std > 1e-3, std, 1).tolist()), spread / rows)

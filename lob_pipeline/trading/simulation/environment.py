@@ -1,0 +1,79 @@
+"""The Gymnasium environment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.resuming import State
+from lob_pipeline.trading.simulation import rules
+from lob_pipeline.trading.simulation.tape import HISTORY, Tape
+
+_BOUND = 1e9
+_NOISE_TICKS = 50
+
+
+def spaces(inputs: int) -> tuple[gymnasium.Space, gymnasium.Space]:
+    """Of observations, and of actions."""
+    return gymnasium.spaces.Box(-_BOUND, _BOUND, (inputs,), np.float32), gymnasium.spaces.Discrete(len(rules.ACTIONS))
+
+
+class TradingEnv(gymnasium.Env[np.ndarray, int]):
+    """Trades one share on each of `tapes` in turn, one an episode. Rewards are in units of `reward_unit` ticks.
+
+    `volume_noise` blurs the volumes afresh in each episode, which keeps an agent from learning tapes by heart.
+    Actions are 0 sell, 1 stay, 2 buy and 3 daily stop loss. `state` is 201, 202 or 203.
+    """
+
+    def __init__(
+        self, tapes: Sequence[Tape], state: int = 202, reward_unit: float = 1.0, volume_noise: float = 0.0
+    ) -> None:
+        if state not in (201, 202, 203):
+            raise ValueError(f"The state is 201, 202 or 203, not {state}.")
+        if not tapes or not all(len(tape.decision_rows) for tape in tapes):
+            raise NotEnoughData(f"An episode needs more than {HISTORY} ticks, at more than one time.")
+        self._tapes, self.reward_unit, self._noise = tapes, reward_unit, volume_noise
+        self._plays = 0
+        self._random_at_reset: Mapping[str, Any] = {}
+        self._inputs = rules.state_size(tapes[0], state)
+        self.observation_space, self.action_space = spaces(self._inputs)
+        self.episode = rules.Episode(tapes[0])
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self._plays = 0
+        tape = self._tapes[self._plays % len(self._tapes)]
+        self._plays, self._random_at_reset = self._plays + 1, self.np_random.bit_generator.state
+        if self._noise:
+            # Each draw lasts many ticks, as a queue's size does; else the state's history would average it away.
+            rows, levels = tape.volumes.shape
+            draws = self._noise * self.np_random.standard_normal((rows // _NOISE_TICKS + 1, levels), np.float32)
+            tape = tape._replace(volumes=tape.volumes + draws.repeat(_NOISE_TICKS, axis=0)[:rows])
+        self.episode = rules.Episode(tape)
+        return self.observe(), {}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        episode = self.episode
+        if episode.finished or not 0 <= action < len(rules.ACTIONS):
+            raise ValueError("The episode is over; call reset." if episode.finished else f"No action {action}.")
+        reward = rules.step(episode.tape, episode.account, int(action), episode.trade_log)
+        return self.observe(), reward / self.reward_unit, episode.finished, False, {}
+
+    def progress(self) -> State:
+        return {"plays": self._plays, "random": self._random_at_reset, "account": self.episode.account.item()}
+
+    def resume(self, progress: State) -> None:
+        """Return to that moment of that episode, except for the log of its earlier trades."""
+        self._plays, self.np_random.bit_generator.state = progress["plays"] - 1, progress["random"]
+        self.reset()
+        self.episode.account = np.array([progress["account"]], rules.ACCOUNT)[0]
+
+    def observe(self) -> np.ndarray:
+        observation = np.empty(self._inputs, np.float32)
+        rules.observe(self.episode.tape, self.episode.account, observation)
+        return observation

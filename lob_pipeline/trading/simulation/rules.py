@@ -1,0 +1,148 @@
+"""The trading rules, written once: the state, the action table, fills and profit.
+
+The Gymnasium environment, PPO's rollouts, the backtest and the yardsticks all go through `step`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from lob_pipeline.compiled import kernel_leaf
+from lob_pipeline.trading.simulation.book_rows import VOLUME_COLUMNS
+from lob_pipeline.trading.simulation.tape import CANCELLED, HISTORY, Tape
+
+SELL, STAY, BUY, STOP = range(4)
+ACTIONS = ("sell", "stay", "buy", "stop")
+_VOLUMES = len(VOLUME_COLUMNS)
+VOLUME_INPUTS = HISTORY * _VOLUMES
+
+Account = Any  # one record of ACCOUNT
+ACCOUNT = np.dtype(
+    [
+        ("decision", np.int64),  # the next one; the episode is over when there is none
+        ("position", np.int64),
+        ("entry_row", np.int64),
+        ("entry_price", np.float64),
+        ("profit", np.float64),  # realized, after fees
+        ("trades", np.int64),
+    ]
+)
+TRADE = np.dtype([(name, np.int64) for name in ("side", "entry_row", "exit_row", "closed_by")])
+CLOSED_BY = ("order", "stop", "end")
+_ORDER, _STOP, _END = range(3)
+
+
+class Episode:
+    """One play of a tape: the account, and room for its trades."""
+
+    def __init__(self, tape: Tape) -> None:
+        self.tape = tape
+        self.account = np.zeros(1, ACCOUNT)[0]
+        self.trade_log = np.empty(len(tape.decision_rows) // 2 + 1, TRADE)
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.account["decision"] >= len(self.tape.decision_rows))
+
+    @property
+    def trades(self) -> np.ndarray:
+        return self.trade_log[: self.account["trades"]]
+
+
+def state_size(tape: Tape, state: int) -> int:
+    """State 201, 202 or 203 has that many inputs, before any further features."""
+    return state + tape.features.shape[1]
+
+
+@kernel_leaf
+def current_row(tape: Tape, account: Account) -> int:
+    decision = account["decision"]
+    return tape.decision_rows[decision] if decision < len(tape.decision_rows) else len(tape.ask) - 1
+
+
+@kernel_leaf
+def open_profit(tape: Tape, account: Account, row: int) -> float:
+    """What closing at `row` would bring, spread included and before fees."""
+    exit_price = tape.bid[row] if account["position"] > 0 else tape.ask[row]
+    return account["position"] * (exit_price - account["entry_price"])
+
+
+@kernel_leaf
+def observe_volumes(tape: Tape, row: int, out: np.ndarray) -> None:
+    for tick in range(HISTORY):
+        for level in range(_VOLUMES):
+            out[tick * _VOLUMES + level] = tape.volumes[np.uint64(row + 1 - HISTORY + tick), level]
+
+
+@kernel_leaf
+def observe_account(tape: Tape, account: Account, row: int, out: np.ndarray) -> None:
+    """The inputs after the volumes: position, open profit (202), spread (203), and any further features."""
+    own = len(out) - tape.features.shape[1]
+    out[0] = account["position"]
+    if own > 1:
+        out[1] = open_profit(tape, account, row)
+    if own > 2:
+        out[2] = tape.ask[row] - tape.bid[row]
+    for feature in range(tape.features.shape[1]):
+        out[own + feature] = tape.features[row, feature]
+
+
+@kernel_leaf
+def observe(tape: Tape, account: Account, out: np.ndarray) -> None:
+    row = current_row(tape, account)
+    observe_volumes(tape, row, out)
+    observe_account(tape, account, row, out[VOLUME_INPUTS:])
+
+
+@kernel_leaf
+def _order(tape: Tape, account: Account, action: int) -> int:
+    """The action table: +1 to buy a share, -1 to sell one, or 0."""
+    position = account["position"]
+    if action == STOP:
+        day_profit = account["profit"] + open_profit(tape, account, current_row(tape, account)) - 2 * tape.fee
+        return -position if day_profit < -1e-9 else 0  # a sum of fees that is 0 on paper may not be in floats
+    order = action - STAY
+    return order if order != position else 0
+
+
+@kernel_leaf
+def _close(tape: Tape, account: Account, row: int, closed_by: int, trade_log: np.ndarray) -> float:
+    profit = open_profit(tape, account, row) - 2 * tape.fee
+    trade = trade_log[account["trades"]]
+    trade["side"], trade["entry_row"] = account["position"], account["entry_row"]
+    trade["exit_row"], trade["closed_by"] = row, closed_by
+    account["trades"] += 1
+    account["profit"] += profit
+    account["position"] = 0
+    return profit
+
+
+@kernel_leaf
+def _potential(tape: Tape, account: Account) -> float:
+    if account["position"] == 0 or len(tape.marks) == 0:
+        return 0.0
+    return account["position"] * (tape.marks[current_row(tape, account)] - account["entry_price"]) - tape.fee
+
+
+@kernel_leaf
+def step(tape: Tape, account: Account, action: int, trade_log: np.ndarray) -> float:
+    """Act, move to the next decision, and return the profit realized, in ticks after fees.
+
+    On a tape with marks, the change in the open position's marked value is added. Over an episode those
+    changes sum to 0, so shaping moves reward in time and never adds any.
+    """
+    reward = -_potential(tape, account)
+    decision, order = account["decision"], _order(tape, account, action)
+    row = tape.fill_rows[decision]
+    account["decision"] = tape.next_decisions[decision] if order else decision + 1
+    if order and row != CANCELLED:
+        if account["position"] == 0:
+            account["position"], account["entry_row"] = order, row
+            account["entry_price"] = tape.ask[row] if order > 0 else tape.bid[row]
+        else:
+            reward += _close(tape, account, row, _STOP if action == STOP else _ORDER, trade_log)
+            if action == STOP and tape.stop_ends_day:
+                account["decision"] = len(tape.decision_rows)
+    if account["decision"] >= len(tape.decision_rows) and account["position"] != 0:
+        reward += _close(tape, account, len(tape.ask) - 1, _END, trade_log)
+    return reward + _potential(tape, account)
