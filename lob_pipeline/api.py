@@ -1,4 +1,4 @@
-"""The results from Python: queries, recreated books, and the trading environment and policy."""
+"""The results from Python: queries, recreated books, and the trading environment and policy. No call writes."""
 
 import contextlib
 import datetime as dt
@@ -15,10 +15,11 @@ from lob_pipeline.market.symbols import checked_symbol
 from lob_pipeline.pipeline.choosing import choose_models
 from lob_pipeline.pipeline.environments import fold_environment, fold_policy
 from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.pipeline.reading import reading_pipeline
 from lob_pipeline.stages.recreation.recreating import recreate_day
-from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import chosen_symbols
-from lob_pipeline.store.views import catalog
+from lob_pipeline.store.views import querying
+from lob_pipeline.upgrade.opening import open_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,14 +32,14 @@ Data = Path | str | None  # the data folder; by default $LOB_DATA_DIR, and then 
 
 def query(sql: str, parameters: object = None, *, data: Data = None) -> "pd.DataFrame":
     """A read-only query of the views. `parameters` fill its `?` or `$name` marks."""
-    with catalog.query(DataFolder.open(data, create=False), sql, parameters) as result:
+    with querying.query(open_folder(data, create=False), sql, parameters) as result:
         return result.df()
 
 
 @contextlib.contextmanager
 def _opened(symbol: str, preset: str | None, settings: Flat | None, data: Data) -> Iterator[tuple[Pipeline, str]]:
-    folder = DataFolder.open(data, create=False)
-    with Pipeline(folder, Configuration.load(folder.settings_file, preset, settings)) as pipeline:
+    folder = open_folder(data, create=False)
+    with reading_pipeline(folder, Configuration.load(folder.settings_file, preset, settings)) as pipeline:
         yield pipeline, chosen_symbols([symbol], pipeline.plans.symbols())[0]
 
 
@@ -51,7 +52,10 @@ def trading_env(
     settings: Flat | None = None,
     data: Data = None,
 ) -> "TradingEnv":
-    """A Gymnasium environment on one part of the symbol's latest fold. `settings` are overrides, by dotted name."""
+    """A Gymnasium environment on one part of the fold in force on the symbol's latest day.
+
+    `settings` are overrides, by dotted name.
+    """
     with _opened(symbol, preset, settings, data) as (pipeline, known):
         return fold_environment(pipeline, known, split, state)
 
@@ -89,7 +93,7 @@ def recreate(
 
     Tables are pandas, Arrow or paths. The book is Arrow if `quotes` is, and otherwise pandas.
     """
-    folder, symbol = DataFolder.open(data, create=False), checked_symbol(symbol)
+    folder, symbol = open_folder(data, create=False), checked_symbol(symbol)
     settings = Configuration.load(folder.settings_file, None, flatten(market, "market.")).settings(symbol).market
     date, taq = taq_from_tables(trades, quotes, settings, symbol, date, venue)
     return _like(in_dollars(recreate_day(taq, date, choose_models(folder, symbol, model))), quotes)

@@ -94,10 +94,12 @@ class Configuration:
     overrides: Flat = field(default_factory=dict)
     file_values: Flat = field(default_factory=dict)
     symbol_values: dict[str, Flat] = field(default_factory=dict)
+    own_preset: str = "standard"  # the one that lob.toml names
 
     def __post_init__(self) -> None:
-        if self.preset not in PRESETS:
-            raise LobError(f"There is no preset {self.preset!r}. {suggestion(self.preset, PRESETS)}")
+        for preset in (self.preset, self.own_preset):
+            if preset not in PRESETS:
+                raise LobError(f"There is no preset {preset!r}. {suggestion(preset, PRESETS)}")
         build_settings(self.overrides, "overrides")
 
     @classmethod
@@ -106,7 +108,8 @@ class Configuration:
             tree = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise LobError(f"{path}: not valid UTF-8 TOML ({error}). Correct it or remove the file.") from None
-        usual_preset, symbols = tree.pop("preset", "standard"), tree.pop("symbols", {})
+        own_preset = str(tree.pop("preset", "standard"))
+        symbols = tree.pop("symbols", {})
         tables = isinstance(symbols, dict) and all(isinstance(values, dict) for values in symbols.values())
         # Without quotes, the B of BRK.B stands where a section should.
         if not tables or any(name.isupper() for values in symbols.values() for name in values):
@@ -114,7 +117,12 @@ class Configuration:
         by_symbol = {symbol.upper(): flatten(values) for symbol, values in symbols.items()}
         for values in (flatten(tree), *by_symbol.values()):
             build_settings(values, str(path))
-        return cls(preset or str(usual_preset), overrides or {}, flatten(tree), by_symbol)
+        return cls(preset or own_preset, overrides or {}, flatten(tree), by_symbol, own_preset)
+
+    @property
+    def own(self) -> "Configuration":
+        """The folder's own: lob.toml alone, whatever this command was given."""
+        return replace(self, preset=self.own_preset, overrides={})
 
     def overridden(self, overrides: Flat) -> "Configuration":
         return replace(self, overrides=self.overrides | overrides)

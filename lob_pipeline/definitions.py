@@ -2,18 +2,17 @@
 
 import dagster as dg
 
-from lob_pipeline.defs.automation import catch_up, daily, import_inbox, killed_runs, on_arrival
-from lob_pipeline.defs.launching import ASSETS
-from lob_pipeline.defs.market import lobster_files
-from lob_pipeline.defs.resources import pipeline
+from lob_pipeline.defs.assets import lobster_files, pooled_model, symbol_days
+from lob_pipeline.defs.automation import daily, follow_store, on_arrival
+from lob_pipeline.defs.jobs import COMMAND_JOBS, backfill, catch_up, import_inbox
+from lob_pipeline.defs.resources import PipelineResource
 
-# Steps run in the run's own process and hand their work to its pool; a process for each would cost seconds.
 defs = dg.Definitions(
-    assets=[lobster_files, *ASSETS.values()],
-    jobs=[catch_up, import_inbox],
+    assets=[lobster_files, symbol_days, pooled_model],
+    jobs=[backfill, catch_up, import_inbox, *COMMAND_JOBS],
     schedules=[daily],
-    sensors=[on_arrival, killed_runs],
-    resources={"pipeline": pipeline},
+    sensors=[on_arrival, follow_store],
+    resources={"pipeline": PipelineResource.configure_at_launch()},
     loggers={"console": dg.colored_console_logger.configured({"log_level": "WARNING"})},  # the UI shows the rest
-    executor=dg.in_process_executor,
+    executor=dg.in_process_executor,  # the engine has workers of its own
 )

@@ -20,6 +20,10 @@ class Unavailable(LobError):
     """A service or a worker is missing. It says nothing about the data, so it is never stored as a result."""
 
 
+class UndeclaredSetting(Exception):
+    """A fault in a stage or a model, so it is shown with the line that caused it."""
+
+
 def near_miss(mistyped: str, choices: Iterable[str]) -> str:
     """A sentence to append, or nothing."""
     close = difflib.get_close_matches(mistyped, sorted(set(choices) - {mistyped}), n=1)
@@ -35,6 +39,8 @@ def note_origin(error: BaseException) -> None:
     """Name the last line of this package that ran, since a traceback does not come back from a worker."""
     frames = traceback.extract_tb(error.__traceback__)
     ours = [frame for frame in frames if Path(frame.filename).is_relative_to(Path(__file__).parent)]
+    if isinstance(error, UndeclaredSetting):
+        ours.pop()  # the line that read the setting, not the one that refused
     error.add_note(f"({ours[-1].filename}, line {ours[-1].lineno})")
 
 

@@ -1,8 +1,10 @@
 """The one tree of settings behind `lob.toml`, `--set` and Dagster's launchpad."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
+
+from lob_pipeline.errors import UndeclaredSetting
 
 Cadence = Literal["day", "week", "month", "quarter", "year"]
 FillModel = Literal["realistic", "paper"]
@@ -15,6 +17,26 @@ def setting(default: Any, text: str, **limits: Any) -> Any:
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+
+    def only_given(self) -> Self:
+        """A copy that holds no defaults, so that reading a setting that was not given raises."""
+        copy = self.model_copy()
+        for name, value in self:
+            if isinstance(value, Section):
+                vars(copy)[name] = value.only_given()
+            elif name not in self.model_fields_set:
+                del vars(copy)[name]
+        return copy
+
+    if not TYPE_CHECKING:  # a type checker would take it to allow any name
+
+        def __getattr__(self, name: str) -> Any:
+            if name in type(self).model_fields:
+                raise UndeclaredSetting(
+                    f"{type(self).__name__}.{name} is read by work that does not declare it, so changing it would "
+                    "refresh nothing. Name it in the stage's `Recipe`, or its section in the model's `Entry(reads=)`."
+                )
+            return super().__getattr__(name)
 
 
 class MarketSettings(Section):

@@ -26,7 +26,7 @@ from lob_pipeline.market.simulator import simulate
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.settings import MarketSettings
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.views.catalog import query_rows
+from lob_pipeline.store.views.querying import query_rows
 from lob_pipeline.store.views.tables import TABLES
 from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling
 

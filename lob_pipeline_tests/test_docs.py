@@ -5,7 +5,7 @@ import pytest
 from docs.reference import PAGES
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.views.catalog import query_rows
+from lob_pipeline.store.views.querying import query_rows
 from lob_pipeline_tests.helpers import ROOT, examples
 
 

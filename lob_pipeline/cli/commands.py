@@ -42,6 +42,12 @@ def _day(moment: dt.datetime | None) -> dt.date | None:
     return moment.date() if moment else None
 
 
+def _open(data: Path, create: bool = True) -> DataFolder:
+    from lob_pipeline.cli.opening import open_data
+
+    return open_data(data, create)
+
+
 def _configure(folder: DataFolder, preset: str | None, overrides: list[str] | None) -> "Configuration":
     from lob_pipeline.configuration import Configuration, parse_overrides
 
@@ -84,14 +90,14 @@ def ingest(
     overrides: Overrides = None,
     retry: Retry = False,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Where a file disagrees with the import of one that is gone, it wins.")
+        bool, typer.Option("--replace", help="A file wins over the import of one that is gone, or that was longer.")
     ] = False,
 ) -> None:
     """Import LOBSTER files, and make cleaned ticks and snapshots."""
     from lob_pipeline.cli.running import run_chain
-    from lob_pipeline.defs.session import Request
+    from lob_pipeline.pipeline.updating import Request
 
-    folder = DataFolder.open(data)
+    folder = _open(data)
     run_chain(
         folder, _configure(folder, None, overrides), Request(paths or [], branches=(), retry=retry, replace=replace)
     )
@@ -110,16 +116,20 @@ def run(
     ] = None,
     last: Annotated[dt.datetime | None, typer.Option("--to", help="End on this day.", **_DATE)] = None,
     only: Annotated[Literal["recreation", "trading"] | None, typer.Option(help="Run one branch.")] = None,
+    own_fold: Annotated[
+        bool, typer.Option("--own-fold", help="Also train a fold that ends on the last day, whatever the cadence.")
+    ] = False,
     retry: Retry = False,
 ) -> None:
-    """Ingest, then train and evaluate each symbol's latest fold."""
+    """Ingest, then train the folds in force on each symbol's latest day, and score their days."""
     from lob_pipeline.cli.running import run_chain
-    from lob_pipeline.defs.session import Request
+    from lob_pipeline.pipeline.updating import Request
     from lob_pipeline.stages.market.folds import BRANCHES
 
-    folder = DataFolder.open(data)
-    request = Request(paths or [], (only,) if only else BRANCHES, symbols or [], _day(first), _day(last), retry)
-    run_chain(folder, _configure(folder, preset, overrides), request)
+    folder = _open(data)
+    branches = (only,) if only else BRANCHES
+    request = Request(paths or [], branches, symbols=symbols or [], first=_day(first), last=_day(last), retry=retry)
+    run_chain(folder, _configure(folder, preset, overrides), request, own_fold)
 
 
 @app.command()
@@ -137,11 +147,12 @@ def study(
     ] = False,
     retry: Retry = False,
 ) -> None:
-    """Run the papers' experiments on each symbol's latest fold. An interrupted study resumes."""
+    """Run the papers' experiments on a fold that ends on each symbol's latest day. An interrupted study resumes."""
     from lob_pipeline.cli.studying import run_studies
-    from lob_pipeline.defs.session import Request
+    from lob_pipeline.pipeline.updating import Request
 
-    folder, request = DataFolder.open(data), Request([], (), symbols or [], last=_day(last), retry=retry)
+    folder = _open(data)
+    request = Request(symbols=symbols or [], last=_day(last), retry=retry)
     run_studies(folder, _configure(folder, preset, overrides), names or [], request, estimate)
 
 
@@ -164,7 +175,7 @@ def recreate(
     from lob_pipeline.cli.recreating import recreate_files
     from lob_pipeline.market.symbols import checked_symbol
 
-    folder = DataFolder.open(data, create=False)
+    folder = _open(data, create=False)
     recreate_files(
         folder, _configure(folder, None, overrides), paths, checked_symbol(symbol), out, model, _day(date), venue
     )
@@ -172,10 +183,10 @@ def recreate(
 
 @app.command()
 def status(data: Data = _DATA, preset: Preset = None, symbols: Symbols = None) -> None:
-    """Show coverage, gaps, failures and stale results. With --symbol, every gap and failure is listed."""
+    """Show coverage, gaps, failures, damage and stale results. With --symbol, every gap and failure is listed."""
     from lob_pipeline.cli.status import print_status
 
-    folder = DataFolder.open(data, create=False)
+    folder = _open(data, create=False)
     print_status(folder, _configure(folder, preset, None), symbols or [])
 
 
@@ -186,7 +197,7 @@ def prune(
     """Delete superseded results, replaced imports and abandoned work. No view changes."""
     from lob_pipeline.cli.status import print_pruned
 
-    print_pruned(DataFolder.open(data, create=False), dry_run)
+    print_pruned(_open(data, create=False), dry_run)
 
 
 @app.command()
@@ -200,7 +211,7 @@ def report(
     """Write the results as one self-contained HTML page."""
     from lob_pipeline.report.page import render_report
 
-    folder = DataFolder.open(data, create=False)
+    folder = _open(data, create=False)
     path = out or folder.root / "report.html"
     write_atomically(path, render_report(folder, settings_id))
     print(path)
@@ -215,7 +226,7 @@ def sql(
     """Query the results, read-only. "SHOW TABLES" lists the views."""
     from lob_pipeline.cli.querying import print_query
 
-    print_query(DataFolder.open(data, create=False), query, output)
+    print_query(_open(data, create=False), query, output)
 
 
 @app.command()
@@ -226,5 +237,5 @@ def ui(data: Data = _DATA, overrides: Overrides = None) -> None:
     """
     from lob_pipeline.cli.serving import serve
 
-    folder = DataFolder.open(data)
+    folder = _open(data)
     serve(folder, _configure(folder, None, overrides))

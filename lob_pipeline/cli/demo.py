@@ -1,5 +1,6 @@
 """`lob demo`: the whole chain on a simulated market."""
 
+import datetime as dt
 import os
 import shlex
 import shutil
@@ -7,10 +8,11 @@ import sys
 from pathlib import Path
 
 from lob_pipeline.cli.display import console
+from lob_pipeline.cli.opening import open_data
 from lob_pipeline.cli.running import run_chain
 from lob_pipeline.configuration import Configuration
-from lob_pipeline.defs.session import Request
 from lob_pipeline.market.symbols import SIMULATED, is_simulated
+from lob_pipeline.pipeline.updating import Request
 from lob_pipeline.stages.market.folds import BRANCHES
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder, write_atomically
 from lob_pipeline.store.imports.importing import Imports
@@ -22,10 +24,10 @@ _ROWS = 200_000
 def open_demo_folder(data: Path | None) -> DataFolder:
     """Simulated data never joins real data: a folder that holds any gets a `demo` folder inside it."""
     named = data or os.environ.get(DATA_DIR_VARIABLE)
-    folder = DataFolder.open(named or "data/demo")
+    folder = open_data(named or "data/demo")
     files = [*Imports(folder).symbols(), *(path.name for path in folder.raw.iterdir() if path.name != "README.md")]
     if not all(map(is_simulated, files)):
-        folder = DataFolder.open(folder.root / "demo")
+        folder = open_data(folder.root / "demo")
     if not folder.settings_file.exists():
         write_atomically(folder.settings_file, 'preset = "quick"\n')
     return folder
@@ -39,7 +41,7 @@ def run_demo(folder: DataFolder, configuration: Configuration) -> None:
             for name, signal in (("SIGNAL", True), ("NOISE", False)):
                 for day in simulate(name, _DAYS, rows=_ROWS, signal=signal):
                     day.write(folder.raw)
-    run_chain(folder, configuration, Request([], BRANCHES))
+    run_chain(folder, configuration, Request(branches=BRANCHES, first=dt.date.min))
     data = f"--data {shlex.quote(os.path.relpath(folder.root))}"
     console.print("\nAll of this data is simulated.", style="bold")
     console.print("SIMULATED-SIGNAL has a price signal planted in its deeper volumes; SIMULATED-NOISE has none. Next:")

@@ -2,22 +2,42 @@
 
 import csv
 import decimal
+import itertools
 import json
 import math
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from lob_pipeline.cli.display import console, print_table
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.views.catalog import query
+from lob_pipeline.store.views.querying import query
 
 _TABLE_ROWS = 200
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[+-][\d.]+")
 
 
 def _as_json(value: object) -> object:
     if isinstance(value, decimal.Decimal):
         return float(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _as_csv(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    is_formula = isinstance(value, str) and value.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(value)
+    return f"'{value}" if is_formula else value
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """A JSON object holds a name once, so repeats are numbered: a, a_1."""
+    distinct: list[str] = []
+    for name in names:
+        numbered = (f"{name}_{number}" for number in itertools.count(1))
+        free = (each for each in numbered if each not in names and each not in distinct)
+        distinct.append(next(free) if name in distinct else name)
+    return distinct
 
 
 def print_query(folder: DataFolder, sql: str, output: str) -> None:
@@ -30,9 +50,10 @@ def print_query(folder: DataFolder, sql: str, output: str) -> None:
 
         if output == "csv":
             writer = csv.writer(sys.stdout, lineterminator="\n")
-            writer.writerow(names)
-            writer.writerows(rows())
+            writer.writerow(map(_as_csv, names))
+            writer.writerows(map(_as_csv, row) for row in rows())
         elif output == "json":
+            names = _distinct(names)
             print("[", end="")
             for index, row in enumerate(rows()):
                 record = dict(zip(names, map(_as_json, row), strict=True))

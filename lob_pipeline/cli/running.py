@@ -6,53 +6,56 @@ from collections.abc import Iterator
 import typer
 
 from lob_pipeline.cli import day_notes, summary
-from lob_pipeline.cli.display import Counts, console, progress_bars
+from lob_pipeline.cli.display import Counts, progress_bars
+from lob_pipeline.cli.recording import recorded_update
 from lob_pipeline.configuration import Configuration
-from lob_pipeline.defs.session import Request, Session
 from lob_pipeline.errors import LobError
 from lob_pipeline.formats.lobster.names import EXPECTED_NAME
 from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.pipeline.updating import Request, Update
 from lob_pipeline.store.folder import DataFolder
 
 
 @contextlib.contextmanager
-def ingested(pipeline: Pipeline, request: Request) -> Iterator[Session]:
-    """A session that has imported and cleaned, and shows its progress."""
-    session, engine = Session(pipeline, request), pipeline.engine
+def ingested(pipeline: Pipeline, request: Request, command: str) -> Iterator[Update]:
+    """An update that has imported and cleaned, shows its progress, and is recorded in Dagster."""
+    if not pipeline.folder.is_writable:
+        raise LobError(f"{pipeline.folder.root} is read-only. Copy it to a place where you can write.")
+    engine = pipeline.engine
 
     def counts() -> Counts:
-        steps = {name: (engine.finished[name], total) for name, total in [*engine.queued.items()]}
-        return {"files": session.files, **steps} if session.files[1] else steps
+        tasks = {name: (engine.finished[name], total) for name, total in [*engine.queued.items()]}
+        return {"files": update.files, **tasks} if update.files[1] else tasks
 
-    with progress_bars(counts):
-        session.ingest()
-        if not (session.symbols or session.report.errors or session.report.waiting):
+    with recorded_update(pipeline, request, command) as update, progress_bars(counts):
+        update.ingest()
+        if not (update.symbols or update.report.errors or update.report.waiting):
             places = ", ".join(map(str, request.paths or [pipeline.folder.raw]))
             raise LobError(
                 f"There are no LOBSTER files in {places}. Put them there, named {EXPECTED_NAME}, "
                 "or in the .7z or .zip that they came in. `lob demo` needs no data."
             )
-        yield session
+        yield update
 
 
-def run_chain(folder: DataFolder, configuration: Configuration, request: Request) -> None:
+def run_chain(folder: DataFolder, configuration: Configuration, request: Request, own_fold: bool = False) -> None:
     if request.first and not request.covers(request.first):
         raise LobError(f"--from {request.first} is after --to {request.last}. Swap them.")
-    with Pipeline(folder, configuration, own_fold=request.first is None) as pipeline:
-        with ingested(pipeline, request) as session:
-            session.run_branches()
-        if not session.launched:
-            console.print("There was nothing new to compute.")
-        symbols = session.symbols
-        wanted = {branch: session.days(branch, symbols) for branch in request.branches}
+    with Pipeline(folder, configuration, own_fold) as pipeline:
+        with ingested(pipeline, request, "run" if request.branches else "ingest") as update:
+            if request.branches:
+                update.run()
+        symbols = update.symbols
+        wanted = {branch: update.days(branch, symbols) for branch in request.branches}
+        summary.print_work(update)
         day_notes.print_days(pipeline, symbols)
         for branch, days in wanted.items():
             summary.print_branch(pipeline, branch, days)
         if "recreation" in wanted:
-            summary.print_recreated(pipeline, session.days("recreated", symbols))
+            summary.print_recreated(pipeline, update.shallow_days(symbols))
         day_notes.print_unusable(pipeline, symbols, request.branches)
         summary.print_skipped(pipeline, symbols, wanted)
-        if summary.print_problems(pipeline, symbols, session.report):
+        if summary.print_problems(update):
             raise typer.Exit(1)
         dates = [date for symbol in symbols for date in pipeline.plan(symbol).imported]
         if dates and not any(map(request.covers, dates)):

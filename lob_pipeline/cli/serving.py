@@ -13,15 +13,19 @@ import dagster as dg
 
 from lob_pipeline.cli.display import console
 from lob_pipeline.configuration import Configuration
-from lob_pipeline.defs.instance import open_instance
-from lob_pipeline.defs.market import import_and_record
+from lob_pipeline.defs.executing import record_import
+from lob_pipeline.defs.instance import kept_open, open_instance
 from lob_pipeline.defs.orphans import fail_orphans
+from lob_pipeline.defs.record import Recorder
+from lob_pipeline.defs.runs import LOCATION
 from lob_pipeline.errors import LobError
 from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.pipeline.repair import restore_mlflow
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
 from lob_pipeline.tracking.tracker import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, tracking_uri
 
 _HOST = "127.0.0.1"
+_SECONDS_TO_RECORD = 20  # before the UI opens; a sensor does the rest
 
 
 def _listening(port: int) -> bool:
@@ -77,9 +81,11 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
             )
     here = configuration.overridden({"runtime.scheduler": ""})
     with console.status("Importing the inbox"), open_instance(folder) as instance, Pipeline(folder, here) as pipeline:
-        import_and_record(pipeline, instance)
-        fail_orphans(instance, folder)
+        record_import(instance, pipeline.import_files([folder.raw]))
+        restore_mlflow(pipeline)
         Tracker(folder, uri).check()
+        fail_orphans(instance, folder)
+        Recorder(instance, folder).record_due(_SECONDS_TO_RECORD, _SECONDS_TO_RECORD)
 
     mlflow_url = f"http://{_HOST}:{runtime.mlflow_port}" if "mlflow" in ports else uri
     environment = MLFLOW_ENVIRONMENT | {
@@ -89,12 +95,12 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     arguments = {
-        "dagster": ["dev", "--module-name", "lob_pipeline.definitions", "--log-level", "warning"],
+        "dagster": ["dev", "--module-name", LOCATION, "--log-level", "warning"],
         "mlflow": ["server", "--backend-store-uri", uri, "--workers", "1", "--no-serve-artifacts"],
     }
     for stopping in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stopping, signal.default_int_handler)
-    with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
+    with kept_open(folder), contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
         servers = {
             name: stack.enter_context(_server(folder, name, arguments[name], port, environment))
             for name, port in ports.items()

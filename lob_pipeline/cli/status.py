@@ -9,14 +9,14 @@ from rich.filesize import decimal
 from lob_pipeline.cli.display import console, print_lines, print_table
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.engine.plan import Plans
-from lob_pipeline.errors import near_miss
+from lob_pipeline.errors import LobError, near_miss
 from lob_pipeline.formats.lobster.sources import find_sources
 from lob_pipeline.market import calendar
+from lob_pipeline.pipeline.repair import mlflow_is_lost
 from lob_pipeline.pipeline.status import SymbolStatus, symbol_status
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports, chosen_symbols
 from lob_pipeline.store.pruning import prune
-from lob_pipeline.store.views.catalog import refresh_catalog
 
 
 def _spans(dates: Sequence[dt.date]) -> str:
@@ -36,7 +36,6 @@ def print_unused_settings(configuration: Configuration, known: Sequence[str]) ->
 
 
 def print_status(folder: DataFolder, configuration: Configuration, asked: Sequence[str]) -> None:
-    refresh_catalog(folder)
     plans, imports, statuses = Plans(folder), Imports(folder), {}
     for symbol in chosen_symbols(asked, plans.symbols()) or plans.symbols():
         statuses[symbol] = symbol_status(plans.of(symbol, configuration))
@@ -50,10 +49,17 @@ def print_status(folder: DataFolder, configuration: Configuration, asked: Sequen
     print_lines("Gaps: trading days with no file", gaps, most)
     failures = [line for status in statuses.values() for line in status.failures]
     print_lines("Failures", [*imports.source_errors().values(), *failures], most)
+    damage = [*imports.damage(), *(f"{line}." for status in statuses.values() for line in status.damage)]
+    damage += ["mlflow/ is missing or damaged."] if mlflow_is_lost(folder) else []
+    print_lines("Damage", damage, most)
+    if trials := sorted({name for status in statuses.values() for name in status.trials}):
+        console.print(f"\nUntil the next run of lob.toml's own, the walk-forward views also hold: {', '.join(trials)}.")
 
     every = statuses.values()
+    inbox = find_sources([folder.raw])[0] if folder.raw.exists() else []
     behind = {
-        "Files in the inbox that are not imported": len(imports.changed(find_sources([folder.raw])[0])[0]),
+        "Damaged or missing files": len(damage),
+        "Files in the inbox that are not imported": len(imports.changed(inbox)[0]),
         "Days that are not cleaned": sum(status.uncleaned for status in every),
         "Stale results, whose files or settings have changed": sum(status.stale for status in every),
         "Scores, backtests and recreated books that the walk-forward chain lacks": sum(
@@ -63,7 +69,7 @@ def print_status(folder: DataFolder, configuration: Configuration, asked: Sequen
     if lines := [f"{what}: {count:,}" for what, count in behind.items() if count]:
         first = min((status.dates[0] for status in every if status.dates), default=calendar.FIRST_DATE)
         command = f"lob run --data {shlex.quote(str(folder.root))} --from {first}"
-        usual = configuration.preset == Configuration.load(folder.settings_file).preset
+        usual = configuration.preset == configuration.own_preset
         remedy = f"`{command}` or the daily schedule" if usual else f"`{command} --preset {configuration.preset}`"
         print_lines("To do", [*lines, f"{remedy} does it."])
     else:
@@ -71,7 +77,8 @@ def print_status(folder: DataFolder, configuration: Configuration, asked: Sequen
 
 
 def print_pruned(folder: DataFolder, dry_run: bool) -> None:
-    refresh_catalog(folder)
+    if not folder.is_writable:
+        raise LobError(f"{folder.root} is read-only, so nothing can be pruned.")
     rows = [
         {"what": what, "count": count, "size": decimal(size)} for what, (count, size) in prune(folder, dry_run).items()
     ]

@@ -1,6 +1,7 @@
 """`lob study`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import typer
 
@@ -8,9 +9,10 @@ from lob_pipeline.cli import day_notes, summary
 from lob_pipeline.cli.display import console, print_table
 from lob_pipeline.cli.running import ingested
 from lob_pipeline.configuration import Configuration
-from lob_pipeline.defs.session import Request
 from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.pipeline.updating import Request
+from lob_pipeline.stages.chain import STUDY_ASSETS
 from lob_pipeline.stages.market.folds import BRANCHES
 from lob_pipeline.stages.studies import STUDIES
 from lob_pipeline.stages.studies.estimates import core_seconds
@@ -29,18 +31,19 @@ def run_studies(
         raise LobError(f"There is no study {unknown[0]!r}. {suggestion(unknown[0], known)}")
     chosen = [study for study in STUDIES.values() if not names or study.name in names or study.branch in names]
     with Pipeline(folder, configuration, own_fold=True) as pipeline:
-        with ingested(pipeline, request) as session:
-            days = {study.branch: session.days(study.branch, session.symbols) for study in chosen}
-            wanted = [([study.table for study in chosen if study.branch == branch], days[branch]) for branch in days]
-            seconds = core_seconds((step for each in wanted for step in pipeline.all_tasks(*each)), pipeline.results)
+        with ingested(pipeline, replace(request, studies=[study.name for study in chosen]), "study") as update:
+            days = {study.branch: update.last_days(study.branch, update.symbols) for study in chosen}
+            seconds = core_seconds(update.tasks(update.symbols), pipeline.results)
             workers = pipeline.engine.workers.count
             console.print(f"Estimated time: {_duration(seconds / workers)} on {workers} workers.")
             if dry:
                 return
-            session.materialize(wanted)
+            update.run()
         rows = []
         for study in chosen:
-            outcomes = {symbol: pipeline.finish(study.table, symbol, date) for symbol, date in days[study.branch]}
+            outcomes = {
+                symbol: pipeline.finish(STUDY_ASSETS[study.name], symbol, date) for symbol, date in days[study.branch]
+            }
             rows.append(
                 {"view": study.table, "done for": ", ".join(s for s, outcome in outcomes.items() if outcome.results)}
             )
@@ -48,7 +51,7 @@ def run_studies(
                 if outcome.note:
                     console.print(f"{symbol}, {study.name}: {outcome.note.rstrip('.')}.")
         print_table("Studies", rows)
-        day_notes.print_unusable(pipeline, session.symbols, list(days))
+        day_notes.print_unusable(pipeline, update.symbols, list(days))
         console.print("\n`lob report` writes them up as one page.")
-        if summary.print_problems(pipeline, session.symbols, session.report):
+        if summary.print_problems(update):
             raise typer.Exit(1)

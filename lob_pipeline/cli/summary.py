@@ -10,13 +10,13 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.formats.lobster.names import EXPECTED_NAME
 from lob_pipeline.pipeline.checks import LEAST_ONE_TICK_SPREAD
 from lob_pipeline.pipeline.pipeline import Days, Pipeline
-from lob_pipeline.pipeline.status import day_errors, task_errors
+from lob_pipeline.pipeline.updating import Update
 from lob_pipeline.recreation.models import FLOORS
-from lob_pipeline.stages.chain import CHAIN, chosen_models, chosen_policies
+from lob_pipeline.stages.chain import CHAIN, RECREATED_BOOK
 from lob_pipeline.stages.market.days import cleaned_days
 from lob_pipeline.stages.market.folds import timeline
-from lob_pipeline.store.imports.importing import ImportReport
-from lob_pipeline.store.views.catalog import query_rows
+from lob_pipeline.stages.walk_forward import members
+from lob_pipeline.store.views.querying import query_rows
 
 _FOLD_ROWS = {
     "recreation": "(FROM recreation_scores WHERE split = 'test')",
@@ -35,7 +35,7 @@ GROUP BY symbol, model ORDER BY symbol, avg(l1_z)
 _TRADING = f"""
 SELECT symbol, {_FOLDS}, state, fill_model AS fills, count(DISTINCT date) AS days,
     sum(trades) // count(DISTINCT seed) AS trades,
-    sum(gross_ticks) / count(DISTINCT seed) AS gross, sum(net_ticks) / count(DISTINCT seed) AS net
+    sum(net_cash) / count(DISTINCT seed) AS net_cash
 FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, strategy, state, seed)
 GROUP BY symbol, state, fill_model ORDER BY symbol, state, fill_model DESC
 """
@@ -50,12 +50,12 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
     if not days:
         return
     plans = list(map(pipeline.plan, dict(days)))
-    # Studies leave rows of further models and seeds, but only on some days, so these must not be added in.
-    query, arguments = (_RECREATION, chosen_models) if branch == "recreation" else (_TRADING, chosen_policies)
+    # Trials and studies leave rows of further models and seeds, but only on some days, so these must not be added in.
+    query = _RECREATION if branch == "recreation" else _TRADING
     chosen = [
         {"symbol": plan.symbol, "settings_id": plan.settings_id(branch), **each}
         for plan in plans
-        for each in arguments(plan)
+        for each in members(plan, branch)
     ]
     view, date = (_FOLD_ROWS[branch], "fold_date") if pipeline.own_fold else (_WALKED_ROWS[branch], "date")
     source = (
@@ -75,9 +75,9 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
         if wide := [plan.symbol for plan in plans if _is_wide(plan)]:
             console.print(f"Recreation assumes a one-tick spread, which these often lack: {', '.join(wide)}.")
     else:
-        print_table(f"PPO trading: profit on test data, in ticks on one share {label}", rows, digits=1)
+        print_table(f"PPO trading: profit on test data, in dollars on one share {label}", rows)
         if rows:
-            console.print("Judge by net on realistic fills, which wait and pay fees; not trading nets 0.")
+            console.print("Judge by realistic fills, which wait and pay fees; not trading nets 0.")
         if idle := sorted({row["symbol"] for row in rows if row["fills"] == "realistic" and not row["trades"]}):
             console.print(f"The policy made no trade on: {', '.join(idle)}.")
     if within := sorted({row["symbol"] for row in rows if row["split"] == "within day"}):
@@ -87,7 +87,7 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
 
 
 def print_recreated(pipeline: Pipeline, days: Days) -> None:
-    outcomes = {f"{symbol} {date}": pipeline.finish("recreated_book", symbol, date) for symbol, date in days}
+    outcomes = {f"{symbol} {date}": pipeline.finish(RECREATED_BOOK, symbol, date) for symbol, date in days}
     if done := sum(bool(outcome.results) for outcome in outcomes.values()):
         console.print(f"\nDays without depth that are now in the view recreated_book: {done}.")
     print_lines("Not recreated", [f"{day}: {outcome.note}" for day, outcome in outcomes.items() if outcome.note])
@@ -97,21 +97,28 @@ def print_skipped(pipeline: Pipeline, symbols: Sequence[str], wanted: Mapping[st
     lines = []
     for symbol, branch in itertools.product(symbols, wanted):
         own = [date for other, date in wanted[branch] if other == symbol]
-        if own and (note := pipeline.finish([*CHAIN[branch]][-1], symbol, own[-1]).note):
+        if own and (note := pipeline.finish(CHAIN[branch][-1], symbol, own[-1]).note):
             lines.append(f"{symbol} {own[-1]}, {branch}: {note}")
         elif not own and timeline(pipeline.plan(symbol), branch).days:
             lines.append(f"{symbol}, {branch}: no usable day within the dates given")
     print_lines("Not trained", lines)
 
 
-def print_problems(pipeline: Pipeline, symbols: Sequence[str], report: ImportReport) -> bool:
+def print_work(update: Update) -> None:
+    if update.restored_mlflow:
+        console.print("MLflow's database was lost, and has been written again from the results.")
+    if update.repaired:
+        console.print(f"Damaged results that were made again: {update.repaired}.")
+    if not update.pipeline.engine.queued:
+        console.print("There was nothing new to compute.")
+
+
+def print_problems(update: Update) -> bool:
     """Returns whether anything failed."""
+    report = update.report
     print_lines(f"Passed over, because LOBSTER files are named {EXPECTED_NAME}", [*map(str, report.misnamed)])
     print_lines("Still being written, and left for the next run", [*map(str, report.waiting)])
-    print_unused_settings(pipeline.configuration, pipeline.plans.symbols())
-    problems = [*report.errors, *pipeline.engine.failed.values()]
-    for plan in map(pipeline.plan, symbols):
-        problems += [error for date, error in day_errors(plan).items() if (plan.symbol, date) in report.days]
-        problems += task_errors(plan, only_set_aside=True)
+    print_unused_settings(update.pipeline.configuration, update.pipeline.plans.symbols())
+    problems = [*update.problems, *update.faults()]
     print_lines("Failed", problems, out=errors)
     return bool(problems)

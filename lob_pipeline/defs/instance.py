@@ -1,8 +1,18 @@
 """The Dagster instance inside a data folder, which the CLI and the UI share."""
 
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+
 import dagster as dg
 
+from lob_pipeline.defs.event_log import EventLog
+from lob_pipeline.defs.orphans import UNFINISHED, fail_run
+from lob_pipeline.defs.record import Recorder
+from lob_pipeline.stages.chain import ASSETS
 from lob_pipeline.store.folder import DataFolder, write_atomically
+from lob_pipeline.store.imports.importing import Imports
+from lob_pipeline.upgrade.opening import dagster_is_behind, note_dagster_is_upgraded
 
 _DAGSTER_YAML = """\
 telemetry:
@@ -27,4 +37,29 @@ def open_instance(folder: DataFolder) -> dg.DagsterInstance:
             scratch.rename(folder.dagster)
         elif not (folder.dagster / "dagster.yaml").exists():
             write_atomically(folder.dagster / "dagster.yaml", _DAGSTER_YAML)
-        return dg.DagsterInstance.from_config(str(folder.dagster))
+        instance = dg.DagsterInstance.from_config(str(folder.dagster))
+        if dagster_is_behind(folder):
+            _record_afresh(instance, folder)
+        return instance
+
+
+def _record_afresh(instance: dg.DagsterInstance, folder: DataFolder) -> None:
+    """Format 1 marked partitions green whatever the store held. Its runs stay in the history."""
+    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
+        if "lob/holder" in run.tags:
+            fail_run(instance, run)
+    EventLog(instance).clear(map(dg.AssetKey, ASSETS))
+    Recorder(instance, folder).record(Imports(folder).symbols())
+    note_dagster_is_upgraded(folder)
+
+
+@contextlib.contextmanager
+def kept_open(folder: DataFolder) -> Iterator[None]:
+    """Dagster opens its SQLite index for each event, and the last connection to close rewrites the file.
+
+    An idle connection beside it makes each event several times as quick.
+    """
+    index = folder.dagster / "history" / "runs" / "index.db"
+    with contextlib.closing(sqlite3.connect(index if index.exists() else ":memory:")) as connection:
+        connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        yield

@@ -11,9 +11,10 @@ import filelock
 
 from lob_pipeline.store.folder import DataFolder
 
-KILLED_TAG = "lob/killed"
-_HOLDER_TAG = "lob/holder"
-_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
+# A run that is re-executed inherits these, so each value names the run that it is about. The prefix hides them in the UI.
+_KILLED_TAG = ".dagster/lob_killed"
+_HOLDER_TAG = ".dagster/lob_holder"
+UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 _SECONDS_TO_START = 600
 
 
@@ -25,32 +26,40 @@ def _hold_lock(folder: DataFolder) -> filelock.BaseFileLock:
     return lock
 
 
-def holder_tags(folder: DataFolder) -> dict[str, str]:
+def holder_tags(folder: DataFolder, run_id: str) -> dict[str, str]:
     """Name a lock that this process holds for as long as it lives."""
-    return {_HOLDER_TAG: Path(_hold_lock(folder).lock_file).name}
+    return {_HOLDER_TAG: f"{run_id} {Path(_hold_lock(folder).lock_file).name}"}
+
+
+def was_killed(run: dg.DagsterRun) -> bool:
+    return run.tags.get(_KILLED_TAG) == run.run_id
 
 
 def _has_died(folder: DataFolder, record: dg.RunRecord) -> bool:
     run = record.dagster_run
-    if _HOLDER_TAG not in run.tags:  # launched from the UI, and not yet as far as its first step
-        origin = run.job_code_origin and run.job_code_origin.repository_origin.code_pointer.describe()
-        return (
-            __name__.partition(".")[0] in (origin or "")
-            and time.time() - record.update_timestamp.timestamp() > _SECONDS_TO_START
-        )
-    return not folder.lock_is_held(Path(run.tags[_HOLDER_TAG]).name)
+    run_id, _, lock = run.tags.get(_HOLDER_TAG, "").partition(" ")
+    if run_id == run.run_id:
+        return not folder.lock_is_held(Path(lock).name)
+    # It was launched from the UI, and has not come as far as its step.
+    origin = run.job_code_origin and run.job_code_origin.repository_origin.code_pointer.describe()
+    is_ours = __name__.partition(".")[0] in (origin or "")
+    return is_ours and time.time() - record.update_timestamp.timestamp() > _SECONDS_TO_START
+
+
+def fail_run(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    instance.add_run_tags(run.run_id, {_KILLED_TAG: run.run_id})
+    instance.report_run_failed(run, "Its process was killed. Finished work is kept; run it again.")
 
 
 def fail_orphans(instance: dg.DagsterInstance, folder: DataFolder) -> int:
     failed = 0
-    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
+    for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
         # It is read again, because its process may have finished it and left in the meantime.
         if (
             _has_died(folder, record)
             and (run := instance.get_run_by_id(record.dagster_run.run_id))
             and not run.is_finished
         ):
-            instance.add_run_tags(run.run_id, {KILLED_TAG: "true"})
-            instance.report_run_failed(run, "Its process was killed. Finished work is kept; run it again.")
+            fail_run(instance, run)
             failed += 1
     return failed

@@ -2,20 +2,23 @@
 
 import asyncio
 import collections
+import contextlib
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from lob_pipeline.configuration import flatten
-from lob_pipeline.engine.tasks import Task, Work, run_work
-from lob_pipeline.engine.workers import ClusterWorkers, Crashed, LocalWorkers
+from lob_pipeline.engine.computing import run_work
+from lob_pipeline.engine.tasks import Task, Work
+from lob_pipeline.engine.workers import ClusterWorkers, Crashed, LocalWorkers, load_libraries
 from lob_pipeline.errors import explain
 from lob_pipeline.settings import RuntimeSettings
 from lob_pipeline.store.failures import Failure, Failures
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result, Results, Slot
+from lob_pipeline.store.variants import note_variant
 from lob_pipeline.tracking.tracker import Tracker, tracking_uri
 
 T = TypeVar("T")
@@ -23,8 +26,11 @@ T = TypeVar("T")
 
 class Engine:
     def __init__(self, folder: DataFolder, runtime: RuntimeSettings) -> None:
-        self._folder, self._results, self._failures = folder, Results(folder), Failures(folder)
-        self._runtime, self._uri = flatten(runtime.model_dump(), "runtime."), tracking_uri(folder)
+        self._folder = folder
+        self._results = Results(folder)
+        self._failures = Failures(folder)
+        self._runtime = flatten(runtime.model_dump(), "runtime.")
+        self._uri = tracking_uri(folder)
         self.bases: dict[str, str] = {}  # for each symbol whose stale results are retired, what its work is planned on
         self.on_cluster = bool(runtime.scheduler)
         self.workers = (
@@ -48,15 +54,18 @@ class Engine:
             raise CancelledError
 
         async def outcome() -> Result:
-            return await self._outcome(task)
+            try:
+                return await self._outcome(task)
+            except Exception as error:  # its partition has failed, even if the fault lay in one of its inputs
+                self._record_failure(task, error)
+                raise
 
         return asyncio.run_coroutine_threadsafe(outcome(), self._loop)
 
-    def warm_up(self) -> None:
-        """Start the workers now, so that they load their libraries while there is only light work."""
-        self._callers.submit(self.workers.call, Tracker(self._folder, self._uri).check)
-        for _ in range(self.workers.count - 1):
-            self._callers.submit(self.workers.call, tuple)
+    def warm_up(self, libraries: Sequence[str]) -> None:
+        """Start the workers now, so that they load these while there is only light work."""
+        for _ in range(self.workers.count):
+            self._callers.submit(self.workers.call, functools.partial(load_libraries, libraries))
 
     def drain(self, cancel: bool = False) -> None:
         """Wait for all that has been started, and let go of its results."""
@@ -90,24 +99,29 @@ class Engine:
         return self._outcomes[task.slot, task.key]
 
     async def _ensure(self, task: Task) -> Result:
-        if result := self._results.current(task.slot, task.key):
+        if result := self._results.intact(task.slot, task.key):
             return result
         self.queued[task.stage.name] += 1
         try:
             pending = {name: [self._outcome(need) for need in needs] for name, needs in task.needs.items()}
-            if task.stage.tracked:
+            if task.stage.tracked and not self._folder.base:
                 await self._check_tracker()
             inputs = {name: [await each for each in group] for name, group in pending.items()}
-            return await self._run(self._work(task, inputs), str(task))
+            return await self._run(self.work(task, inputs), str(task))
         except Exception as error:
             if error not in self.failed:
                 self.failed[error] = f"{task}: {explain(error)}"
-                self._failures.record(Failure(task.slot, task.key, task.arguments, self.failed[error]))
+                self._record_failure(task, error)
             raise
         finally:
             self.finished[task.stage.name] += 1
 
-    def _work(self, task: Task, inputs: dict[str, list[Result]]) -> Work:
+    def _record_failure(self, task: Task, error: Exception) -> None:
+        with contextlib.suppress(OSError):  # the fault may be a full disk
+            note_variant(self._folder, task.slot.settings_id, task.variant)
+            self._failures.record(Failure(task.slot, task.key, task.arguments, self.failed[error]))
+
+    def work(self, task: Task, inputs: dict[str, list[Result]]) -> Work:
         return Work(
             folder=self._folder,
             stage=task.stage,
@@ -116,6 +130,7 @@ class Engine:
             arguments=task.arguments,
             values=task.values,
             facts=task.facts,
+            variant=task.variant,
             inputs=inputs,
             runtime=self._runtime,
             tracking_uri=self._uri,

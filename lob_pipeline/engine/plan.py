@@ -2,17 +2,18 @@
 
 import datetime as dt
 import functools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from lob_pipeline.configuration import Configuration, Flat, digest, flatten
 from lob_pipeline.engine.tasks import Stage, Task
-from lob_pipeline.market.symbols import is_simulated
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports
-from lob_pipeline.store.imports.ledger import ImportedDay
+from lob_pipeline.store.imports.records import ImportedDay
 from lob_pipeline.store.results import Results, Slot
-from lob_pipeline.store.variants import note_variant
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def slot_name(arguments: Mapping[str, Any]) -> str:
@@ -26,11 +27,20 @@ class Plans:
         self.folder = folder
         self.imported = functools.cache(Imports(folder).days)
         self.symbols = functools.cache(Imports(folder).symbols)
-        self.fingerprint = functools.cache(Imports(folder).fingerprint)
+        self.fingerprint = functools.cache(self._fingerprint)
         self._plans: dict[tuple[str, str, str], Plan] = {}
 
+    def content(self, symbol: str) -> list[object]:
+        """All that the symbol's keys take from its files."""
+        days = self.imported(symbol).items()
+        return [(str(date), day.message, day.orderbook, day.error, day.revision) for date, day in days]
+
+    def _fingerprint(self) -> str:
+        return digest({symbol: self.content(symbol) for symbol in self.symbols()})
+
     def of(self, symbol: str, configuration: Configuration) -> "Plan":
-        name = symbol, configuration.preset, repr(configuration.overrides)
+        overrides = {name: value for name, value in configuration.overrides.items() if not name.startswith("runtime.")}
+        name = symbol, configuration.preset, repr(overrides)
         if name not in self._plans:
             self._plans[name] = Plan(self, configuration, symbol)
         return self._plans[name]
@@ -42,13 +52,17 @@ class Plans:
 
 class Plan:
     def __init__(self, family: Plans, configuration: Configuration, symbol: str) -> None:
-        self.family, self.folder, self.configuration, self.symbol = family, family.folder, configuration, symbol
+        self.family = family
+        self.folder = family.folder
+        self.configuration = configuration
+        self.symbol = symbol
         self.results = Results(self.folder)
         self.settings = configuration.settings(symbol)
-        self.memo: dict[Any, Any] = {}  # for stages to keep what they work out about the symbol
+        self.memo: dict[Any, Any] = {}  # see `once_per_plan`
         self._values = flatten(self.settings.model_dump(mode="json"))
         self._tasks: dict[Any, Task] = {}
-        self.settings_id = functools.cache(self._settings_id)
+        self.settings_id = functools.cache(functools.partial(configuration.settings_id, symbol))
+        self._differences = functools.cache(functools.partial(configuration.differences, symbol))
         self._section = functools.cache(self._values_under)
 
     @property
@@ -59,10 +73,10 @@ class Plan:
     def symbols(self) -> list[str]:
         return self.family.symbols()
 
-    @property
-    def peers(self) -> list[str]:
-        """The symbols whose data may train a model for others. Simulated ones may only where none is real."""
-        return [symbol for symbol in self.symbols if not is_simulated(symbol)] or self.symbols
+    @functools.cached_property
+    def own(self) -> "Plan":
+        """The plan of the folder's own results, under lob.toml alone."""
+        return self.family.of(self.symbol, self.configuration.own)
 
     def variant(self, overrides: Flat) -> "Plan":
         return self.family.of(self.symbol, self.configuration.overridden(overrides))
@@ -79,7 +93,9 @@ class Plan:
             key = digest([stage.name, stage.version, self.symbol, date, arguments, values_key, recipe.facts, inputs])
             slot = Slot(stage.name, self.symbol, date, self.settings_id(recipe.branch), slot_name(arguments))
             facts, needs = {**recipe.facts, **recipe.hints}, {**recipe.needs, **recipe.after}
-            self._tasks[identity] = Task(stage, slot, key, arguments, values, facts, needs)
+            self._tasks[identity] = Task(
+                stage, slot, key, arguments, values, facts, needs, self._differences(recipe.branch)
+            )
         return self._tasks[identity]
 
     def _values_under(self, names: tuple[str, ...]) -> tuple[Flat, str]:
@@ -87,7 +103,15 @@ class Plan:
         values = {name: value for name, value in self._values.items() if f"{name}.".startswith(prefixes)}
         return values, digest(values)
 
-    def _settings_id(self, branch: str) -> str:
-        settings_id = self.configuration.settings_id(self.symbol, branch)
-        note_variant(self.folder, settings_id, self.configuration.differences(self.symbol, branch))
-        return settings_id
+
+def once_per_plan(function: Callable[Concatenate[Plan, P], T]) -> Callable[Concatenate[Plan, P], T]:
+    """Remember the function's answers for as long as the plan lives."""
+
+    @functools.wraps(function)
+    def remembering(plan: Plan, /, *arguments: P.args, **options: P.kwargs) -> T:
+        question = function, *arguments, *options.items()
+        if question not in plan.memo:
+            plan.memo[question] = function(plan, *arguments, **options)
+        return plan.memo[question]
+
+    return remembering

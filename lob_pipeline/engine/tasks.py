@@ -1,6 +1,5 @@
 """The vocabulary of planned work: a stage, one task of it, and the work that a worker gets."""
 
-import contextlib
 import datetime as dt
 import functools
 import itertools
@@ -14,12 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lob_pipeline.configuration import Flat, build_settings, digest
-from lob_pipeline.errors import LobError, NotEnoughData, note_origin
 from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings import Settings
-from lob_pipeline.store.failures import Failure, Failures
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.results import Result, Results, Slot
+from lob_pipeline.store.results import Result, Slot
 from lob_pipeline.store.views.tables import TABLES
 from lob_pipeline.store.views.writing import write_table
 from lob_pipeline.tracking.tracker import Tracker, Training
@@ -33,17 +30,18 @@ class Recipe:
 
     branch: str
     needs: Mapping[str, Sequence["Task"]] = field(default_factory=dict)
-    settings: Sequence[str] = ()  # dotted names or sections; the work sees defaults for the rest
+    settings: Sequence[str] = ()  # dotted names or sections; reading any other raises
     facts: Mapping[str, Any] = field(default_factory=dict)
     after: Mapping[str, Sequence["Task"]] = field(default_factory=dict)  # read only in parts that the key covers
     hints: Mapping[str, Any] = field(default_factory=dict)  # for messages
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     name: str
     plan: Callable[..., Recipe]  # (plan, date, **arguments); raises NotEnoughData where there is no such work
     compute: Callable[["Work"], Info]
+    reads: Sequence["Stage"] = ()  # the stages whose results it may use; Dagster's lineage is drawn from these
     version: int = 1  # raise it when a change to the code should refresh stored results
     light: bool = False  # quick, and mostly outside the interpreter lock, so a thread will do
     tracked: bool = False  # writes to MLflow
@@ -61,6 +59,7 @@ class Task:
     values: Flat  # the settings that it reads
     facts: Mapping[str, Any]
     needs: Mapping[str, Sequence["Task"]]
+    variant: Flat  # the overrides that its `settings_id` stands for
 
     def __str__(self) -> str:
         details = f" ({', '.join(map(str, self.arguments.values()))})" if self.arguments else ""
@@ -78,6 +77,7 @@ class Work:
     arguments: dict[str, Any]
     values: Flat
     facts: Mapping[str, Any]
+    variant: Flat
     inputs: dict[str, list[Result]]
     runtime: Flat
     tracking_uri: str
@@ -85,13 +85,18 @@ class Work:
     set_aside: str | None = None  # why the work itself must not be tried again
     out: Path = field(init=False)
 
-    @property
+    @functools.cached_property
     def settings(self) -> Settings:
-        return build_settings(self.values | self.runtime)
+        return build_settings(self.values | self.runtime).only_given()
 
     @property
     def tracker(self) -> Tracker:
         return Tracker(self.folder, self.tracking_uri)
+
+    @property
+    def is_tracked(self) -> bool:
+        """Work in a temporary folder must leave no trace, in MLflow either."""
+        return not self.folder.base
 
     @functools.cached_property
     def progress(self) -> SavedProgress:
@@ -115,53 +120,12 @@ class Work:
         tags["split_kind"] = self.facts["split_kind"]
         name = " ".join(map(str, (slot.symbol, slot.date, *self.arguments.values())))
         parameters = self.values | self.arguments | {"data_fingerprint": data} | (parameters or {})
-        return self.tracker.record(Training(experiment, name, self.key, seconds, parameters, tags, **outcome))
+        if artifacts := outcome.pop("artifacts", None):
+            outcome["artifacts"] = artifacts.name
+        training = Training(experiment, name, self.key, seconds, parameters, tags, **outcome)
+        training.save(self.out)
+        return self.tracker.record(training, self.out) if self.is_tracked else {}
 
 
 def read_table(result: Result, table: str, columns: Sequence[str] | None = None) -> pa.Table:
     return pq.ParquetFile(result.path / f"{table}.parquet").read(columns)
-
-
-def _compute(work: Work) -> Info:
-    """The result's manifest."""
-    inputs, results = list(itertools.chain(*work.inputs.values())), Results(work.folder)
-    needed = (result for name, group in work.inputs.items() if name != work.stage.optional for result in group)
-    skipped, info = next((result.skipped for result in needed if result.skipped), None), {}
-    if work.set_aside and not work.stage.reports_faults:
-        skipped = work.set_aside
-    try:
-        info = {} if skipped else work.stage.compute(work)
-    except NotEnoughData as reason:
-        skipped = str(reason)
-    except StopIteration as error:  # asyncio cannot pass it on, and would wait for ever
-        raise RuntimeError("an iterator ran out") from error
-    except FileNotFoundError:
-        if all(results.current(result.slot, result.key) for result in inputs):
-            raise
-    except Exception as error:
-        note_origin(error)
-        raise
-    if not all(results.current(result.slot, result.key) for result in inputs):
-        raise LobError("Another command replaced its inputs while it ran. Run it again.")
-    set_aside = bool(work.set_aside) or any(result.set_aside for result in inputs)
-    return {"key": work.key, "arguments": work.arguments, "info": info, "skipped": skipped, "set_aside": set_aside}
-
-
-def run_work(work: Work) -> Result:
-    """Compute and publish, unless another process has done so or a result with this key lies elsewhere."""
-    results, failures = Results(work.folder), Failures(work.folder)
-    with work.folder.scratch(work.key) as work.out:
-        if finished := results.current(work.slot, work.key):
-            return finished
-        failures.clear(work.slot)
-        manifest = results.copy_twin(work.slot, work.key, work.out) or _compute(work)
-        if work.set_aside and not work.stage.reports_faults:
-            failures.record(Failure(work.slot, work.key, work.arguments, work.set_aside, set_aside=True))
-        with contextlib.ExitStack() as stack:
-            if work.stage.mirror and not manifest["skipped"]:
-                # Until it is published, so that the next to mirror can see it.
-                stack.enter_context(work.folder.mirror_lock(work.slot.symbol))
-                work.stage.mirror(work, manifest["info"])
-            result = results.publish(work.slot, work.out, manifest, work.basis)
-        work.progress.discard()
-        return result

@@ -8,9 +8,10 @@ import importlib.metadata
 import os
 import queue
 import signal
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import TypeVar
@@ -31,7 +32,7 @@ WORKER_ENVIRONMENT = {
     "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",  # loky would take a large day for a leak, and restart the worker
     **MLFLOW_ENVIRONMENT,
 }
-_SLOW_TO_LOAD = ("torch._dynamo", "mlflow", "numba")  # PyTorch's optimizers import the first
+_MANY_MODULES = 200
 _ATTEMPTS = 3
 _CONNECT_SECONDS, _FIRST_WORKER_SECONDS = 10, 120
 
@@ -61,9 +62,22 @@ def _follow_parent(parent: int) -> None:
 def _start_process(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the command stops its workers itself
     threading.Thread(target=_follow_parent, args=[parent], daemon=True).start()
-    for module in _SLOW_TO_LOAD:
-        importlib.import_module(module)
-    gc.freeze()  # each full collection would otherwise walk the million objects of these libraries
+
+
+def load_libraries(names: Sequence[str]) -> None:
+    for name in names:
+        importlib.import_module(name)
+
+
+def _in_process(function: Callable[[], T]) -> T:
+    """A worker loads a library when its work first needs it."""
+    loaded = len(sys.modules)
+    try:
+        return function()
+    finally:
+        if len(sys.modules) > loaded + _MANY_MODULES:
+            gc.collect(1)
+            gc.freeze()  # each full collection would otherwise walk the million objects of these libraries
 
 
 class LocalWorkers(Workers):
@@ -97,7 +111,7 @@ class LocalWorkers(Workers):
                 self._pools[number] = loky.ProcessPoolExecutor(
                     1, timeout=120, initializer=_start_process, initargs=[os.getpid()], env=WORKER_ENVIRONMENT
                 )
-            return self._pools[number].submit(function)
+            return self._pools[number].submit(_in_process, function)
 
     def close(self) -> None:
         with self._lock:

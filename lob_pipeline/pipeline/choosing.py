@@ -3,34 +3,35 @@
 import datetime as dt
 
 from lob_pipeline.configuration import Configuration
+from lob_pipeline.engine.plan import Plans
 from lob_pipeline.errors import LobError, near_miss
 from lob_pipeline.market.symbols import is_simulated
-from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.pipeline.reading import reading_pipeline
 from lob_pipeline.recreation import models
+from lob_pipeline.stages import chain
 from lob_pipeline.stages.recreation.champions import best_by_side, champions, models_named
-from lob_pipeline.stages.recreation.pooling import POOLED_MODEL
+from lob_pipeline.stages.recreation.pooling import POOLED, POOLED_MODEL
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports.importing import Imports
 from lob_pipeline.store.results import Result
-from lob_pipeline.store.views.catalog import refresh_catalog
 
 
 def choose_models(folder: DataFolder, symbol: str, name: str | None = None) -> dict[str, Result]:
     """The symbol's champions, or its models of that name. A symbol with none gets the pooled model."""
-    refresh_catalog(folder)
+    configuration = Configuration.load(folder.settings_file)
+    plan = Plans(folder).of(symbol, configuration)
     if name and name != POOLED_MODEL:
         models.entry(name)
-        return models_named(folder, symbol, name)
-    if not name and (own := champions(folder, symbol)):
+        return models_named(plan, name)
+    if not name and (own := champions(plan)):
         return own
-    known = Imports(folder).symbols()
+    known = plan.symbols
     if known and all(map(is_simulated, known)) and not is_simulated(symbol):
         raise LobError(
             f"{folder.root} holds only simulated stocks, whose models say nothing about {symbol}."
             f"{near_miss(symbol, known)} Use `lob run` on real days with depth, and name that folder with --data."
         )
-    with Pipeline(folder, Configuration.load(folder.settings_file)) as pipeline:
-        pooled = pipeline.pooled_models(dt.date.max)
+    with reading_pipeline(folder, configuration) as pipeline:
+        pooled = pipeline.finish(chain.POOLED_MODEL, POOLED, dt.date.max)
     if pooled.failures:
         raise next(iter(pooled.failures))
     if pooled.note:

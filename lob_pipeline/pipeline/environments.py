@@ -1,4 +1,4 @@
-"""A symbol's latest trading fold for a notebook: as a Gymnasium environment, and our policy for it."""
+"""The trading fold in force on a symbol's latest day, for a notebook: as a Gymnasium environment, and our policy for it."""
 
 from typing import TYPE_CHECKING
 
@@ -22,7 +22,7 @@ def _latest_fold(pipeline: Pipeline, symbol: str) -> Fold:
     line = timeline(pipeline.plan(symbol), "trading")
     if not line.days:
         raise NotEnoughData(f"{symbol} has no day to trade on: {next(iter(line.unusable.values()))}")
-    return line.fold(max(line.days))
+    return line.fold(line.in_force(max(line.days)))
 
 
 def fold_policy(pipeline: Pipeline, symbol: str, state: int, seed: int) -> "SharedTrunkPolicy":
@@ -31,7 +31,7 @@ def fold_policy(pipeline: Pipeline, symbol: str, state: int, seed: int) -> "Shar
 
     date = _latest_fold(pipeline, symbol).date
     task = pipeline.plan(symbol).task(POLICIES, date, strategy="ppo", state=state, seed=seed)
-    if not (policy := pipeline.results.current(task.slot, task.key)):
+    if not (policy := pipeline.results.intact(task.slot, task.key)):
         raise LobError(
             f"{symbol} has no policy of state {state} and seed {seed} for its fold of {date} under the settings "
             f"{task.slot.settings_id!r}. Pass the `preset` and `settings` that it was trained with, or train it: "

@@ -2,53 +2,68 @@
 
 import functools
 import importlib.metadata
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
-from lob_pipeline.configuration import digest
-from lob_pipeline.engine.plan import Plan
+from lob_pipeline.configuration import Configuration, digest
+from lob_pipeline.engine.plan import Plan, Plans, once_per_plan
+from lob_pipeline.engine.tasks import Task
 from lob_pipeline.errors import LobError
 from lob_pipeline.recreation.models import MODELS
 from lob_pipeline.settings import PRESETS, Settings
-from lob_pipeline.stages import chain
+from lob_pipeline.stages.chain import ACROSS_SYMBOLS, STAGES
 from lob_pipeline.store.failures import Failure
-from lob_pipeline.store.results import Result
+from lob_pipeline.store.results import Result, Slot
 from lob_pipeline.store.variants import configuration_of
+from lob_pipeline.store.walked import read_walked
 
 Stored = TypeVar("Stored", Result, Failure)
-_STAGES = {stage.name: stage for stage in chain.STAGES}
 
 
 @functools.cache
 def _code() -> str:
-    versions = [stage.version for stage in chain.STAGES], {name: entry.revision for name, entry in MODELS.items()}
-    return digest([importlib.metadata.version("lob-pipeline"), versions, PRESETS, Settings().model_dump()])
+    versions = {name: stage.version for name, stage in STAGES.items()}
+    revisions = {name: entry.revision for name, entry in MODELS.items()}
+    return digest([importlib.metadata.version("lob-pipeline"), versions, revisions, PRESETS, Settings().model_dump()])
 
 
 def draws_on_others(plan: Plan) -> bool:
-    return any(plan.results.dates(plan.symbol, stage.name) for stage in chain.ACROSS_SYMBOLS)
+    return any(plan.results.dates(plan.symbol, stage.name) for stage in ACROSS_SYMBOLS)
 
 
 def basis(plan: Plan) -> str:
     """A digest of all that the symbol's keys come from. While it stays the same, no result can have gone stale."""
-    days = [(str(date), day.message, day.orderbook, day.error) for date, day in plan.imported.items()]
     others = draws_on_others(plan) and plan.family.fingerprint()
-    return digest([_code(), plan.configuration.file_values, plan.configuration.symbol_values, days, others])
+    return digest([_code(), _settings_file(plan.configuration), plan.family.content(plan.symbol), others])
+
+
+def folder_basis(plans: Plans, configuration: Configuration) -> str:
+    """As `basis`, for all symbols."""
+    return digest([_code(), _settings_file(configuration), plans.fingerprint()])
+
+
+def _settings_file(configuration: Configuration) -> object:
+    return configuration.own_preset, configuration.file_values, configuration.symbol_values
+
+
+@once_per_plan
+def plan_of(plan: Plan, settings_id: str) -> Plan:
+    return plan.family.of(plan.symbol, configuration_of(plan.folder, plan.configuration, settings_id))
+
+
+def replanned(plan: Plan, slot: Slot, arguments: Mapping[str, Any]) -> Task | None:
+    """The task that would fill the slot today, under the slot's own preset and overrides."""
+    try:
+        task = plan_of(plan, slot.settings_id).task(STAGES[slot.stage], slot.date, **arguments)
+    except LobError:
+        return None
+    return task if task.slot == slot else None
 
 
 def stale(plan: Plan, stored: Iterable[Stored]) -> Iterator[Stored]:
-    """Each is planned again, under its own preset and overrides, and the keys are compared."""
-
-    @functools.cache
-    def plan_of(settings_id: str) -> Plan:
-        return plan.family.of(plan.symbol, configuration_of(plan.folder, plan.configuration, settings_id))
-
+    """Those whose key has changed, and those of a preset that lob.toml named before and no longer does."""
+    former_presets = {read_walked(plan.folder, plan.symbol).preset} - {plan.configuration.own_preset}
     for each in stored:
-        slot = each.slot
-        try:
-            task = plan_of(slot.settings_id).task(_STAGES[slot.stage], slot.date, **each.arguments)
-        except LobError:
+        task = replanned(plan, each.slot, each.arguments)
+        if not task or task.key != each.key or each.slot.settings_id.partition("-")[0] in former_presets:
             yield each
-        else:
-            if (task.slot, task.key) != (slot, each.key):
-                yield each

@@ -19,6 +19,7 @@ class Examples:
     depth: dict[str, np.ndarray]  # by side: [taq row, level 2 to 5], in shares
     start: int  # the part's first row; earlier rows are history, and their depth is not the part's
     rows: np.ndarray  # the samples: trade times that end a full window
+    standardized: pa.Table | None = None  # the z-scores of `taq.snapshots`, if a fold has stored them
 
     @property
     def labels(self) -> np.ndarray:

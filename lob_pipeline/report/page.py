@@ -14,7 +14,7 @@ from lob_pipeline.report import figures, tables
 from lob_pipeline.report.collecting import Gathered, gather
 from lob_pipeline.report.findings import findings
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.views.catalog import query_rows
+from lob_pipeline.store.views.querying import query_rows
 
 
 class Section(NamedTuple):
@@ -87,20 +87,20 @@ SECTIONS = {
     ),
 }
 
-_LATEST = "QUALIFY fold_date = max(fold_date) OVER (PARTITION BY symbol, settings_id)"
+_DAYS = 'min(date) AS "from", max(date) AS "to", count(DISTINCT date) AS days'
 _OVERVIEW = {
     "Data": """SELECT symbol, count(*) FILTER (status = 'ok') AS "usable days", min(date) AS "from", max(date) AS "to",
         format('{:,}', sum(ticks)::BIGINT) AS ticks, format('{:,}', sum(snapshots)::BIGINT) AS snapshots,
         format('{:.0f}%', 100 * avg(one_tick_spread)) AS "one-tick spread" FROM days
         GROUP BY symbol, settings_id ORDER BY symbol""",
-    "Latest recreation scores on test data": f"""SELECT symbol, fold_date AS fold, split_kind AS split,
-        settings_id, model,
+    "Recreation error, walking forward": f"""SELECT symbol, settings_id, model, {_DAYS},
         format('{{:.3f}}', avg(l1_z)) AS l1_z, format('{{:,}}', avg(mae_shares)::BIGINT) AS "error (shares)"
-        FROM (FROM recreation_scores WHERE split = 'test' {_LATEST}) GROUP BY ALL ORDER BY symbol, settings_id, l1_z""",
-    "Latest test profit, in ticks, as means over seeds": f"""SELECT symbol, fold_date AS fold, settings_id,
-        concat_ws(' ', strategy, state) AS strategy, fill_model AS fills, sum(trades) // count(DISTINCT seed) AS trades,
-        format('{{:+.1f}}', sum(net_ticks) / count(DISTINCT seed)) AS net
-        FROM (FROM daily_pnl {_LATEST}) GROUP BY ALL ORDER BY ALL""",
+        FROM walk_forward_scores GROUP BY ALL ORDER BY symbol, settings_id, l1_z""",
+    "Profit on one share, walking forward, as means over seeds": f"""SELECT symbol, settings_id,
+        concat_ws(' ', strategy, state) AS strategy, fill_model AS fills, {_DAYS},
+        sum(trades) // count(DISTINCT seed) AS trades,
+        format('{{:+.3f}}', sum(net_cash) / count(DISTINCT seed)) AS "net ($)"
+        FROM walk_forward_pnl GROUP BY ALL ORDER BY ALL""",
 }
 
 

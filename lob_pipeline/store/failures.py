@@ -26,8 +26,7 @@ class Failures:
         self._root = folder.root / "failures"
 
     def record(self, failure: Failure) -> None:
-        with contextlib.suppress(OSError):  # the failure may be a full disk
-            write_atomically(self._path(failure.slot), json.dumps(asdict(failure), default=str))
+        write_atomically(self._path(failure.slot), json.dumps(asdict(failure), default=str))
 
     def clear(self, slot: Slot) -> None:
         self._path(slot).unlink(missing_ok=True)
@@ -35,7 +34,7 @@ class Failures:
     def of_symbol(self, symbol: str) -> list[Failure]:
         failures = []
         for path in (self._root / symbol).glob("*.json"):
-            with contextlib.suppress(FileNotFoundError):
+            with contextlib.suppress(FileNotFoundError, ValueError):
                 record = json.loads(path.read_bytes())
                 stage, _, date, settings_id, name = record.pop("slot")
                 failures.append(Failure(Slot(stage, symbol, dt.date.fromisoformat(date), settings_id, name), **record))

@@ -13,7 +13,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from lob_pipeline.errors import LobError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATA_DIR_VARIABLE = "LOB_DATA_DIR"
 
 
@@ -37,6 +37,9 @@ def write_atomically(path: Path, text: str) -> None:
 @dataclass(frozen=True)
 class DataFolder:
     root: Path
+    # Set for a temporary folder that shows the base's imports and results, and keeps all new work to itself.
+    base: "DataFolder | None" = None
+    stands_in: bool = False  # for a read-only folder of an earlier format, so it is read-only too
 
     @classmethod
     def at(cls, path: Path | str | None = None) -> "DataFolder":
@@ -45,24 +48,39 @@ class DataFolder:
 
     @classmethod
     def open(cls, path: Path | str | None = None, create: bool = True) -> "DataFolder":
-        """As `at`, but made if it is new, and checked to be of this format."""
+        """As `at`, but made if it is new. A folder that a user names is opened by `upgrade.open_folder`."""
         folder = cls.at(path)
-        marker = folder.root / "format.json"
-        if marker.exists():
-            version = json.loads(marker.read_text())["format_version"]
-            if version != FORMAT_VERSION:
+        if folder.format_version is None:
+            if not create:
+                demo = cls(folder.root / "demo")
+                hint = f" The demo's is {demo.root}." if demo.format_version else ""
                 raise LobError(
-                    f"{folder.root} has data format {version}, and this release reads format {FORMAT_VERSION}. "
-                    "Upgrade lob_pipeline, or choose another folder with --data."
+                    f"{folder.root} holds no results. Run `lob run` first, or name a folder with --data.{hint}"
                 )
-        elif not create:
-            demo = folder.root / "demo"
-            hint = f" The demo's is {demo}." if (demo / marker.name).exists() else ""
-            raise LobError(f"{folder.root} holds no results. Run `lob run` first, or name a folder with --data.{hint}")
-        else:
-            write_atomically(marker, json.dumps({"format_version": FORMAT_VERSION}))
-        folder.raw.mkdir(exist_ok=True)
+            folder.mark_format()
+        elif folder.format_version > FORMAT_VERSION:
+            raise LobError(
+                f"{folder.root} has data format {folder.format_version}, and this release reads up to format "
+                f"{FORMAT_VERSION}. Upgrade lob_pipeline, or choose another folder with --data."
+            )
+        if create and folder.is_writable:
+            folder.raw.mkdir(exist_ok=True)
         return folder
+
+    @property
+    def format_version(self) -> int | None:
+        """None for a new folder. Data that has lost its marker counts as the oldest, since upgrades can be repeated."""
+        try:
+            return int(json.loads((self.root / "format.json").read_bytes())["format_version"])
+        except (FileNotFoundError, ValueError):
+            return 1 if self.imported.exists() else None
+
+    def mark_format(self) -> None:
+        write_atomically(self.root / "format.json", json.dumps({"format_version": FORMAT_VERSION}))
+
+    @property
+    def is_writable(self) -> bool:
+        return not self.stands_in and os.access(self.root, os.W_OK)
 
     @property
     def raw(self) -> Path:
@@ -74,7 +92,7 @@ class DataFolder:
 
     @property
     def imported(self) -> Path:
-        return self.root / "imported"
+        return (self.base or self).root / "imported"
 
     def imported_file(self, symbol: str, digest: str | None) -> Path:
         return self.imported / symbol / f"{digest}.parquet"
@@ -113,16 +131,16 @@ class DataFolder:
         return self.root / "mlflow"
 
     @property
+    def mlflow_database(self) -> Path:
+        return self.mlflow / "mlflow.db"
+
+    @property
     def dagster(self) -> Path:
         return self.root / "dagster"
 
     def lock(self, name: str) -> BaseFileLock:
         """Held across processes, and released by the system if its holder dies."""
         return FileLock(self.locks / name, poll_interval=0.005)
-
-    def mirror_lock(self, symbol: str) -> BaseFileLock:
-        """Held while MLflow is told of the symbol's results."""
-        return self.lock(f"mirror-{symbol}")
 
     def lock_is_held(self, name: str) -> bool:
         with contextlib.suppress(Timeout), self.lock(name).acquire(blocking=False):

@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.sqlite_files import is_sound
 
 _ARTIFACT_COLUMNS = (
     ("experiments", "artifact_location"),
@@ -15,8 +16,8 @@ _ARTIFACT_COLUMNS = (
 
 def follow_move(folder: DataFolder) -> None:
     """MLflow stores the absolute path of each artifact and has no call to change it, so its tables are edited."""
-    database, here = folder.mlflow / "mlflow.db", (folder.mlflow / "artifacts").as_uri()
-    if not database.exists():
+    database, here = folder.mlflow_database, (folder.mlflow / "artifacts").as_uri()
+    if not is_sound(database):
         return
     with folder.lock("mlflow"), contextlib.closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         locations = (location for (location,) in connection.execute("SELECT artifact_location FROM experiments"))

@@ -7,7 +7,8 @@ from pathlib import Path
 import filelock
 
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports.importing import Imports
+from lob_pipeline.store.imports.ledger import Ledger
+from lob_pipeline.store.imports.resolving import is_stored
 from lob_pipeline.store.results import Results
 
 
@@ -22,8 +23,19 @@ def _superseded(folder: DataFolder) -> Iterator[Path]:
 
 
 def _replaced_imports(folder: DataFolder) -> Iterator[Path]:
+    """An import may be the only copy of a day, so it goes only if a record names it and its successor is whole."""
     with folder.lock("import"):
-        yield from set(folder.imported.glob("*/*.parquet")) - Imports(folder).parquet_files()
+        ledger = Ledger(folder)
+        for symbol in ledger.symbols():
+            records = ledger.records(symbol).values()
+            needed = {file.digest for record in records for file in record.stored}
+            replaced = {
+                digest
+                for record in records
+                if record.held and not record.error and all(is_stored(folder, symbol, file) for file in record.held)
+                for digest in record.replaced
+            }
+            yield from filter(Path.exists, (folder.imported_file(symbol, digest) for digest in replaced - needed))
 
 
 def _abandoned(folder: DataFolder) -> Iterator[Path]:

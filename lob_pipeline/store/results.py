@@ -8,17 +8,18 @@ import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from filelock import BaseFileLock
 
 from lob_pipeline.store.folder import DataFolder, flush_to_disk, write_atomically
+from lob_pipeline.store.manifest import MANIFEST, Manifest, read_manifest
 
-_MANIFEST = "result.json"
+PLACEHOLDER = "_"  # the symbol of the empty files that let a view be made before there are results
 
 
 class Slot(NamedTuple):
-    """Where the current result of one piece of work lies."""
+    """Where the current result of one task lies."""
 
     stage: str
     symbol: str
@@ -30,15 +31,10 @@ class Slot(NamedTuple):
         return f"{self.stage}/symbol={self.symbol}/date={self.date}/settings_id={self.settings_id}/{self.name}"
 
 
-@dataclass(frozen=True)
-class Result:
+@dataclass(frozen=True, kw_only=True)
+class Result(Manifest):
     folder: DataFolder
     slot: Slot
-    key: str
-    arguments: dict[str, Any]  # with the slot, enough to plan this work again
-    info: dict[str, Any]
-    skipped: str | None  # why the work could not be done
-    set_aside: bool  # it stands in for work that kept crashing, or is built on a result that does
 
     @property
     def path(self) -> Path:
@@ -48,30 +44,48 @@ class Result:
 def _listed(folder: str) -> list[str]:
     """Paths are strings here: pathlib would take most of the time of a pass over a large store."""
     try:
-        return sorted(os.listdir(folder))  # noqa: PTH208
-    except FileNotFoundError:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
         return []
 
 
 class Results:
     def __init__(self, folder: DataFolder) -> None:
-        self._folder, self._root = folder, str(folder.results)
+        self._folder = folder
+        self._root = str(folder.results)
+        self._base = Results(folder.base) if folder.base else None
 
     def read(self, slot: Slot) -> Result | None:
-        try:
-            with open(f"{self._root}/{slot}/{_MANIFEST}", "rb") as manifest:  # noqa: PTH123
-                return Result(self._folder, slot, **json.loads(manifest.read()))
-        except FileNotFoundError:
-            return None
+        fields = read_manifest(f"{self._root}/{slot}")
+        return Result(folder=self._folder, slot=slot, **fields) if fields else None
 
     def current(self, slot: Slot, key: str) -> Result | None:
+        """The result with this key. Only its manifest is read, which is enough for its `info`."""
         result = self.read(slot)
-        return result if result and result.key == key else None
+        if result and result.key == key:
+            return result
+        return self._base.current(slot, key) if self._base else None
+
+    def intact(self, slot: Slot, key: str) -> Result | None:
+        """As `current`, with all its files as they were written."""
+        result = self.current(slot, key)
+        return result if result and not result.damage_in(f"{result.folder.results}/{slot}") else None
+
+    def damage(self, slot: Slot, restamp: bool = False) -> str | None:
+        """What is wrong with the slot's files, if it holds a result. For `restamp`, see `Manifest.damage_in`."""
+        path = f"{self._root}/{slot}"
+
+        def look() -> str | None:
+            if result := self.read(slot):
+                return result.damage_in(path, restamp)
+            return f"{MANIFEST} is missing or unreadable" if Path(path).is_dir() else None
+
+        found = look() and look()  # the first look may have met a result that another command was replacing
+        return f"{self._folder.results.name}/{slot}/{found}" if found else None
 
     def symbols(self) -> set[str]:
-        """Those with any result. "_" is the catalog's placeholder."""
         folders = self._folder.results.glob("*/symbol=*")
-        return {folder.name.removeprefix("symbol=") for folder in folders if any(folder.iterdir())} - {"_"}
+        return {folder.name.removeprefix("symbol=") for folder in folders if any(folder.iterdir())} - {PLACEHOLDER}
 
     def dates(self, symbol: str, stage: str) -> list[dt.date]:
         names = _listed(f"{self._root}/{stage}/symbol={symbol}")
@@ -81,27 +95,33 @@ class Results:
         day = f"{self._root}/{stage}/symbol={symbol}/date={date}"
         for settings in _listed(day):
             if settings.startswith("settings_id="):
-                names = (name for name in _listed(f"{day}/{settings}") if not name.startswith("."))
-                yield from (Slot(stage, symbol, date, settings.removeprefix("settings_id="), name) for name in names)
+                settings_id = settings.removeprefix("settings_id=")
+                yield from (Slot(stage, symbol, date, settings_id, name) for name in _listed(f"{day}/{settings}"))
+
+    def slots_of_symbol(self, symbol: str, stage: str | None = None) -> Iterator[Slot]:
+        """Those of the latest date come first, within each stage."""
+        for each in [stage] if stage else _listed(self._root):
+            for date in reversed(self.dates(symbol, each)):
+                yield from self.slots(symbol, each, date)
 
     def of_symbol(self, symbol: str, stage: str | None = None) -> Iterator[Result]:
-        """Those of the latest date come first, within each stage."""
-        for each in [stage] if stage else [name for name in _listed(self._root) if not name.startswith(".")]:
-            for date in reversed(self.dates(symbol, each)):
-                yield from filter(None, map(self.read, self.slots(symbol, each, date)))
+        return filter(None, map(self.read, self.slots_of_symbol(symbol, stage)))
 
-    def copy_twin(self, slot: Slot, key: str, draft: Path) -> dict[str, Any] | None:
-        """Fill `draft` from a result with this key, superseded or under other settings. Returns its manifest."""
+    def copy_twin(self, slot: Slot, key: str, draft: Path) -> Manifest | None:
+        """Fill `draft` from an intact result with this key, superseded or under other settings."""
         others = (other for other in self.slots(slot.symbol, slot.stage, slot.date) if other.name == slot.name)
         for twin in (self._superseded(slot.symbol) / key, *(Path(self._root, str(other)) for other in others)):
             if not twin.exists():
                 continue
-            with self.lock(slot.symbol), contextlib.suppress(FileNotFoundError):
-                manifest = json.loads((twin / _MANIFEST).read_bytes())
-                if manifest["key"] == key and not manifest["set_aside"]:
-                    for file in filter(Path.is_file, twin.rglob("*")):
-                        (draft / file.relative_to(twin)).parent.mkdir(parents=True, exist_ok=True)
-                        shutil.copyfile(file, draft / file.relative_to(twin))
+            with self.lock(slot.symbol):
+                fields = read_manifest(str(twin))
+                if not fields or fields["key"] != key or fields["set_aside"]:
+                    continue
+                manifest = Manifest(**fields)
+                if not manifest.damage_in(str(twin)):
+                    for name in manifest.files:
+                        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                        shutil.copyfile(twin / name, draft / name)
                     return manifest
         return None
 
@@ -109,19 +129,16 @@ class Results:
         """Held while any result of the symbol moves."""
         return self._folder.lock(f"results-{symbol}")
 
-    def publish(self, slot: Slot, draft: Path, manifest: dict[str, Any], basis: str | None) -> Result:
-        """`manifest` holds the fields of `Result` that follow the slot.
-
-        `basis` is what the work was planned on. If the other results were checked on another, that check lapses.
-        """
-        (draft / _MANIFEST).write_text(json.dumps(manifest))
+    def publish(self, slot: Slot, draft: Path, manifest: Manifest, basis: str | None) -> Result:
+        """`basis` is what the work was planned on: see `checked_basis`."""
+        (draft / MANIFEST).write_text(json.dumps(vars(manifest.listing(draft))))
         for file in filter(Path.is_file, draft.rglob("*")):
             flush_to_disk(file)
         with self.lock(slot.symbol):
+            # Another command has seen newer files or settings since this work began, so the work may be stale.
             if basis != self.checked_basis(slot.symbol):
                 self._basis_file(slot.symbol).unlink(missing_ok=True)
-            if earlier := self.read(slot):
-                self._move_aside(earlier)
+            self._vacate(slot)
             target = Path(self._root, str(slot))
             target.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(target)
@@ -135,15 +152,18 @@ class Results:
             return self._basis_file(symbol).read_text()
         return None
 
-    def retire(self, symbol: str, results: Iterable[Result], basis: str | None = None) -> None:
-        """Take results out of the views, noting any `basis` that the rest hold on. `results` is read under the lock."""
+    def retire(self, symbol: str, slots: Iterable[Slot], basis: str | None = None) -> None:
+        """Take results out of the views. `slots` is read under the lock. `basis` becomes the `checked_basis`."""
         with self.lock(symbol):
-            self._basis_file(symbol).unlink(missing_ok=True)
-            for result in list(results):
-                self._move_aside(result)
+            if basis:
+                self._basis_file(symbol).unlink(missing_ok=True)
+            for slot in list(slots):
+                self._basis_file(symbol).unlink(missing_ok=True)
+                self._vacate(slot)
+                settings_folder = Path(self._root, str(slot)).parent
                 with contextlib.suppress(OSError):
-                    result.path.parent.rmdir()
-                    result.path.parent.parent.rmdir()
+                    settings_folder.rmdir()
+                    settings_folder.parent.rmdir()
             if basis:
                 write_atomically(self._basis_file(symbol), basis)
 
@@ -153,8 +173,12 @@ class Results:
     def _superseded(self, symbol: str) -> Path:
         return self._folder.superseded / symbol
 
-    def _move_aside(self, result: Result) -> None:
-        kept = self._superseded(result.slot.symbol) / result.key
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        self._folder.discard(kept)
-        result.path.rename(kept)
+    def _vacate(self, slot: Slot) -> None:
+        path = Path(self._root, str(slot))
+        if result := self.read(slot):
+            kept = self._superseded(slot.symbol) / result.key
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            self._folder.discard(kept)
+            path.rename(kept)
+        else:
+            self._folder.discard(path)

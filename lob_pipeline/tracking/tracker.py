@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -17,14 +16,19 @@ from urllib.parse import quote
 from lob_pipeline.configuration import digest
 from lob_pipeline.errors import Unavailable
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.tracking.embedded import rename_run, set_aside_if_damaged
+from lob_pipeline.tracking.training import Training
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 # Licensed data is involved, so nothing is reported home. The retry limit makes a dead server fail quickly.
 MLFLOW_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
 MLFLOW_UI_VARIABLE = "LOB_MLFLOW_UI"
-_KEY_TAG, _FOLDER_TAG = "lob.key", "lob.folder"
+_KEY_TAG = "lob.key"
+_FOLDER_TAG = "lob.folder"
+_ANY_RUN = 3  # ViewType.ALL: deleted ones too
 
 
 def tracking_uri(folder: DataFolder) -> str:
@@ -32,7 +36,7 @@ def tracking_uri(folder: DataFolder) -> str:
 
 
 def embedded_uri(folder: DataFolder) -> str:
-    return _sqlite_uri(folder.mlflow / "mlflow.db")
+    return _sqlite_uri(folder.mlflow_database)
 
 
 def _sqlite_uri(path: Path) -> str:
@@ -44,19 +48,6 @@ def run_url(uri: str, port: int, run: Mapping[str, str]) -> str:
     return (
         f"{server.rstrip('/')}/#/experiments/{run['experiment_id']}/runs/{run['run_id']}?workflowType=machine_learning"
     )
-
-
-@dataclass(frozen=True)
-class Training:
-    experiment: str
-    name: str
-    key: str
-    seconds: float
-    parameters: Mapping[str, Any]
-    tags: Mapping[str, Any]
-    curves: Sequence[Mapping[str, float]] = ()
-    metrics: Mapping[str, float | None] = field(default_factory=dict)
-    artifacts: Path | None = None
 
 
 @functools.cache
@@ -80,14 +71,15 @@ class Tracker:
     def __init__(self, folder: DataFolder, uri: str) -> None:
         self._folder, self._uri = folder, uri
         self._folder_tag = digest(str(folder.root))
+        self.is_embedded = uri == embedded_uri(folder)
 
     @contextlib.contextmanager
     def session(self) -> Iterator["MlflowClient"]:
-        """A database takes one writer at a time: MLflow's first use of it, and SQLite itself, allow no more."""
+        """A database is used under a lock: two first uses at once would both create its tables."""
         self._folder.mlflow.mkdir(exist_ok=True)
         with contextlib.nullcontext() if self._uri.startswith("http") else self._folder.lock("mlflow"):
             try:
-                yield self._open_embedded() if self._uri == embedded_uri(self._folder) else _client(self._uri)
+                yield self._open_embedded() if self.is_embedded else _client(self._uri)
             except Exception as error:
                 if not type(error).__module__.startswith(("mlflow", "sqlalchemy")):
                     raise
@@ -98,7 +90,8 @@ class Tracker:
 
     def _open_embedded(self) -> "MlflowClient":
         """It is created or upgraded aside: MLflow cannot recover from an interruption of either."""
-        database = self._folder.mlflow / "mlflow.db"
+        database = self._folder.mlflow_database
+        set_aside_if_damaged(self._folder)
         if database.exists():
             try:
                 return _client(self._uri)
@@ -125,49 +118,53 @@ class Tracker:
             for run in client.search_runs(experiments, unfinished):
                 client.set_terminated(run.info.run_id, "KILLED")
 
-    def record(self, training: Training) -> dict[str, str]:
+    def record(self, training: Training, files: Path) -> dict[str, str]:
         """Write the run, or complete the one that an interrupted attempt at the same key left."""
-        from mlflow.entities import Param
-
         with self.session() as client:
             with self._folder.lock("mlflow-names"):
                 experiment = self._experiment(client, training.experiment)
             earlier = client.search_runs([experiment], f"tags.`{_KEY_TAG}` = '{training.key}'", max_results=1)
-            tags = {_KEY_TAG: training.key, _FOLDER_TAG: self._folder_tag}
-            tags |= {name: str(value) for name, value in training.tags.items()}
-            started = round((time.time() - training.seconds) * 1000)
-            run = earlier[0] if earlier else client.create_run(experiment, started, tags, training.name)
-            run_id = run.info.run_id
+            run = earlier[0] if earlier else self._create_run(client, experiment, training)
             if run.info.status != "FINISHED":
-                parameters = [Param(name, str(value)) for name, value in training.parameters.items()]
-                points = [*enumerate(training.curves, 1), (0, training.metrics)]
-                client.log_batch(run_id, _metrics(points, run.info.start_time), parameters)
-                if training.artifacts:
-                    client.log_artifacts(run_id, str(training.artifacts), training.artifacts.name)
-                client.set_terminated(run_id)
-        return {"run_id": run_id, "experiment_id": experiment}
+                _fill_run(client, run, training, files)
+        return {"run_id": run.info.run_id, "experiment_id": experiment}
+
+    def restore(self, training: Training, files: Path, run_id: str) -> None:
+        """Write a lost run into the folder's own database again, under the identifier that the views show."""
+        with self.session() as client:
+            experiment = self._experiment(client, training.experiment)
+            if not client.search_runs([experiment], f"attributes.run_id = '{run_id}'", run_view_type=_ANY_RUN):
+                made = self._create_run(client, experiment, training)
+                rename_run(self._folder, made.info.run_id, run_id)
+            run = client.get_run(run_id)
+            if run.info.lifecycle_stage == "active":
+                _fill_run(client, run, training, files)
+
+    def _create_run(self, client: "MlflowClient", experiment: str, training: Training) -> "Run":
+        tags = {_KEY_TAG: training.key, _FOLDER_TAG: self._folder_tag}
+        tags |= {name: str(value) for name, value in training.tags.items()}
+        return client.create_run(experiment, round((time.time() - training.seconds) * 1000), tags, training.name)
 
     def add_metrics(self, run_id: str, metrics: Mapping[str, float | None]) -> None:
         with self._mirroring() as client:
             client.log_batch(run_id, _metrics([(0, metrics)], round(time.time() * 1000)))
 
-    def register(self, name: str, run_id: str, pyfunc: Path, tags: dict[str, str]) -> str | None:
-        """Make the run's model a version of `name`, once. Returns the version."""
+    def register(self, name: str, run_id: str, pyfunc: Path, tags: dict[str, str]) -> None:
+        """Make the run's model a version of `name`, once."""
         with self._mirroring() as client:
             client.log_artifacts(run_id, str(pyfunc), pyfunc.name)
-            if versions := client.search_model_versions(f"run_id = '{run_id}'"):
-                return str(versions[0].version)
+            if client.search_model_versions(f"run_id = '{run_id}'"):
+                return
             with self._folder.lock("mlflow-names"):
                 if not client.search_registered_models(f"name = '{name}'"):
                     client.create_registered_model(name)
-            source = f"{client.get_run(run_id).info.artifact_uri}/{pyfunc.name}"
-            return str(client.create_model_version(name, source, run_id, tags).version)
-        return None
+            client.create_model_version(name, f"{client.get_run(run_id).info.artifact_uri}/{pyfunc.name}", run_id, tags)
 
-    def name_champion(self, name: str, version: str | None) -> None:
+    def name_champion(self, name: str, run_id: str | None) -> None:
+        """Put the alias on that run's version, or take it off."""
         with self._mirroring() as client:
-            if version:
-                client.set_registered_model_alias(name, "champion", version)
+            if versions := run_id and client.search_model_versions(f"run_id = '{run_id}'"):
+                client.set_registered_model_alias(name, "champion", versions[0].version)
             else:
                 client.delete_registered_model_alias(name, "champion")
 
@@ -190,6 +187,17 @@ class Tracker:
             return experiment.experiment_id
         own_files = None if self._uri.startswith("http") else (self._folder.mlflow / "artifacts" / name).as_uri()
         return client.create_experiment(name, own_files, {"mlflow.experimentKind": "custom_model_development"})
+
+
+def _fill_run(client: "MlflowClient", run: "Run", training: Training, files: Path) -> None:
+    from mlflow.entities import Param
+
+    parameters = [Param(name, str(value)) for name, value in training.parameters.items() if name not in run.data.params]
+    points = [*enumerate(training.curves, 1), (0, training.metrics)]
+    client.log_batch(run.info.run_id, _metrics(points, run.info.start_time), parameters)
+    if training.artifacts:
+        client.log_artifacts(run.info.run_id, str(files / training.artifacts), training.artifacts)
+    client.set_terminated(run.info.run_id)
 
 
 def _metrics(points: Sequence[tuple[int, Mapping[str, float | None]]], time_ms: int) -> list[Any]:

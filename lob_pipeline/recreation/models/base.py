@@ -87,6 +87,8 @@ class Model(abc.ABC):
 
 
 def load_model(folder: Path) -> Model:
-    model = models.create(Setup.model_validate_json((folder / "setup.json").read_text()))
+    setup = Setup.model_validate_json((folder / "setup.json").read_text())
+    setup.settings = setup.settings.only_given()
+    model = models.create(setup)
     model.weights = safetensors.numpy.load_file(folder / "weights.safetensors")
     return model

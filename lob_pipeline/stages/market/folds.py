@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.plan import Plan, once_per_plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import MIN_DAYS, Day, Fold, Span, histories, make_fold, scheduled_folds
@@ -73,7 +73,9 @@ class Timeline:
         self.day(date)
         history, index = self._place[date]
         if index < min(MIN_DAYS, len(history)) - 1:
-            raise NotEnoughData(f"the first fold ends on {history[:MIN_DAYS][-1].date}; this day serves it")
+            raise NotEnoughData(
+                f"this day is only used for training: the first fold ends on {history[:MIN_DAYS][-1].date}"
+            )
         return make_fold(history[: index + 1], self._sizes)
 
     def in_force(self, date: dt.date) -> dt.date:
@@ -91,10 +93,9 @@ class Timeline:
         return {"forward": (Span(date, 0, self.days[date].rows),)}
 
 
+@once_per_plan
 def timeline(plan: Plan, branch: str) -> Timeline:
-    if branch not in plan.memo:
-        plan.memo[branch] = Timeline(plan, branch)
-    return plan.memo[branch]
+    return Timeline(plan, branch)
 
 
 def day_tasks(plan: Plan, *parts: Sequence[Span]) -> dict[str, list[Task]]:
@@ -125,4 +126,4 @@ def _write_fold(work: Work) -> Info:
     return {"split_kind": work.facts["split_kind"], **dates}
 
 
-FOLDS = Stage("folds", _plan_fold, _write_fold, light=True)
+FOLDS = Stage("folds", _plan_fold, _write_fold, reads=[SNAPSHOTS], light=True)

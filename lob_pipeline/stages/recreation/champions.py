@@ -1,17 +1,23 @@
-"""Finds packaged models in the store, which owns them. MLflow's registry only mirrors this."""
+"""Each fold's contest among its models, and which of the stored winners are a symbol's champions."""
 
+import datetime as dt
 import itertools
 from collections.abc import Iterable, Iterator
 
+from lob_pipeline.engine.plan import Plan, slot_name
+from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.errors import LobError, NotEnoughData, suggestion
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.settings import PRESETS
-from lob_pipeline.store.folder import DataFolder, write_atomically
-from lob_pipeline.store.results import Result, Results
-from lob_pipeline.tracking.tracker import Tracker
+from lob_pipeline.stages.market.folds import timeline
+from lob_pipeline.stages.recreation.packages import PACKAGES
+from lob_pipeline.stages.recreation.training import model_arguments
+from lob_pipeline.store.results import Result
+
+BySide = dict[str, Result]
 
 
-def best_by_side(packages: Iterable[Result]) -> dict[str, Result]:
+def best_by_side(packages: Iterable[Result]) -> BySide:
     """For each side, the best on validation in the latest fold, of those that could be trained."""
     packages = list(packages)
     trained = (result for result in packages if not result.skipped)
@@ -22,47 +28,80 @@ def best_by_side(packages: Iterable[Result]) -> dict[str, Result]:
     return dict(sorted(best.items()))
 
 
-def _latest_first(results: Results, symbol: str, stage: str) -> Iterator[list[Result]]:
-    """Fold by fold. Variants never count."""
-    usual = (each for each in results.of_symbol(symbol, stage) if each.slot.settings_id in PRESETS and not each.skipped)
-    return (list(fold) for _, fold in itertools.groupby(usual, lambda result: result.slot.date))
+def _plan_contest(plan: Plan, date: dt.date, models: str, seeds: str) -> Recipe:
+    arguments = model_arguments(models.split("+"), [int(seed) for seed in seeds.split("+")])
+    return Recipe("recreation", {"packages": [plan.task(PACKAGES, date, **each) for each in arguments]})
 
 
-def champions(folder: DataFolder, symbol: str, contenders: Iterable[Result] = ()) -> dict[str, Result]:
-    """Empty if there are none. Only a fold's winners count, not a model that a study or a killed run left alone."""
-    results, winners = Results(folder), list(contenders)
-    for contest in next(_latest_first(results, symbol, "champions"), []):
-        slots = (contest.slot._replace(stage="packages", name=contest.info[f"{side}_package"]) for side in SIDES)
-        winners += filter(None, map(results.read, slots))
-    return best_by_side(winners) if winners else {}
+def _hold_contest(work: Work) -> Info:
+    best = best_by_side(work.inputs["packages"]).items()
+    models = {side: result.arguments["model"] for side, result in best}
+    return models | {f"{side}_package": result.slot.name for side, result in best}
 
 
-def registered_name(symbol: str, side: str) -> str:
-    return f"{symbol.lstrip('_')}-{side}"
+CHAMPIONS = Stage("champions", _plan_contest, _hold_contest, [PACKAGES], light=True, optional="packages")
 
 
-def mirror_champions(folder: DataFolder, tracker: Tracker, symbol: str, contenders: Iterable[Result] = ()) -> None:
-    """Put MLflow's aliases on the champions, or take them off if there are none. Hold `folder.mirror_lock`.
-
-    MLflow takes seconds to load, so a note of where the aliases lie saves asking it.
-    """
-    versions = {side: result.info["version"] for side, result in champions(folder, symbol, contenders).items()}
-    note = folder.work / "aliases" / symbol
-    if str(versions) != (note.read_text() if note.exists() else "{}"):
-        write_atomically(note, "moving")
-        for side in SIDES:
-            tracker.name_champion(registered_name(symbol, side), versions.get(side))
-        write_atomically(note, str(versions))
+def _entrants(plan: Plan) -> dict[str, str]:
+    settings = plan.settings.recreation
+    return {"models": "+".join(settings.models), "seeds": "+".join(map(str, settings.seeds))}
 
 
-def models_named(folder: DataFolder, symbol: str, name: str) -> dict[str, Result]:
+def champions_task(plan: Plan, date: dt.date) -> Task:
+    return plan.task(CHAMPIONS, date, **_entrants(plan))
+
+
+def _latest_first(plan: Plan, stage: Stage) -> Iterator[Result]:
+    """Variants never count."""
+    stored = plan.results.of_symbol(plan.symbol, stage.name)
+    return (result for result in stored if result.slot.settings_id in PRESETS and not result.skipped)
+
+
+def _winners(plan: Plan, contest: Result) -> list[Result]:
+    """Both sides', or none if one is lost."""
+    slots = [contest.slot._replace(stage=PACKAGES.name, name=contest.info[f"{side}_package"]) for side in SIDES]
+    winners = [result for result in map(plan.results.read, slots) if result and not plan.results.damage(result.slot)]
+    return winners if len(winners) == len(SIDES) else []
+
+
+def champions(plan: Plan) -> BySide:
+    """The winners among lob.toml's models in the latest scheduled fold, whatever else was run. Empty if none."""
+    own = plan.own
+    scheduled = set(timeline(own, "recreation").scheduled.values())
+    place = own.settings_id("recreation"), slot_name(_entrants(own))
+    others = []
+    for contest in _latest_first(plan, CHAMPIONS):
+        is_own = contest.slot.date in scheduled and (contest.slot.settings_id, contest.slot.name) == place
+        if is_own and (winners := _winners(plan, contest)):
+            return best_by_side(winners)
+        others.append(contest)
+    return _best_of_trials(plan, reversed(others))
+
+
+def _best_of_trials(plan: Plan, oldest_first: Iterable[Result]) -> BySide:
+    """Errors of different folds cannot be compared, so a later contest counts only if the holder was in it."""
+    holders: BySide = {}
+    for contest in oldest_first:
+        for winner in _winners(plan, contest):
+            side = winner.arguments["side"]
+            holder = holders.setdefault(side, winner)
+            if holder.slot.date == winner.slot.date:
+                holders[side] = min(holder, winner, key=lambda result: result.info["validation_mae_shares"])
+            elif holder.arguments["model"] in contest.arguments["models"].split("+"):
+                holders[side] = winner
+    return holders
+
+
+def models_named(plan: Plan, name: str) -> BySide:
+    """Of the latest fold that has both sides."""
     known: set[str] = set()
-    for fold in _latest_first(Results(folder), symbol, "packages"):
+    for _, packages in itertools.groupby(_latest_first(plan, PACKAGES), lambda result: result.slot.date):
+        fold = [result for result in packages if not plan.results.damage(result.slot)]
         named = [result for result in fold if result.arguments["model"] == name]
         if {result.arguments["side"] for result in named} == set(SIDES):
             return best_by_side(named)
         known.update(result.arguments["model"] for result in fold)
     raise LobError(
-        f"{symbol} has no trained model {name!r}. {suggestion(name, known - {name})} "
+        f"{plan.symbol} has no trained model {name!r}. {suggestion(name, known - {name})} "
         f"`lob run --set recreation.models={name}` trains a known one."
     )

@@ -10,12 +10,13 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import Fold, Span
 from lob_pipeline.market.schema import SIDES
+from lob_pipeline.market.symbols import is_simulated
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Setup
-from lob_pipeline.stages.market.days import cleaned_days
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, cleaned_days
 from lob_pipeline.stages.market.folds import day_tasks, timeline
-from lob_pipeline.stages.recreation.packages import package
+from lob_pipeline.stages.recreation.packages import package, register
 from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, load_part
 
 POOLED = "_POOLED"  # stands where a symbol would; no real one starts with an underscore
@@ -24,10 +25,15 @@ _ONE_TICK_SPREAD_TO_JOIN = 0.5
 Parts = Mapping[str, tuple[Span, ...]]
 
 
+def peers_of(plan: Plan) -> list[str]:
+    """The symbols whose data may train a model for others. Simulated ones may only where none is real."""
+    return [symbol for symbol in plan.symbols if not is_simulated(symbol)] or plan.symbols
+
+
 def member_folds(plan: Plan, until: dt.date) -> dict[str, Fold]:
     """The latest scheduled fold up to `until` of each symbol in the pool."""
     configured, folds = [symbol.upper() for symbol in plan.settings.recreation.pooled_symbols], {}
-    peers = plan.peers
+    peers = peers_of(plan)
     if unknown := [symbol for symbol in configured if symbol not in peers]:
         raise NotEnoughData(
             f"recreation.pooled_symbols names {unknown[0]}, but only these can be pooled: {', '.join(peers[:30])}"
@@ -88,7 +94,9 @@ def _train_pooled(work: Work) -> Info:
     return package(work, model, validation, work.track("recreation", time.perf_counter() - started, symbols)) | symbols
 
 
-POOLED_PACKAGES = Stage("pooled_packages", _plan_pooled, _train_pooled, tracked=True)
+POOLED_PACKAGES = Stage(
+    "pooled_packages", _plan_pooled, _train_pooled, reads=[TICKS, SNAPSHOTS], tracked=True, mirror=register
+)
 
 
 def pooled_tasks(plan: Plan, until: dt.date) -> list[Task]:

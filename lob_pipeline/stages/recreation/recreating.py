@@ -14,9 +14,9 @@ from lob_pipeline.recreation.book import recreate_book
 from lob_pipeline.recreation.models.base import load_model
 from lob_pipeline.stages.market.days import TICKS, cleaned_days, tick_batches
 from lob_pipeline.stages.market.folds import timeline
-from lob_pipeline.stages.recreation.champions import best_by_side
-from lob_pipeline.stages.recreation.packages import champions_task
-from lob_pipeline.stages.recreation.pooling import pooled_tasks
+from lob_pipeline.stages.recreation.champions import CHAMPIONS, best_by_side, champions_task
+from lob_pipeline.stages.recreation.packages import PACKAGES
+from lob_pipeline.stages.recreation.pooling import POOLED_PACKAGES, pooled_tasks
 from lob_pipeline.store.results import Result
 
 
@@ -61,4 +61,6 @@ def _recreate(work: Work) -> Info:
     return {"rows": len(book), **{f"{side}_model": result.arguments["model"] for side, result in packages.items()}}
 
 
-RECREATED_BOOKS = Stage("recreated_books", _plan_book, _recreate, optional="packages")
+RECREATED_BOOKS = Stage(
+    "recreated_books", _plan_book, _recreate, [TICKS, PACKAGES, CHAMPIONS, POOLED_PACKAGES], optional="packages"
+)

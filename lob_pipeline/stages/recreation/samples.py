@@ -2,10 +2,11 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work, read_table
@@ -16,7 +17,7 @@ from lob_pipeline.market.taq import is_taq_row
 from lob_pipeline.recreation.examples import Examples, make_examples
 from lob_pipeline.recreation.scaling import fit_scales, standardize
 from lob_pipeline.recreation.windows import window_ends
-from lob_pipeline.stages.market.days import read_depth
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, read_depth
 from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
 
 SAMPLE_SETTINGS = "recreation.samples"
@@ -54,7 +55,7 @@ def _standardize(work: Work) -> Info:
     return {"scales": {group: asdict(scale) for group, scale in scales.items()}}
 
 
-STANDARDIZED = Stage("standardized", _plan_standardized, _standardize, light=True)
+STANDARDIZED = Stage("standardized", _plan_standardized, _standardize, [FOLDS, TICKS, SNAPSHOTS], light=True)
 
 
 def _plan_windows(plan: Plan, date: dt.date) -> Recipe:
@@ -82,14 +83,28 @@ def _index_windows(work: Work) -> Info:
     return {f"{part}_windows": count for part, count in counts.items()}
 
 
-WINDOWS = Stage("windows", _plan_windows, _index_windows, light=True)
+WINDOWS = Stage("windows", _plan_windows, _index_windows, [STANDARDIZED, SNAPSHOTS], light=True)
+FOLD_INPUTS = (TICKS, SNAPSHOTS, STANDARDIZED, WINDOWS)  # what a training on the fold reads
 
 
 def load_part(work: Work, part: str, side: str) -> dict[dt.date, Examples]:
+    """A training takes its windows and z-scores from the fold's stored tables. A day outside the fold has none."""
+    is_prepared = WINDOWS.name in work.inputs
     examples = {}
     for span in work.facts["parts"][part]:
-        ticks, ends = work.input("ticks", span.date), _window_ends(work, span, _snapshots(work, span))
+        if is_prepared:
+            windows = _stored(work, WINDOWS, span.date).filter(pc.field("split") == part)
+            ends = windows["snapshot"].to_numpy()
+        else:
+            ends = _window_ends(work, span, _snapshots(work, span))
         if len(ends):
-            depth = read_depth(ticks, is_taq_row)
-            examples[span.date] = make_examples(depth, ticks.info["tick_size"], side, span.start, ends)
+            ticks = work.input("ticks", span.date)
+            day = make_examples(read_depth(ticks, is_taq_row), ticks.info["tick_size"], side, span.start, ends)
+            if is_prepared:
+                day = replace(day, standardized=_stored(work, STANDARDIZED, span.date)[: ends[-1] + 1])
+            examples[span.date] = day
     return examples
+
+
+def _stored(work: Work, stage: Stage, date: dt.date) -> pa.Table:
+    return read_table(work.input(stage.name), stage.name).filter(pc.field("day") == date).sort_by("snapshot")

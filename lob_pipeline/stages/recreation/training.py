@@ -13,8 +13,9 @@ from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import metrics, models
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Model, Setup, load_model
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, fold_facts, timeline
-from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part
+from lob_pipeline.stages.recreation.samples import FOLD_INPUTS, SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part
 
 
 def model_arguments(names: Sequence[str], seeds: Sequence[int], sides: Sequence[str] = SIDES) -> list[Info]:
@@ -61,7 +62,7 @@ def _train(work: Work) -> Info:
     return {"train_seconds": seconds, "epochs": len(curves), "mlflow": run}
 
 
-MODELS = Stage("models", _plan_model, _train, tracked=True)
+MODELS = Stage("models", _plan_model, _train, FOLD_INPUTS, tracked=True)
 
 
 def _plan_evaluation(plan: Plan, date: dt.date, fold_date: str, side: str, model: str, seed: int) -> Recipe:
@@ -120,4 +121,6 @@ def score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list
     }
 
 
-EVALUATIONS = Stage("evaluations", _plan_evaluation, _evaluate, tracked=True, mirror=_mirror_scores)
+EVALUATIONS = Stage(
+    "evaluations", _plan_evaluation, _evaluate, [MODELS, TICKS, SNAPSHOTS], tracked=True, mirror=_mirror_scores
+)

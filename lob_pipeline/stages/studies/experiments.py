@@ -13,7 +13,8 @@ from lob_pipeline.market.folds import PARTS, Fold
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Curves, Model, load_model
 from lob_pipeline.stages.market.folds import day_tasks, fold_facts, timeline
-from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part
+from lob_pipeline.stages.recreation.pooling import peers_of
+from lob_pipeline.stages.recreation.samples import FOLD_INPUTS, SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part
 from lob_pipeline.stages.recreation.training import MODELS, new_model, score_part
 
 
@@ -43,7 +44,7 @@ def transfer_source(plan: Plan, date: dt.date) -> tuple[str, dt.date]:
     """The other symbol, and its fold, that ends latest without seeing this fold's test period."""
     target, chosen = timeline(plan, "recreation").fold(date), plan.settings.study.transfer_from.upper()
     candidates = []
-    for symbol in [chosen] if chosen else plan.peers:
+    for symbol in [chosen] if chosen else peers_of(plan):
         line = timeline(plan.sibling(symbol), "recreation")
         earlier = (day for day in reversed(line.scheduled) if day <= date and _precedes(line.fold(day), target))
         if symbol != plan.symbol and (day := next(earlier, None)):
@@ -70,7 +71,7 @@ def _transfer(work: Work) -> Info:
     return conclude(work, model, test, curves, work.seconds_since(started))
 
 
-TRANSFERS = Stage("transfers", _plan_transfer, _transfer, tracked=True)
+TRANSFERS = Stage("transfers", _plan_transfer, _transfer, [MODELS, *FOLD_INPUTS], tracked=True)
 
 
 def _shuffle(work: Work) -> Info:
@@ -94,7 +95,7 @@ def _shuffle(work: Work) -> Info:
     return conclude(work, model, test, curves, work.seconds_since(started))
 
 
-SHUFFLED = Stage("leaky_shuffled", lambda plan, date, **_: fold_recipe(plan, date), _shuffle, tracked=True)
+SHUFFLED = Stage("leaky_shuffled", lambda plan, date, **_: fold_recipe(plan, date), _shuffle, FOLD_INPUTS, tracked=True)
 
 _TREND_EPOCHS = 50  # as in the paper
 
@@ -117,4 +118,4 @@ def _fit_trend(work: Work) -> Info:
     }
 
 
-TRENDS = Stage("trends", lambda plan, date, **_: fold_recipe(plan, date), _fit_trend, tracked=True)
+TRENDS = Stage("trends", lambda plan, date, **_: fold_recipe(plan, date), _fit_trend, FOLD_INPUTS, tracked=True)

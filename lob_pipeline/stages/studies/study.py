@@ -30,6 +30,7 @@ class Study:
     draw: Callable[[Work, "pd.DataFrame"], Mapping[str, "Figure"]] = lambda _, __: {}
     settings: Sequence[str] = ()
     version: int = 1
+    reads: Sequence[Stage] = ()
 
     @property
     def table(self) -> str:
@@ -37,7 +38,7 @@ class Study:
 
     @functools.cached_property
     def stage(self) -> Stage:
-        return Stage(self.table, self._plan, self._conclude, self.version, tracked=True)
+        return Stage(self.table, self._plan, self._conclude, self.reads, self.version, tracked=True)
 
     def _plan(self, plan: Plan, date: dt.date) -> Recipe:
         """A study that the data cannot support still has a result, which says what it needs."""

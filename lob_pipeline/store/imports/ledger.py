@@ -1,29 +1,28 @@
-"""The record of what has been imported, and of which files make up each day."""
+"""Where the records of imports are kept.
+
+Each day's record is a JSON file beside its Parquet copies, and again a row of `ledger.sqlite`, so that either can be
+rebuilt from the other. Only the ledger knows which sources have been read; without it, they are read again.
+"""
 
 import contextlib
 import datetime as dt
+import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from lob_pipeline.errors import LobError
-from lob_pipeline.market import calendar
-from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports.pairing import Conflict, File, Pair, choose_pair
+from lob_pipeline.store.folder import DataFolder, write_atomically
+from lob_pipeline.store.imports.records import DayRecord
+from lob_pipeline.store.sqlite_files import is_sound, read_only
 
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS sources (
-    source TEXT PRIMARY KEY, size INT, modified_ns INT, changed_ns INT, error TEXT);
-CREATE TABLE IF NOT EXISTS files (
-    symbol TEXT, date TEXT, source TEXT, member TEXT, kind TEXT, digest TEXT, rows INT, levels INT, error TEXT,
-    archived INT, PRIMARY KEY (symbol, date, source, member));
-CREATE INDEX IF NOT EXISTS files_by_source ON files (source);
-CREATE INDEX IF NOT EXISTS files_by_digest ON files (digest);
-CREATE TABLE IF NOT EXISTS days (
-    symbol TEXT, date TEXT, origin TEXT, message TEXT, orderbook TEXT, error TEXT, PRIMARY KEY (symbol, date));
+CREATE TABLE IF NOT EXISTS day_records (symbol TEXT, date TEXT, record TEXT, PRIMARY KEY (symbol, date));
+CREATE TABLE IF NOT EXISTS read_sources (
+    name TEXT PRIMARY KEY, size INT, modified_ns INT, changed_ns INT, error TEXT, days TEXT, skipped TEXT);
+CREATE INDEX IF NOT EXISTS read_sources_by_size ON read_sources (size, modified_ns);
 """
-Day = tuple[str, str]  # symbol and date
+Day = tuple[str, dt.date]  # symbol and date
 
 
 class Fingerprint(NamedTuple):
@@ -32,101 +31,131 @@ class Fingerprint(NamedTuple):
     changed_ns: int  # a copy or a rename may keep the other time, but not this one
 
 
-class ImportedDay(NamedTuple):
-    """The digests of a day's two files, or why it has none."""
+class Source(NamedTuple):
+    """A file or archive, as it was when it was read."""
 
-    origin: str
-    message: str | None
-    orderbook: str | None
-    error: str | None
-    fault: str | None = None
-
-
-def parquet_of(folder: DataFolder, symbol: str, digest: str | None) -> Path:
-    return folder.imported / symbol / f"{digest}.parquet"
-
-
-@contextlib.contextmanager
-def open_ledger(folder: DataFolder) -> Iterator["Ledger"]:
-    """One transaction."""
-    folder.imported.mkdir(exist_ok=True)
-    with contextlib.closing(sqlite3.connect(folder.imported / "ledger.sqlite", timeout=600)) as connection:
-        connection.executescript(_SCHEMA)
-        with connection:
-            yield Ledger(folder, connection)
+    name: str
+    fingerprint: Fingerprint
+    error: str | None  # why it could not be read as a whole
+    days: list[Day]
+    skipped: list[str]  # members that were not read, because of their names
 
 
 class Ledger:
-    def __init__(self, folder: DataFolder, connection: sqlite3.Connection) -> None:
-        self._folder, self.execute = folder, connection.execute
+    """Reading never writes. To write, hold the folder's import lock and use `writing`."""
 
-    def exists(self, source: str) -> bool:
-        return (self._folder.root / source).exists()
+    def __init__(self, folder: DataFolder) -> None:
+        self._folder = folder
+        self.path = folder.imported / "ledger.sqlite"
+        self._connection: sqlite3.Connection | None = None
 
-    def record(
-        self, source: str, fingerprint: Fingerprint, files: Sequence[tuple[Day, File]], error: str | None
-    ) -> None:
-        """New content at the same path corrects its days. Days that it no longer holds are kept."""
-        self.execute("REPLACE INTO sources VALUES (?, ?, ?, ?, ?)", [source, *fingerprint, error])
-        days = {day for day, _ in files}
-        for day in days:
-            self._forget(day, source)
-            for (other,) in self.execute("SELECT source FROM files WHERE (symbol, date) = (?, ?)", day).fetchall():
-                archive = "UPDATE files SET archived = ? WHERE (symbol, date, source) = (?, ?, ?)"
-                self.execute(archive, [not self.exists(other), *day, other])
-        for day, file in files:
-            days |= self._forget_earlier_name(file, fingerprint)
-            self.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", [*day, *file])
-        for day in days:
-            self.resolve(day)
+    def symbols(self) -> list[str]:
+        listed = {symbol for (symbol,) in self._select("SELECT DISTINCT symbol FROM day_records")}
+        return sorted(listed | {path.name for path in self._folder.imported.glob("*/") if any(path.glob("*.json"))})
 
-    def _forget_earlier_name(self, file: File, fingerprint: Fingerprint) -> set[Day]:
-        """A file that was renamed, as to mend its date, must not stay on as a second day."""
-        same = """SELECT symbol, date, source FROM files JOIN sources USING (source)
-            WHERE (digest, member, size, modified_ns) = (?, ?, ?, ?)"""
-        found = self.execute(same, [file.digest, file.member, fingerprint.size, fingerprint.modified_ns]).fetchall()
-        renamed = {((symbol, date), source) for symbol, date, source in found if not self.exists(source)}
-        for day, source in renamed:
-            self._forget(day, source)
-        return {day for day, _ in renamed}
+    def records(self, symbol: str) -> dict[dt.date, DayRecord]:
+        return dict(sorted((self._copies(symbol) | self._originals(symbol)).items()))
 
-    def resolve(self, day: Day, replace: bool = False) -> None:
-        """Decide which files make up the day. With `replace`, those that were archived give way in a conflict."""
-        columns = ", ".join(File._fields)
-        query = f"SELECT {columns} FROM files WHERE (symbol, date) = (?, ?) ORDER BY source, member"
-        files = [File(*row) for row in self.execute(query, day)]
-        if not files:
-            self.execute("DELETE FROM days WHERE (symbol, date) = (?, ?)", day)
-            return
-        try:
-            outcome = self._choose(day, files)
-        except LobError as error:
-            if withdrawn := self._withdrawn(files, error, replace):
-                for file in withdrawn:
-                    self._forget(day, file.source)
-                    self.execute("DELETE FROM sources WHERE source = ?", [file.source])
-                self.resolve(day, replace)
-                return
-            outcome = ImportedDay(str(files[0]), None, None, str(error))
-        self.execute("REPLACE INTO days VALUES (?, ?, ?, ?, ?, ?)", [*day, *outcome[:4]])
+    def record(self, day: Day) -> DayRecord:
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            return DayRecord.from_json(self._record_file(day).read_bytes())
+        return DayRecord()  # `writing` has restored any that the ledger holds
 
-    def _choose(self, day: Day, files: Sequence[File]) -> ImportedDay:
+    def sources(self, like: Fingerprint | None = None) -> list[Source]:
+        """All, or those with the size and modification time of `like`."""
+        condition = "WHERE size = ? AND modified_ns = ?" if like else ""
+        rows = self._select(f"SELECT * FROM read_sources {condition}", *(like or ())[:2])
+        return [
+            Source(
+                name,
+                Fingerprint(*fingerprint),
+                error,
+                [(symbol, dt.date.fromisoformat(date)) for symbol, date in json.loads(days)],
+                json.loads(skipped),
+            )
+            for name, *fingerprint, error, days, skipped in rows
+        ]
+
+    def damage(self) -> list[str]:
+        symbols = self.symbols()
+        if symbols and not is_sound(self.path):
+            return [f"{self._shown(self.path)} is missing or damaged"]
+        lost = ((symbol, date) for symbol in symbols for date in self._copies(symbol).keys() - self._originals(symbol))
+        return [f"{self._shown(self._record_file(day))} is missing or damaged" for day in sorted(lost)]
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[None]:
+        """Rebuilds whatever is missing of the ledger or the records first."""
+        self._folder.imported.mkdir(exist_ok=True)
+        if not is_sound(self.path):
+            self.path.unlink(missing_ok=True)
+        with contextlib.closing(sqlite3.connect(self.path, timeout=600)) as connection:
+            connection.executescript(_SCHEMA)
+            self._connection = connection
+            try:
+                for symbol in self.symbols():
+                    copies, originals = self._copies(symbol), self._originals(symbol)
+                    for date, record in (copies | originals).items():
+                        if copies.get(date) != originals.get(date):
+                            self.save((symbol, date), record)
+                yield
+                connection.commit()
+            finally:
+                self._connection = None
+
+    def save(self, day: Day, record: DayRecord) -> None:
         symbol, date = day
-        if not calendar.has_traded(dt.date.fromisoformat(date)):
-            raise LobError(f"{files[0]}: {date} is not a Nasdaq trading day that LOBSTER covers. Correct the name.")
-        pair = choose_pair(files, lambda file: parquet_of(self._folder, symbol, file.digest))
-        return ImportedDay(str(pair.book), pair.message.digest, pair.book.digest, None)
+        if record.is_empty:
+            self._execute("DELETE FROM day_records WHERE (symbol, date) = (?, ?)", symbol, str(date))
+            self._commit()
+            self._record_file(day).unlink(missing_ok=True)
+            return
+        self.write_record(day, record)
+        self._execute("REPLACE INTO day_records VALUES (?, ?, ?)", symbol, str(date), record.to_json())
 
-    def _withdrawn(self, files: Sequence[File], error: LobError, replace: bool) -> Sequence[File]:
-        """The files that the user has taken away in answer to the error."""
-        if not isinstance(error, Conflict):
-            return [] if any(self.exists(file.source) for file in files) else files
+    def write_record(self, day: Day, record: DayRecord) -> None:
+        if self.record(day) != record:
+            write_atomically(self._record_file(day), record.to_json())
 
-        def is_removed(pair: Pair) -> bool:
-            return any(not self.exists(file.source) and (replace or not file.archived) for file in pair)
+    def note_source(self, source: Source) -> None:
+        """Call it once the source's days are saved. If a kill comes between, the source is only read again."""
+        lists = (json.dumps(each, default=str) for each in (source.days, source.skipped))
+        query = "REPLACE INTO read_sources VALUES (?, ?, ?, ?, ?, ?, ?)"
+        self._execute(query, source.name, *source.fingerprint, source.error, *lists)
+        self._commit()
 
-        removed = list(filter(is_removed, error.pairs))
-        return removed[0] if len(removed) == 1 else []
+    def forget_source(self, name: str) -> None:
+        self._execute("DELETE FROM read_sources WHERE name = ?", name)
 
-    def _forget(self, day: Day, source: str) -> None:
-        self.execute("DELETE FROM files WHERE (symbol, date, source) = (?, ?, ?)", [*day, source])
+    def _copies(self, symbol: str) -> dict[dt.date, DayRecord]:
+        rows = self._select("SELECT date, record FROM day_records WHERE symbol = ?", symbol)
+        return {dt.date.fromisoformat(date): DayRecord.from_json(record) for date, record in rows}
+
+    def _originals(self, symbol: str) -> dict[dt.date, DayRecord]:
+        records = {}
+        for path in (self._folder.imported / symbol).glob("*.json"):
+            with contextlib.suppress(FileNotFoundError, ValueError):
+                records[dt.date.fromisoformat(path.stem)] = DayRecord.from_json(path.read_bytes())
+        return records
+
+    def _record_file(self, day: Day) -> Path:
+        return self._folder.imported / day[0] / f"{day[1]}.json"
+
+    def _shown(self, path: Path) -> Path:
+        return path.relative_to(self._folder.imported.parent)
+
+    def _select(self, query: str, *parameters: object) -> list[tuple]:
+        """A ledger that cannot be read counts as empty."""
+        if self._connection:
+            return self._connection.execute(query, parameters).fetchall()
+        with contextlib.suppress(sqlite3.DatabaseError), read_only(self.path) as connection:
+            return connection.execute(query, parameters).fetchall()
+        return []
+
+    def _execute(self, query: str, *parameters: object) -> None:
+        assert self._connection, "use `writing`"
+        self._connection.execute(query, parameters)
+
+    def _commit(self) -> None:
+        assert self._connection, "use `writing`"
+        self._connection.commit()

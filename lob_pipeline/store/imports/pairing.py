@@ -3,52 +3,28 @@
 import collections
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
 
-from lob_pipeline.errors import LobError
 from lob_pipeline.formats.lobster.names import pair_name
+from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import TICK_LEVELS, Event, book_columns
-
-UNEQUAL = "one is cut short or they are not a pair"
-
-
-class File(NamedTuple):
-    source: str
-    member: str
-    kind: str
-    digest: str | None
-    rows: int
-    levels: int
-    error: str | None
-    archived: bool = False  # its source was gone already when another file of the day came
-
-    def __str__(self) -> str:
-        return f"{self.source} ({self.member})" if self.member else self.source
+from lob_pipeline.store.imports.records import File, Pair
 
 
-class Pair(NamedTuple):
-    message: File
-    book: File
-
-
-class Conflict(LobError):
+class Conflict(DataError):
     def __init__(self, first: Pair, second: Pair) -> None:
         remedy = "Remove the wrong pair."
         if archived := [pair.book for pair in (first, second) if pair.book.archived or pair.message.archived]:
             remedy = f"To keep the import of {archived[0]}, remove the other pair; else run `lob ingest --replace`."
-        super().__init__(f"{first.book} and {second.book} give different data for one day. {remedy}")
+        super().__init__(f"{first.book} and {second.book} give different data for one day. {remedy}", Fault.CONFLICT)
         self.pairs = first, second
 
 
-def choose_pair(files: Sequence[File], parquet: Callable[[File], Path]) -> Pair:
+def choose_pair(pairs: Sequence[Pair], parquet: Callable[[File], Path]) -> Pair:
     """Identical pairs count once. Of others that agree, the deeper (to ten levels) wins, then the longer."""
-    pairs, faults = _pair_up(files)
-    distinct = list({(pair.message.digest, pair.book.digest): pair for pair in reversed(pairs)}.values())
-    if not distinct:
-        raise LobError(faults[0])
+    distinct = list({pair.content: pair for pair in reversed(pairs)}.values())
     if len(distinct) == 1:
         return distinct[0]
     trades = {pair: _executions(pair, parquet) for pair in distinct}
@@ -69,8 +45,8 @@ def choose_pair(files: Sequence[File], parquet: Callable[[File], Path]) -> Pair:
     return best
 
 
-def _pair_up(files: Sequence[File]) -> tuple[list[Pair], list[str]]:
-    faults = [f"{file}: {file.error}" for file in files if file.error]
+def pair_up(files: Sequence[File]) -> tuple[list[Pair], list[DataError]]:
+    faults = [DataError(f"{file}: {file.error}", Fault(file.fault or Fault.UNREADABLE)) for file in files if file.error]
     by_name: dict[str, dict[str, File]] = collections.defaultdict(dict)
     for file in files:
         by_name[pair_name(str(file))][file.kind] = file
@@ -84,7 +60,8 @@ def _pair_up(files: Sequence[File]) -> tuple[list[Pair], list[str]]:
     else:
         partner = {"message": "orderbook", "orderbook": "message"}
         faults += [
-            f"{file}: its {partner[file.kind]} file is missing. Put it beside this one." for file in strays.values()
+            DataError(f"{file}: its {partner[file.kind]} file is missing. Put it beside this one.")
+            for file in strays.values()
         ]
     pairs = []
     for message, book in ((group["message"], group["orderbook"]) for group in groups):
@@ -93,22 +70,22 @@ def _pair_up(files: Sequence[File]) -> tuple[list[Pair], list[str]]:
         if message.rows == book.rows:
             pairs.append(Pair(message, book))
         else:
-            faults.append(
-                f"{message} has {message.rows:,} rows but {book} has {book.rows:,}; {UNEQUAL}. Download them again."
-            )
+            cause = f"{message} has {message.rows:,} rows but {book} has {book.rows:,}"
+            remedy = "one is cut short or they are not a pair. Download them again."
+            faults.append(DataError(f"{cause}; {remedy}", Fault.ROWS_DISAGREE))
     return pairs, faults
 
 
 def _hours(pair: Pair, parquet: Callable[[File], Path]) -> list[int]:
     """The first and last message's minute."""
-    time_ns = pq.read_table(parquet(pair.message), columns=["time_ns"])["time_ns"].to_numpy()
+    time_ns = pq.ParquetFile(parquet(pair.message)).read(["time_ns"])["time_ns"].to_numpy()
     return (time_ns[[0, -1]] // 60_000_000_000).tolist()
 
 
 def _executions(pair: Pair, parquet: Callable[[File], Path]) -> np.ndarray:
     """Time, size, price and best quotes of each visible execution: what files of any depth share."""
-    messages = pq.read_table(parquet(pair.message), columns=["time_ns", "size", "price", "type"])
-    top = pq.read_table(parquet(pair.book), columns=book_columns(1))
+    messages = pq.ParquetFile(parquet(pair.message)).read(["time_ns", "size", "price", "type"])
+    top = pq.ParquetFile(parquet(pair.book)).read(book_columns(1))
     executed = messages["type"].to_numpy() == Event.EXECUTION
     return np.stack([column.to_numpy()[executed] for column in (*messages.columns, *top.columns)], axis=1)
 

@@ -23,8 +23,6 @@ class Table:
     grain: str
     columns: tuple[Column, ...]
     where: str = "true"
-    file: str | None = None  # of another table, for a second view over the same rows
-    once_per: tuple[str, ...] = ()  # keeps the newest fold's row for each symbol, settings, date and these
 
 
 def integer(name: str, text: str) -> Column:

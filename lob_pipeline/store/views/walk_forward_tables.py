@@ -7,19 +7,14 @@ from lob_pipeline.store.views.trading_tables import DAILY_PNL
 WALK_FORWARD_TABLES = (
     Table(
         "walk_forward_scores",
-        "evaluations",
-        "date, side, model and seed, scored by the newest model that had not seen it",
+        "walk_forward_scores",
+        "date, side, model and seed, scored by the model that was in force on that date",
         FOLD_SCORES,
-        where="split <> 'validation'",
-        file="recreation_scores",
-        once_per=("side", "model", "seed"),
     ),
     Table(
         "walk_forward_pnl",
-        "backtests",
-        "date, strategy, state, seed and fill model, traded by the newest policy that had not seen it",
+        "walk_forward_pnl",
+        "date, state, seed and fill model, traded by the policy that was in force on that date",
         DAILY_PNL,
-        file="daily_pnl",
-        once_per=("strategy", "state", "seed", "fill_model"),
     ),
 )

@@ -1,0 +1,18 @@
+"""How every command opens its data folder."""
+
+from pathlib import Path
+
+from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.views.catalog import refresh_catalog
+from lob_pipeline.upgrade.opening import dagster_is_behind, open_folder
+
+
+def open_data(path: Path | str | None, create: bool = True) -> DataFolder:
+    """Upgraded if it is of an earlier format, and repointed if it has moved."""
+    folder = open_folder(path, create)
+    refresh_catalog(folder)
+    if dagster_is_behind(folder) and folder.is_writable:
+        from lob_pipeline.defs.instance import open_instance
+
+        open_instance(folder).dispose()
+    return folder

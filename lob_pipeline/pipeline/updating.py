@@ -1,0 +1,179 @@
+"""Brings a data folder up to date: what a command, the daily schedule and a run from the UI all do."""
+
+import datetime as dt
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lob_pipeline.engine.tasks import Task
+from lob_pipeline.formats.lobster.sources import find_sources
+from lob_pipeline.pipeline.aliases import align_aliases
+from lob_pipeline.pipeline.pipeline import Days, Pipeline
+from lob_pipeline.pipeline.repair import repair_tasks, restore_mlflow
+from lob_pipeline.pipeline.status import day_errors, task_errors
+from lob_pipeline.pipeline.walking import latest_days, note_walked, retire_trials
+from lob_pipeline.stages.chain import CHAIN, RECREATED_BOOK, STUDY_ASSETS, Asset
+from lob_pipeline.stages.market.folds import timeline
+from lob_pipeline.stages.recreation.pooling import POOLED
+from lob_pipeline.stages.recreation.recreating import shallow_days
+from lob_pipeline.store.imports.importing import ImportReport, chosen_symbols
+from lob_pipeline.store.views.catalog import refresh_catalog
+
+_DAYS_AT_ONCE = 5000  # symbol-days whose plans are held in memory
+
+
+@dataclass(frozen=True)
+class Request:
+    paths: Sequence[Path] = ()  # by default, the inbox
+    branches: Sequence[str] = ()
+    studies: Sequence[str] = ()
+    symbols: Sequence[str] = ()
+    first: dt.date | None = None  # with it, every day from there is walked through; without, see `latest_days`
+    last: dt.date | None = None
+    retry: bool = False
+    replace: bool = False
+    quiet_seconds: float = 0
+
+    def covers(self, date: dt.date) -> bool:
+        return (self.first or date) <= date <= (self.last or date)
+
+
+class Update:
+    def __init__(self, pipeline: Pipeline, request: Request, before_work: Callable[[], object] = tuple) -> None:
+        self.pipeline = pipeline
+        self.request = request
+        self._before_work = before_work
+        self.report = ImportReport()
+        self.symbols: list[str] = []  # those asked for: else those in the paths given, else all
+        self.files = 0, 0  # imported, and to import
+        self.repaired = 0  # damaged results
+        self.restored_mlflow = False
+
+    @property
+    def problems(self) -> list[str]:
+        """What stopped work that was asked for. A broken day is no such thing: it is that day's result."""
+        return [*self.report.errors, *self.pipeline.engine.failed.values()]
+
+    def faults(self) -> list[str]:
+        """The broken days among the files that were looked at, and the work that stays set aside."""
+        faults = list(self.report.refused)
+        for plan in map(self.pipeline.plan, self.symbols):
+            faults += [error for date, error in day_errors(plan).items() if (plan.symbol, date) in self.report.days]
+            faults += task_errors(plan, only_set_aside=True)
+        return faults
+
+    @property
+    def touched(self) -> list[str]:
+        """The symbols whose files or results may have changed."""
+        return sorted({*self.pipeline.settled, *(symbol for symbol, _ in self.report.days)})
+
+    def import_files(self) -> None:
+        pipeline, request = self.pipeline, self.request
+        paths = request.paths or [pipeline.folder.raw]
+
+        def note_progress(done: int, total: int) -> None:
+            self.files = done, total
+
+        refresh_catalog(pipeline.folder)
+        if request.branches and pipeline.imports.changed(find_sources(paths)[0], request.quiet_seconds)[0]:
+            pipeline.engine.warm_up(["mlflow"])
+        self.report = pipeline.import_files(paths, request.quiet_seconds, request.replace, request.retry, note_progress)
+
+    def ingest(self) -> None:
+        """Import and clean, and retire what has gone stale."""
+        self.import_files()
+        pipeline = self.pipeline
+        known = pipeline.plans.symbols()
+        delivered = sorted({symbol for symbol, _ in self.report.days} & {*known})
+        self.symbols = chosen_symbols(self.request.symbols, known) or (delivered if self.request.paths else known)
+        if self.request.retry:
+            pipeline.reopen(self.symbols)
+        for symbols in self._batches():
+            pipeline.settle(symbols)
+        pipeline.settle(pipeline.results.symbols() - {*known})  # the pooled model, and any that were misnamed
+
+    def run(self) -> None:
+        """After `ingest`: repair, and compute the branches and studies."""
+        self._repair([POOLED])
+        for symbols in self._batches():
+            for plan in map(self.pipeline.plan, symbols):
+                for branch in self.request.branches:
+                    retire_trials(plan, branch)
+            self._repair(symbols)
+            self._compute(self.tasks(symbols))
+            self._conclude(symbols)
+
+    def run_partitions(self, assets: Sequence[Asset], days: Days) -> None:
+        """In place of `ingest` and `run`, for partitions that were chosen one by one."""
+        refresh_catalog(self.pipeline.folder)
+        self.symbols = list(dict(days))
+        self.pipeline.settle(self.symbols)
+        self._restore_mlflow()
+        self._compute(self.pipeline.all_tasks(reversed(assets), days))
+        self._conclude(self.symbols)
+
+    def tasks(self, symbols: Sequence[str]) -> Iterator[Task]:
+        """Policies take longest, so they come first."""
+        branches = self.request.branches
+        for branch in reversed(branches):
+            yield from self.pipeline.all_tasks(CHAIN[branch], self.days(branch, symbols))
+        if "recreation" in branches:
+            yield from self.pipeline.all_tasks([RECREATED_BOOK], self.shallow_days(symbols))
+        for asset in map(STUDY_ASSETS.__getitem__, self.request.studies):
+            yield from self.pipeline.all_tasks([asset], self.last_days(asset.branch, symbols))
+
+    def days(self, branch: str, symbols: Sequence[str]) -> Days:
+        """The days of the request that go through the branch."""
+        if self.pipeline.own_fold and not self.request.first:
+            return self.last_days(branch, symbols)
+        days = []
+        for plan in map(self.pipeline.plan, symbols):
+            if self.request.first:
+                dates = list(filter(self.request.covers, timeline(plan, branch).days))
+            else:
+                dates = latest_days(plan, branch, self.request.last or dt.date.max)
+            days += [(plan.symbol, date) for date in dates]
+        return days
+
+    def last_days(self, branch: str, symbols: Sequence[str]) -> Days:
+        usable = {symbol: timeline(self.pipeline.plan(symbol), branch).days for symbol in symbols}
+        return [(symbol, date) for symbol in symbols for date in [*filter(self.request.covers, usable[symbol])][-1:]]
+
+    def shallow_days(self, symbols: Sequence[str]) -> Days:
+        plans = map(self.pipeline.plan, symbols)
+        return [(plan.symbol, date) for plan in plans for date in shallow_days(plan) if self.request.covers(date)]
+
+    def _restore_mlflow(self) -> None:
+        self.restored_mlflow |= restore_mlflow(self.pipeline)
+
+    def _repair(self, symbols: Sequence[str]) -> None:
+        """MLflow comes first, so that a training that is made again finds its own run there."""
+        self._restore_mlflow()
+        tasks = [task for symbol in symbols for task in repair_tasks(self.pipeline.plan(symbol))]
+        self.repaired += len(tasks)
+        self._compute(tasks)
+
+    def _compute(self, tasks: Iterable[Task]) -> None:
+        if lacking := self.pipeline.lacking(tasks):
+            self._before_work()
+            for task in lacking:
+                self.pipeline.start(task)
+            self.pipeline.engine.drain()
+
+    def _conclude(self, symbols: Sequence[str]) -> None:
+        for symbol in symbols:
+            note_walked(self.pipeline.plan(symbol))
+            align_aliases(self.pipeline, symbol)
+
+    def _batches(self) -> Iterator[list[str]]:
+        batch: list[str] = []
+        days = 0
+        for symbol in self.symbols:
+            if days >= _DAYS_AT_ONCE:
+                yield batch
+                self.pipeline.release()
+                batch = []
+                days = 0
+            batch.append(symbol)
+            days += len(self.pipeline.plans.imported(symbol))
+        yield batch
