@@ -1,4 +1,4 @@
-"""Bootstrap intervals for sums of strongly correlated samples, which are resampled in blocks."""
+"""Intervals for sums of strongly correlated samples, from the totals of blocks that are nearly independent."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,8 @@ import numpy as np
 
 FEWEST_BLOCKS = 10
 TOO_LITTLE = "too little data"
-_RESAMPLES = 5000
+_RESAMPLES = 2000
+_MOST_WIDENING = 3  # resamples of nearly equal totals have almost no spread, and so an unbounded t
 
 
 class Interval(NamedTuple):
@@ -30,8 +31,26 @@ def block_totals(values: np.ndarray, days: np.ndarray, block: int) -> np.ndarray
 
 
 def interval_of_total(values: np.ndarray, days: np.ndarray, block: int) -> Interval:
+    """Student's interval on the block totals, with each end moved out to the bootstrap-t's where that is further.
+
+    With few blocks, Student's alone is too narrow on the long side of skewed totals, and the bootstrap-t alone is too
+    narrow for heavy tails.
+    """
+    from scipy.special import stdtrit  # slow to load, and most commands need no interval
+
     totals = block_totals(values, days, block)
-    if len(totals) < FEWEST_BLOCKS:
+    count = len(totals)
+    if count < FEWEST_BLOCKS:
         return Interval(None, None)
-    resampled = np.random.default_rng(0).choice(totals, (_RESAMPLES, len(totals))).sum(axis=1)
-    return Interval(*np.quantile(resampled, [0.025, 0.975]).tolist())
+    total = totals.sum()
+    error = _standard_error(totals)
+    resampled = np.random.default_rng(0).choice(totals, (_RESAMPLES, count))
+    t = (resampled.sum(axis=1) - total) / np.maximum(_standard_error(resampled), 1e-9 * error or 1)
+    student = stdtrit(count - 1, 0.975)
+    below, above = np.clip([np.quantile(t, 0.975), -np.quantile(t, 0.025)], student, _MOST_WIDENING * student)
+    return Interval(float(total - below * error), float(total + above * error))
+
+
+def _standard_error(totals: np.ndarray) -> np.ndarray:
+    """Of the sum along the last axis."""
+    return totals.std(axis=-1, ddof=1) * np.sqrt(totals.shape[-1])

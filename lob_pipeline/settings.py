@@ -21,7 +21,7 @@ class MarketSettings(Section):
     open_margin_minutes: float = setting(30.0, "Minutes dropped after the open.", ge=0, le=390)
     close_margin_minutes: float = setting(30.0, "Minutes dropped before that day's close.", ge=0, le=390)
     tick_size: float | None = setting(
-        None, "Tick in dollars. Unset, it is 0.01, or 0.0001 for a day that starts below $1.", ge=0.0001
+        None, "Tick in dollars. Unset, each day's quotes show it: 0.05, 0.01, 0.005, or 0.0001 below $1.", ge=0.0001
     )
 
 
@@ -53,7 +53,7 @@ class RecreationSettings(Section):
 
 
 class SegmentSettings(Section):
-    length: int = setting(10_000, "Ticks in a training segment.", ge=50)
+    length: int = setting(10_000, "Book rows in a training segment.", ge=50)
     per_day: int = setting(5, "Most segments taken from a day.", ge=1)
     count: int = setting(25, "Segments drawn for training, one for each environment.", ge=1, le=1000)
     selection: Literal["largest_move", "random"] = setting("largest_move", "How a day's segments are chosen.")
@@ -61,7 +61,9 @@ class SegmentSettings(Section):
 
 class RuleSettings(Section):
     latency_ms: float = setting(1.0, "Delay from decision to fill under realistic fills.", ge=0)
-    fee: float = setting(0.003, "Dollars a share for each fill under realistic fills.", ge=0)
+    fee: float = setting(
+        0.003, "Dollars a share for each fill under realistic fills; below $1, at most 0.3% of the price.", ge=0
+    )
     stop_ends_day: bool = setting(False, "Whether a stop loss also ends the day's trading.")
     decision_interval: int = setting(1, "The agent acts on every nth chance to decide.", ge=1)
 
@@ -80,7 +82,7 @@ class PpoSettings(Section):
     gamma: float = setting(0.9, "Discount for each decision.", ge=0, le=1)
     gae_lambda: float = setting(0.8, "Bias against variance in the advantages.", ge=0, le=1)
     shaping_horizon: int = setting(
-        3000, "Training marks a position to the mid about this many ticks ahead; 0 for no shaping.", ge=0
+        3000, "Training marks a position to the mid about this many book rows ahead; 0 for no shaping.", ge=0
     )
     mirror: bool = setting(True, "Train every other play of a segment on its mirror image.")
     mask_actions: bool = setting(False, "Rule out actions that can do nothing in the present position.")
@@ -103,7 +105,7 @@ class TradingSettings(Section):
     validation_days: int = setting(22, "Most validation days in a fold.", ge=1)
     test_days: int = setting(20, "Most test days in a fold.", ge=1)
     retrain: Cadence = setting("month", "How often the walk-forward chain retrains.")
-    edge_ticks: int = setting(0, "Further ticks dropped at each end of a day (the paper's 200,000).", ge=0)
+    edge_ticks: int = setting(0, "Further book rows dropped at each end of a day (the paper's 200,000).", ge=0)
     segments: SegmentSettings = SegmentSettings()
     rules: RuleSettings = RuleSettings()
     ppo: PpoSettings = PpoSettings()

@@ -1,29 +1,82 @@
 """What a command's summary says of the days themselves."""
 
-from collections.abc import Sequence
+import datetime as dt
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 
 from lob_pipeline.cli.display import print_lines, print_table
+from lob_pipeline.engine.tasks import Info
+from lob_pipeline.market.calendar import MINUTE
+from lob_pipeline.market.folds import Day, restart_cause
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.stages.market.days import cleaned_days
 from lob_pipeline.stages.market.folds import timeline
+
+_NOTABLE_LOSS = 0.1  # of the kept hours, to halts and unusable quotes
+_NOTABLE_MARGINS = 1 / 3  # of the file's regular hours; the default margins take 29% of a half day
+_LOST_TO = {
+    "outside_hours": "the market.* margins",
+    "halt": "halts",
+    "one_sided": "an empty side",
+    "crossed": "a crossed book",
+    "locked": "a locked book",
+    "stub": "stub quotes",
+}
+
+
+def _usable(days: Mapping[dt.date, Info]) -> dict[dt.date, Info]:
+    return {date: days[date] for date in sorted(days) if days[date]["status"] == "ok"}
 
 
 def print_days(pipeline: Pipeline, symbols: Sequence[str]) -> None:
     rows = []
     for symbol in symbols:
-        days = {date: day for date, day in cleaned_days(pipeline.plan(symbol)).items() if day["status"] == "ok"}
+        days = _usable(cleaned_days(pipeline.plan(symbol)))
         counts = {name: sum(day[name] for day in days.values()) for name in ("rows", "ticks", "snapshots")}
         dates = {"first": min(days, default=None), "last": max(days, default=None)}
         rows.append({"symbol": symbol, "usable days": len(days), **dates, **counts})
     print_table("Market data", rows)
 
 
+def restarts(days: Mapping[dt.date, Info]) -> Iterator[tuple[dt.date, str]]:
+    """The dates on which a symbol's history starts afresh, and why."""
+    usable = [
+        Day(date, day["ticks"], day["tick_size"], day["first_mid"], day["last_mid"])
+        for date, day in _usable(days).items()
+    ]
+    for before, day in itertools.pairwise(usable):
+        if cause := restart_cause(before, day):
+            yield day.date, cause
+
+
+def losses(days: Mapping[dt.date, Info]) -> Iterator[tuple[dt.date, str]]:
+    """The dates that lose much of their time to cleaning, and to what."""
+    for date, day in _usable(days).items():
+        lost_ns = day["lost_ns"]
+        whole = day["kept_ns"] + sum(lost_ns.values())
+        margins = lost_ns["outside_hours"]
+        kept_hours = whole - margins
+        if kept_hours - day["kept_ns"] > _NOTABLE_LOSS * kept_hours or margins > _NOTABLE_MARGINS * whole:
+            causes = ", ".join(f"{ns / MINUTE:.3g} to {_LOST_TO[why]}" for why, ns in lost_ns.items() if ns)
+            yield date, f"{day['kept_ns'] / MINUTE:.0f} of {whole / MINUTE:.0f} minutes are kept; it loses {causes}"
+
+
 def print_unusable(pipeline: Pipeline, symbols: Sequence[str], branches: Sequence[str]) -> None:
+    """The days that cannot be used, or only in part, or not together with the days before them."""
+    plans = [pipeline.plan(symbol) for symbol in symbols]
     lines = []
-    for plan in map(pipeline.plan, symbols):
-        days, symbol = cleaned_days(plan), plan.symbol
+    for plan in plans:
+        symbol = plan.symbol
+        days = cleaned_days(plan)
         lines += [f"{symbol} {date}: {day['reason']}" for date, day in days.items() if day["status"] == "empty"]
         for branch in branches:
             unusable = timeline(plan, branch).unusable.items()
             lines += [f"{symbol} {date}, {branch}: {why}" for date, why in unusable if days[date]["status"] == "ok"]
     print_lines("Days passed over", lines)
+    for title, find in (
+        ("Days that lose much of their time to cleaning", losses),
+        ("History restarts, so folds from here on use no earlier day", restarts),
+    ):
+        notes = [(date, plan.symbol, note) for plan in plans for date, note in find(cleaned_days(plan))]
+        # Newest first, because a long list is cut short.
+        print_lines(title, [f"{symbol} {date}: {note}" for date, symbol, note in sorted(notes, reverse=True)])

@@ -1,7 +1,5 @@
 """The Numba decorators that every kernel uses."""
 
-import functools
-import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -9,24 +7,24 @@ from typing import Any, TypeVar
 
 import numba
 
+from lob_pipeline.compiled.sources import sources_digest
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reordered sums and fused multiply-adds let loops vectorize; NaN and infinity keep their meaning.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz"}
 
 
-@functools.cache
-def _cache_folder(package: Path) -> str:
-    """Numba misses edits to a callee in another file, so the folder is named by all kernel sources."""
-    sources = [path.read_bytes() for path in sorted([*Path(__file__).parent.glob("*.py"), *package.glob("*.py")])]
-    digest = hashlib.sha256(b"".join(source for source in sources if b"@kernel" in source))
-    return str(package / "__pycache__" / f"numba-{digest.hexdigest()[:12]}")
-
-
 def kernel(function: Function, **options: Any) -> Function:
-    """Compile on first use and cache the machine code between runs."""
+    """Compile on first use, and cache the machine code on disk.
+
+    That code includes the kernels and constants of other files, but Numba checks only the kernel's own file for
+    edits. So the cache's folder is named after all the sources that the kernel's module imports.
+    """
+    file = Path(inspect.getfile(function))
     usual = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = usual or _cache_folder(Path(inspect.getfile(function)).parent)
+    caches = Path(usual) if usual else file.parent / "__pycache__"
+    numba.config.CACHE_DIR = str(caches / f"numba-{sources_digest(function.__module__, file)}")
     try:
         return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
     finally:
@@ -39,5 +37,5 @@ def kernel_float(function: Function) -> Function:
 
 
 def kernel_leaf(function: Function) -> Function:
-    """A kernel that makes no array. It counts no references, which in a small function cost more than its work."""
+    """A kernel that allocates no array, so it can skip reference counting, which would dominate a small function."""
     return kernel(function, _nrt=False)

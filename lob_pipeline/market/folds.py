@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from lob_pipeline.market.schema import PRICE_UNITS
 from lob_pipeline.settings import Cadence
 
 PARTS = ("train", "validation", "test")
@@ -17,7 +18,7 @@ _LARGEST_OVERNIGHT_MOVE = 0.3
 @dataclass(frozen=True)
 class Day:
     date: dt.date
-    rows: int  # what the branch counts: snapshots or ticks
+    rows: int  # what the branch counts: snapshots or cleaned rows
     tick_size: int
     first_mid: float
     last_mid: float
@@ -44,16 +45,21 @@ class Fold:
         return {part: getattr(self, part) for part in PARTS}
 
 
+def restart_cause(before: Day, day: Day) -> str | None:
+    """Why `day` cannot share a fold with the usable day before it, if it cannot."""
+    if day.tick_size != before.tick_size:
+        return f"the tick changed from ${before.tick_size / PRICE_UNITS:g} to ${day.tick_size / PRICE_UNITS:g}"
+    move = day.first_mid / before.last_mid - 1
+    if abs(move) > _LARGEST_OVERNIGHT_MOVE:
+        return f"the price moved by {move:+.0%} overnight, as in a split"
+    return None
+
+
 def histories(days: Sequence[Day]) -> list[list[Day]]:
-    """Stretches of days between restarts: a change of tick, or an overnight move that suggests a split."""
+    """The stretches of days between restarts."""
     stretches: list[list[Day]] = []
-    for before, day in itertools.pairwise([None, *days]):
-        assert day is not None
-        if (
-            before is None
-            or day.tick_size != before.tick_size
-            or abs(day.first_mid / before.last_mid - 1) > _LARGEST_OVERNIGHT_MOVE
-        ):
+    for day in days:
+        if not stretches or restart_cause(stretches[-1][-1], day):
             stretches.append([])
         stretches[-1].append(day)
     return stretches

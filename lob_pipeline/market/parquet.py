@@ -1,4 +1,4 @@
-"""Parquet for tick-sized tables, written a batch at a time."""
+"""Parquet for tables with a row for each market event, written a batch at a time."""
 
 import collections
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from lob_pipeline.market.grid import PriceGrid
 from lob_pipeline.market.schema import SIDES, book_columns
 from lob_pipeline.market.taq import TAQ_TICK_COLUMNS, taq_from_ticks
 
@@ -11,20 +12,22 @@ DEEP_LEVELS = LEVELS - 1
 DEPTH_TICK_COLUMNS = TAQ_TICK_COLUMNS + book_columns(LEVELS)[4:]
 
 
-def ladder_sizes(ticks: pa.Table, side: str, tick_size: int, levels: int = LEVELS) -> np.ndarray:
-    """Shares resting exactly 0, 1, ... ticks behind the best price, one column a level."""
-    best = ticks[f"{side}_price_1"].to_numpy()
-    sizes = np.zeros((levels, len(ticks)), np.int64)
-    for occupied in range(levels):
-        behind = np.abs(ticks[f"{side}_price_{occupied + 1}"].to_numpy() - best)
-        size = ticks[f"{side}_size_{occupied + 1}"].to_numpy()
+def ladder_sizes(rows: pa.Table, side: str, tick_size: int, levels: int = LEVELS) -> np.ndarray:
+    """Shares resting exactly 0, 1, ... steps of the price grid behind the best price, one column a level."""
+    grid = PriceGrid.of(tick_size, rows["ask_price_1"].to_numpy(), rows["bid_price_1"].to_numpy())
+    best = rows[f"{side}_price_1"].to_numpy()
+    ladder = [grid.behind(best, side, level) for level in range(levels)]
+    sizes = np.zeros((levels, len(rows)), np.int64)
+    for occupied in range(1, levels + 1):
+        price = rows[f"{side}_price_{occupied}"].to_numpy()
+        size = rows[f"{side}_size_{occupied}"].to_numpy()
         for level in range(levels):
-            sizes[level] += size * (behind == level * tick_size)
+            sizes[level] += size * (price == ladder[level])
     return sizes.T
 
 
 def snapshots(executions: pa.Table, tick_size: int, levels: int) -> pa.Table:
-    """One row for each timestamp among `executions`, the cleaned ticks that are visible executions.
+    """One row for each timestamp among `executions`, the cleaned rows that are visible executions.
 
     Sizes deeper than the file's `levels` are unknown, and null.
     """

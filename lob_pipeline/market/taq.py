@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lob_pipeline.market.grid import PriceGrid
 from lob_pipeline.market.schema import PRICE_UNITS, Event, book_columns
 
 TAQ_TICK_COLUMNS = ["top_changed", "time_ns", "run", "type", "size", "price", "direction", *book_columns(1)]
@@ -68,7 +69,12 @@ class Taq:
         return -self.in_ticks(self.bid_price), self.bid_size
 
     def in_ticks(self, price: np.ndarray) -> np.ndarray:
-        return (2 * price + self.tick_size) // (2 * self.tick_size)
+        """Prices as positions on the day's grid, so that neighbouring prices differ by 1."""
+        return self.grid.position(price)
+
+    @functools.cached_property
+    def grid(self) -> PriceGrid:
+        return PriceGrid.of(self.tick_size, self.ask_price, self.bid_price)
 
     @functools.cached_property
     def trades(self) -> Trades:
@@ -78,9 +84,10 @@ class Taq:
         total, value, signed = (
             np.add.reduceat(size * weight, starts) for weight in (1, self.trade_price[rows], self.trade_direction[rows])
         )
-        mean_ticks = (2 * value + total * self.tick_size) // (2 * total * self.tick_size)
+        step = self.grid.step_at(value // total)
+        mean_price = (2 * value + total * step) // (2 * total * step) * step
         last = rows[np.append(starts[1:], len(rows))[: len(starts)] - 1]
-        return Trades(last, mean_ticks * self.tick_size, total, np.where(signed >= 0, 1, -1))
+        return Trades(last, mean_price, total, np.where(signed >= 0, 1, -1))
 
     @functools.cached_property
     def snapshots(self) -> "Taq":
@@ -94,14 +101,14 @@ class Taq:
         )
 
 
-def is_taq_row(ticks: pa.Table) -> np.ndarray:
-    return ticks["top_changed"].to_numpy() | (ticks["type"].to_numpy() == Event.EXECUTION)
+def is_taq_row(rows: pa.Table) -> np.ndarray:
+    return rows["top_changed"].to_numpy() | (rows["type"].to_numpy() == Event.EXECUTION)
 
 
-def taq_from_ticks(ticks: pa.Table, tick_size: int) -> Taq:
-    """`ticks` are cleaned rows for which `is_taq_row` holds."""
+def taq_from_ticks(rows: pa.Table, tick_size: int) -> Taq:
+    """`rows` are cleaned rows for which `is_taq_row` holds."""
     time_ns, run, event, size, price, direction, ask, ask_size, bid, bid_size = (
-        ticks[name].to_numpy() for name in TAQ_TICK_COLUMNS[1:]
+        rows[name].to_numpy() for name in TAQ_TICK_COLUMNS[1:]
     )
     executed = event == Event.EXECUTION
     trade = price * executed, size * executed, direction * executed

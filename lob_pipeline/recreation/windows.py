@@ -43,14 +43,14 @@ def smooth_interval(seconds: np.ndarray) -> np.ndarray:
     return np.ceil(np.log(seconds + 1.001))
 
 
-def run_starts(run: np.ndarray) -> np.ndarray:
+def first_rows_since_halt(run: np.ndarray) -> np.ndarray:
     """For each row of a day, the first row since the latest halt."""
     return np.searchsorted(run, run)
 
 
 def window_ends(run: np.ndarray, window: int) -> np.ndarray:
     """The snapshots of a day that end a full window."""
-    return np.flatnonzero(np.arange(len(run)) - run_starts(run) >= window - 1)
+    return np.flatnonzero(np.arange(len(run)) - first_rows_since_halt(run) >= window - 1)
 
 
 def encoded_width(settings: SampleSettings) -> int:
@@ -77,7 +77,7 @@ class Windows:
             columns.append(
                 (
                     np.searchsorted(taq.trades.row, rows) + offset,
-                    run_starts(shots.run) + offset,
+                    first_rows_since_halt(shots.run) + offset,
                     np.stack([shots.in_ticks(price) for price in quotes], axis=1).astype(np.int32),
                     np.stack([scales[group].winsorized_z(size) for group, size in sizes], axis=1),
                     shots.trade_direction > 0,

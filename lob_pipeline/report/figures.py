@@ -10,12 +10,14 @@ from matplotlib.ticker import MaxNLocator
 
 from lob_pipeline.market.calendar import HOUR
 from lob_pipeline.market.schema import PRICE_UNITS
+from lob_pipeline.market.snapshots import DEEP_LEVELS, LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.report.statistics import correlation
 
 _BLUE, _ORANGE, _GREY = "#1f6fb2", "#d9822b", "#777777"
 _COLOURS = {"ask": _ORANGE, "bid": _BLUE, "realistic": _BLUE, "paper": _ORANGE}
-_PROFIT = "net profit (ticks, one share)"
+_MOST_PRICE_BANDS = 400  # in a heat map; over a wider range, neighbouring prices share a band
+_PROFIT = "net profit (dollars, one share)"
 
 
 def _grid(title: str, rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> tuple[Figure, Any]:
@@ -50,11 +52,11 @@ def errors_by_variant(table: pd.DataFrame) -> Figure:
 
 
 def profits_by_variant(table: pd.DataFrame) -> Figure:
-    profits = table[table.seed.isna()].pivot_table("net_ticks", "variant", "fill_model", sort=False)
+    profits = table[table.seed.isna()].pivot_table("net_cash", "variant", "fill_model", sort=False)
     figure, axes = _paired_bars(f"{table.symbol.iloc[0]}: test profit (dots: seeds)", profits, _PROFIT)
     seeds = table[table.seed.notna()]
     heights = profits.index.get_indexer(seeds.variant) + 0.4 * profits.columns.get_indexer(seeds.fill_model) - 0.2
-    axes.plot(seeds.net_ticks, heights, ".", color="black", markersize=4)
+    axes.plot(seeds.net_cash, heights, ".", color="black", markersize=4)
     return figure
 
 
@@ -88,23 +90,25 @@ def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> 
     figure, grid = _grid(f"{symbol}: tuned PPO on the test part", len(states), 3, height=2.6)
     for state, (cumulative, intraday, returns) in zip(states, grid, strict=True):
         made = trades[trades.state == state]
-        bins = np.histogram_bin_edges(made.net_ticks, 25)
+        bins = np.histogram_bin_edges(made.net_cash, 25)
         for fill_model, own in minutes[minutes.state == state].groupby("fill_model"):
             colour = _COLOURS[fill_model]
-            so_far = own.pivot(index=["day", "time_ns"], columns="seed", values="net_ticks")
+            so_far = own.pivot(index=["day", "time_ns"], columns="seed", values="net_cash")
             total = (so_far - so_far.groupby("day").shift(fill_value=0)).cumsum()
             cumulative.plot(total.to_numpy(), color=colour, alpha=0.3, linewidth=0.7)
             cumulative.plot(total.mean(axis=1).to_numpy(), color=colour, label=f"{fill_model} fills")
-            by_time = own.groupby(own.time_ns / HOUR).net_ticks
+            by_time = own.groupby(own.time_ns / HOUR).net_cash
             mean, spread = by_time.mean(), by_time.std(ddof=0)
             intraday.plot(mean, color=colour)
             intraday.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
-            returns.hist(made.net_ticks[made.fill_model == fill_model], bins, color=colour, alpha=0.6)
-        cumulative.set(title=f"{state}: cumulative, by seed", xlabel="test time (minutes)", ylabel="net profit (ticks)")
-        intraday.set(
-            title=f"{state}: intraday, ± one deviation", xlabel="New York time (hour)", ylabel="net profit (ticks)"
+            returns.hist(made.net_cash[made.fill_model == fill_model], bins, color=colour, alpha=0.6)
+        cumulative.set(
+            title=f"{state}: cumulative, by seed", xlabel="test time (minutes)", ylabel="net profit (dollars)"
         )
-        returns.set(title=f"{state}: trade returns", xlabel="net return (ticks)", ylabel="trades, all seeds")
+        intraday.set(
+            title=f"{state}: intraday, ± one deviation", xlabel="New York time (hour)", ylabel="net profit (dollars)"
+        )
+        returns.set(title=f"{state}: trade returns", xlabel="net return (dollars)", ylabel="trades, all seeds")
         returns.yaxis.set_major_locator(MaxNLocator(integer=True))
         returns.set_ylim(0, max(returns.get_ylim()[1], 1))
         if made.empty:
@@ -121,7 +125,7 @@ def costs(table: pd.DataFrame) -> Figure:
     for axes, (name, own) in zip(row, strategies, strict=True):
         for fee, line in own.groupby("fee"):
             latencies = ["next\nrow" if pd.isna(ms) else f"{ms:g}" for ms in line.latency_ms]
-            axes.plot(latencies, line.net_ticks, "o-", markersize=3, label=f"${fee:g} a share")
+            axes.plot(latencies, line.net_cash, "o-", markersize=3, label=f"${fee:g} a share")
         axes.axhline(0, color="black", linewidth=0.8)
         axes.set(title=name, xlabel="latency (ms)", ylabel=_PROFIT)
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
@@ -131,15 +135,17 @@ def costs(table: pd.DataFrame) -> Figure:
 def depth_heat_maps(title: str, time_ns: np.ndarray, quotes: Taq, depths: dict[str, dict[str, np.ndarray]]) -> Figure:
     """`depths` has levels 2 to 5 of each side, at the rows of `quotes`, for each panel. Level 1 is the quotes' own."""
     figure, (row,) = _grid(f"{title}: depth in the test part", columns=len(depths), height=3.8, sharey=True)
-    lowest, highest = quotes.in_ticks(quotes.bid_price.min()) - 4, quotes.in_ticks(quotes.ask_price.max()) + 4
-    prices = np.arange(lowest, highest + 1) * quotes.tick_size / PRICE_UNITS
+    lowest = quotes.in_ticks(quotes.bid_price).min() - DEEP_LEVELS
+    highest = quotes.in_ticks(quotes.ask_price).max() + DEEP_LEVELS
+    band_ticks = (highest - lowest) // _MOST_PRICE_BANDS + 1
+    prices = quotes.grid.price(np.arange(lowest, highest + 1, band_ticks)) / PRICE_UNITS
     brightest = np.quantile(np.concatenate([*next(iter(depths.values())).values()]), 0.98)
     for axes, (name, depth) in zip(row, depths.items(), strict=True):
         cells = np.full((len(prices), len(time_ns)), np.nan)
         for side, sign in (("ask", 1), ("bid", -1)):
             best, size = quotes.quotes(side)
-            ticks = sign * (best[:, None] + np.arange(5)) - lowest
-            cells[ticks, np.arange(len(time_ns))[:, None]] = np.column_stack([size, depth[side]])
+            bands = (sign * (best[:, None] + np.arange(LEVELS)) - lowest) // band_ticks
+            np.fmax.at(cells, (bands, np.arange(len(time_ns))[:, None]), np.column_stack([size, depth[side]]))
         picture = axes.pcolormesh(time_ns / HOUR, prices, cells, vmin=0, vmax=max(brightest, 1))
         axes.plot(time_ns / HOUR, (quotes.ask_price + quotes.bid_price) / 2 / PRICE_UNITS, color="white", linewidth=0.8)
         axes.set(title=name, xlabel="New York time (hour)")

@@ -52,12 +52,12 @@ def _trading(states: pd.DataFrame) -> Iterator[str]:
         f"beat not trading{f'; the verdict is {others}' if others else ''}. A verdict needs {FEWEST_BLOCKS} test days "
         "or ten-minute blocks."
     )
-    rule = means[means.variant == "imbalance"].set_index("symbol").net_ticks
+    rule = means[means.variant == "imbalance"].set_index("symbol").net_cash
     profits = (
-        f"{symbol} {net:+.1f} against {rule[symbol]:+.1f}"
-        for symbol, net in tuned.groupby("symbol").net_ticks.mean().items()
+        f"{symbol} {net:+.4f} against {rule[symbol]:+.4f}"
+        for symbol, net in tuned.groupby("symbol").net_cash.mean().items()
     )
-    yield f"Their mean net test profit in ticks, beside the tuned imbalance rule's: {'; '.join(profits)}."
+    yield f"Their mean net test profit in dollars a share, beside the tuned imbalance rule's: {'; '.join(profits)}."
     if idle := tuned.idle_seeds.sum():
         yield f"{idle} of the {tuned.seeds.sum()} policies collapsed to never trading."
 

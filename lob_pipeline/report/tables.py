@@ -128,7 +128,11 @@ def profits(_: str, table: pd.DataFrame) -> Shown:
         }
         shown = _formatted(rows, columns)
         shown["net [95%]"] = _with_interval(rows, "net_ticks", "low", "high", "+.1f")
-        more = {"net_ticks_sd": ("± over seeds", ".1f"), "validation_net_ticks": ("net on validation", "+.1f")}
+        more = {
+            "net_ticks_sd": ("± over seeds", ".1f"),
+            "net_cash": ("net ($)", "+.4f"),
+            "validation_net_ticks": ("net on validation", "+.1f"),
+        }
         return shown.join(
             _formatted(rows, more | {"burst_share": ("fills in a burst", ".0%"), "verdict": ("verdict", "")})
         )

@@ -3,8 +3,8 @@ import datetime as dt
 import numpy as np
 import pytest
 
-from lob_pipeline.errors import LobError
 from lob_pipeline.market.calendar import HOUR, MINUTE
+from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import EMPTY_PRICE
 from lob_pipeline_tests.helpers import TEN, clean, simulated_days
 
@@ -62,16 +62,7 @@ def test_bad_books_are_dropped_and_counted_by_reason():
     books += [[100_100, 5, -EMPTY_PRICE, 0], QUOTE]
     ticks, summary = clean([deep_order(TEN + n) for n in range(6)], books)
     assert ticks["row"].to_pylist() == [0, 5]
-    assert summary.dropped == {"outside_hours": 0, "halt": 0, "one_sided": 2, "crossed": 1, "locked": 1}
-
-
-def test_the_tick_follows_the_price_or_the_setting():
-    half_cents = [[100_050, 5, 100_000, 7]]
-    assert clean([deep_order(TEN)], [QUOTE])[1].tick_size == 100
-    assert clean([deep_order(TEN)], [[9_001, 5, 9_000, 7]])[1].tick_size == 1
-    assert clean([deep_order(TEN)], half_cents, tick_size=0.005)[1].tick_size == 50
-    with pytest.raises(LobError, match=r"row 1: .* Set market.tick_size"):
-        clean([deep_order(TEN)], half_cents)
+    assert summary.dropped == {"outside_hours": 0, "halt": 0, "one_sided": 2, "crossed": 1, "locked": 1, "stub": 0}
 
 
 def test_batch_size_changes_nothing():
@@ -83,5 +74,36 @@ def test_batch_size_changes_nothing():
 
 def test_rows_shifted_in_the_middle_are_found():
     day = simulated_days()[0]
-    with pytest.raises(LobError, match=r"from row 50\d\d the book does not follow"):
+    with pytest.raises(DataError, match=r"from row 50\d\d the book does not follow") as refusal:
         clean(np.delete(day.messages, 5000, axis=0), np.delete(day.book, 6000, axis=0))
+    assert refusal.value.fault == Fault.ROWS_DISAGREE
+
+
+def test_a_day_without_trading_is_refused():
+    with pytest.raises(DataError, match="did not trade on 2024-03-03") as refusal:
+        clean([deep_order(TEN)], [QUOTE], date=dt.date(2024, 3, 3))
+    assert refusal.value.fault == Fault.NOT_A_TRADING_DAY
+
+
+@pytest.mark.parametrize(
+    ("ask", "bid", "stubs"),
+    [
+        (21.00, 0.01, 1),
+        (199_999.99, 20.99, 1),
+        (199_999.99, 0.01, 1),
+        (0.0500, 0.0001, 1),
+        (3.01, 2.00, 1),
+        (3.00, 2.00, 0),
+        (0.0003, 0.0001, 0),
+        (700_500.00, 699_000.00, 0),
+    ],
+)
+def test_a_stub_is_told_from_a_wide_spread(ask, bid, stubs):
+    summary = clean([deep_order(TEN)], [[round(ask * 1e4), 5, round(bid * 1e4), 7]])[1]
+    assert (summary.dropped["stub"], summary.ticks) == (stubs, 1 - stubs)
+
+
+def test_stubs_at_either_end_of_the_day_leave_its_tick_and_mids_alone():
+    books = [[100_100, 5, 100, 7], QUOTE, [1_999_999_900, 5, 100, 7]]
+    summary = clean([deep_order(TEN + n) for n in range(3)], books)[1]
+    assert (summary.tick_size, summary.first_mid, summary.last_mid) == (100, 100_050, 100_050)

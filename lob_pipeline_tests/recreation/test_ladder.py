@@ -1,5 +1,6 @@
 import dataclasses
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -130,6 +131,21 @@ def test_features_ignore_repeated_quotes_the_rows_asked_for_and_the_block_size(m
 def test_a_halt_clears_the_memory():
     taq = dataclasses.replace(random_quotes(0), run=np.arange(400) // 200)
     assert np.array_equal(features(taq)[200:], features(taq.select(slice(200, None))))
+
+
+def test_a_far_price_takes_no_memory_and_empties_the_queues_that_it_passes():
+    def jump_to(far):
+        asks = (1003, 1002, 1001, far, 1001)
+        return quotes(*[(100 * n, ask, 100 * (n + 1), 1000, 100) for n, ask in enumerate(asks)])
+
+    near = features(jump_to(1100))
+    tracemalloc.start()
+    far = features(jump_to(1_000_100))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1e6
+    assert far["standing"][[2, 4]].tolist() == [[1, 1, 0, 0], [0, 0, 0, 0]]
+    assert all(np.array_equal(far[name], near[name]) for name in (*PRICE_SIZES, "emptied", "filled", "filtered"))
 
 
 def test_the_regression_ignores_outliers_and_falls_back_on_its_prior():

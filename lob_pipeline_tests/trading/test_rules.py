@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env as gymnasium_check
@@ -7,7 +9,7 @@ from stable_baselines3.common.env_checker import check_env as sb3_check
 
 from lob_pipeline.settings import RuleSettings
 from lob_pipeline.trading.ppo.training import future_marks
-from lob_pipeline.trading.simulation.backtest import day_totals, trade_columns
+from lob_pipeline.trading.simulation.backtest import day_totals, intraday_columns, trade_columns
 from lob_pipeline.trading.simulation.book_rows import ticks_from_table
 from lob_pipeline.trading.simulation.environment import TradingEnv
 from lob_pipeline.trading.simulation.rules import BUY, SELL, STAY, STOP
@@ -55,8 +57,8 @@ def test_the_action_table(first, action, position, reward):
 
 
 def test_the_stop_closes_a_losing_long_and_spares_a_winning_short():
-    assert act(start(quotes(100, 95, 95, 95)), BUY, STOP) == (0, -6.6)
-    assert act(start(quotes(100, 95, 95, 95)), SELL, STOP) == (-1, 0)
+    assert act(start(quotes(200, 195, 195, 195)), BUY, STOP) == (0, -6.6)
+    assert act(start(quotes(200, 195, 195, 195)), SELL, STOP) == (-1, 0)
 
 
 def test_the_stop_counts_fees_and_the_days_realized_profit():
@@ -73,7 +75,7 @@ def test_a_stop_can_end_the_day():
         assert env.episode.finished == ends
 
 
-def test_an_open_position_closes_on_the_last_tick():
+def test_an_open_position_closes_on_the_last_row():
     env = start(quotes(100, 100, 103))
     assert act(env, BUY, STAY) == (0, 1.4)
     assert env.episode.finished
@@ -113,6 +115,53 @@ def test_a_halt_cancels_an_order_in_flight_and_a_position_is_held_through_it(fil
     assert act(env, SELL) == (0, 90 - 101)
 
 
+def with_outage(book, start_ms, end_ms):
+    return replace(book, outages_ns=TEN + (np.array([[start_ms, end_ms]]) * 1e6).astype(np.int64))
+
+
+@pytest.mark.parametrize(("start_ms", "end_ms", "position"), [(0.5, 10, 0), (1, 10, 0), (1.1, 10, 1), (0.2, 1, 1)])
+def test_an_order_that_arrives_in_an_outage_is_cancelled(start_ms, end_ms, position):
+    book = ticks_of((0, 100, 101), (end_ms, 110, 111), (20, 110, 111), (30, 110, 111))
+    assert act(start(with_outage(book, start_ms, end_ms)), BUY) == (position, 0)
+
+
+def test_nothing_is_decided_on_a_row_that_a_dropped_one_follows_at_once():
+    env = start(with_outage(quotes(100, 100, 100, 100), 10, 20))
+    assert (env.episode.tape.decision_rows - 9).tolist() == [0, 2]
+
+
+# A long from the first ask to the last bid, with a fee of $0.003 unless 0.3% of a price below $1 is less.
+@pytest.mark.parametrize(
+    ("tick_size", "entry", "leave", "fee", "cash"),
+    [
+        (100, 20.00, 20.05, 0.003, 0.05 - 0.006),
+        (1, 0.50, 0.60, 0.003, 0.10 - 0.0015 - 0.0018),
+        (1, 0.50, 0.60, 0.001, 0.10 - 0.002),
+        (1, 0.90, 1.10, 0.005, 0.20 - 0.0027 - 0.005),
+        (100, 0.90, 1.10, 0.005, 0.20 - 0.0027 - 0.005),
+    ],
+)
+def test_profit_in_cash_and_the_fee_cap_below_a_dollar(tick_size, entry, leave, fee, cash):
+    ask, bid = entry * 1e4 / tick_size, leave * 1e4 / tick_size
+    book = replace(ticks_of((10_000, ask - 1, ask), (70_000, bid, bid + 1)), tick_size=tick_size)
+    played = follow(make_tape(book, UNSCALED, "realistic", RuleSettings(fee=fee)), BUY)
+    trades = trade_columns(played, book)
+    assert trades["net_cash"].tolist() == pytest.approx([cash])
+    assert day_totals(played, book, trades)["net_cash"] == pytest.approx(cash)
+    half_spread, entry_fee = tick_size / 2e4, min(fee, 0.003 * entry)
+    assert intraday_columns(played, book, trades)["net_cash"] == pytest.approx([-half_spread - entry_fee, cash])
+    mirrored = follow(make_tape(book.mirrored(), UNSCALED, "realistic", RuleSettings(fee=fee)), SELL)
+    assert mirrored.episode.account["profit"] == pytest.approx(cash * 1e4 / tick_size)
+
+
+@pytest.mark.parametrize("tick_size", [1, 100])
+def test_the_state_does_not_show_on_which_side_of_a_dollar_the_day_will_mostly_lie(tick_size):
+    prices = np.array([(9990, 9991), (9994, 9997), (10_100, 10_200), (10_100, 10_200)]) / tick_size
+    env = start(replace(ticks_of(*[(10 * n, *row) for n, row in enumerate(prices)]), tick_size=tick_size))
+    assert env.step(BUY)[0][200:] == pytest.approx([1, 3, 3])
+    assert env.step(STAY)[0][200:] == pytest.approx([1, 1.09, 1])
+
+
 def test_the_three_states():
     ticks = ticks_of((0, 100, 101), (10, 104, 107), (20, 104, 107))
     for state, rest in ((201, [1]), (202, [1, 3]), (203, [1, 3, 3])):
@@ -129,7 +178,7 @@ def test_trades_sum_to_the_profit_and_shaping_adds_nothing(seed, fill_model, lat
     plan = np.random.default_rng(seed).choice(4, (len(tape.decision_rows), 1), p=[0.1, 0.75, 0.1, 0.05])
     played = follow(tape, plan)
     trades = trade_columns(played, ticks)
-    profit = day_totals(played, trades)["net_ticks"]
+    profit = day_totals(played, ticks, trades)["net_ticks"]
     signed = np.where(trades["side"] == "long", 100, -100) * (trades["exit_price"] - trades["entry_price"])
     assert profit == pytest.approx(trades["net_ticks"].sum()) == signed.sum() - len(signed) * 2 * tape.fee
     assert (trades["entry_time_ns"][1:] >= trades["exit_time_ns"][:-1]).all()

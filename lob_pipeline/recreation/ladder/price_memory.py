@@ -17,7 +17,7 @@ from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.ladder import size_filter
 from lob_pipeline.recreation.ladder.running_means import MEAN, Record, count, fade, fields, hold
-from lob_pipeline.recreation.windows import run_starts
+from lob_pipeline.recreation.windows import first_rows_since_halt
 
 # Signs that this price holds more than the usual queue. They fade with age, and are 0 when nothing is known.
 PRICE_SIZES = (
@@ -83,6 +83,7 @@ _BOOK = np.dtype(fields(MEAN, *_BOOK_MEANS, "rush", "filled"))
 class _Quotes(NamedTuple):
     seconds: np.ndarray
     prices: np.ndarray  # [row, side], in ticks above the side's lowest, signed so that deeper is higher
+    slots: np.ndarray  # [row, side], where `_Memory.queues` keeps that price; the deep levels follow it
     shares: np.ndarray  # [row, side]
     sizes: np.ndarray  # their logarithms
     lowest: np.ndarray  # [side]
@@ -90,7 +91,7 @@ class _Quotes(NamedTuple):
 
 
 class _Memory(NamedTuple):
-    queues: np.ndarray  # [side, price]
+    queues: np.ndarray  # [side, slot]
     sides: np.ndarray
     book: np.ndarray  # of one element
     filter: np.ndarray  # of one element
@@ -145,11 +146,12 @@ def _reveal(book: Record, side: Record, queue: Record, size: float, now: float) 
 
 @kernel_leaf
 def _filter_move(quotes: _Quotes, memory: _Memory, row: int, which: int, weight: float) -> None:
-    left, best, now = quotes.prices[row - 1, which], quotes.prices[row, which], quotes.seconds[row]
-    price, is_cover = max(left, best), best < left
-    state, queue = memory.filter[0], memory.queues[which, price]
+    is_cover = quotes.prices[row, which] < quotes.prices[row - 1, which]
+    deeper_row = row - 1 if is_cover else row
+    ticks = quotes.prices[deeper_row, which] + quotes.lowest[which]
+    queue = memory.queues[which, quotes.slots[deeper_row, which]]
     size = memory.sides[which]["settled"]["value"] if is_cover else quotes.sizes[row, which]
-    size_filter.learn(state, queue, which == _OWN, price + quotes.lowest[which], now, is_cover, size, weight)
+    size_filter.learn(memory.filter[0], queue, which == _OWN, ticks, quotes.seconds[row], is_cover, size, weight)
 
 
 @kernel_leaf
@@ -163,7 +165,7 @@ def _empty(queue: Record, now: float) -> None:
 @kernel_leaf
 def _move(quotes: _Quotes, memory: _Memory, row: int, which: int) -> None:
     book, side, queues, now = memory.book[0], memory.sides[which], memory.queues[which], quotes.seconds[row]
-    left, best, size = quotes.prices[row - 1, which], quotes.prices[row, which], quotes.sizes[row, which]
+    left, best, size = quotes.slots[row - 1, which], quotes.slots[row, which], quotes.sizes[row, which]
     if best < left:
         weight = _cover(book, side, queues[left], quotes.sizes[row - 1, which], now)
     else:
@@ -171,8 +173,8 @@ def _move(quotes: _Quotes, memory: _Memory, row: int, which: int) -> None:
         count(book["filled"], 1.0 if best == left + 1 else 0.0, 1.0, 100.0, np.inf)
     if weight > 0:
         _filter_move(quotes, memory, row, which, weight)
-    for price in range(min(left, best), max(left, best)):
-        _empty(queues[price], now)
+    for slot in range(min(left, best), max(left, best)):
+        _empty(queues[slot], now)
     queues[left]["seen_at"] = queues[left]["neared_at"] = queues[left + 1]["neared_at"] = now
     side["moves"], side["moved_at"] = side["moves"] * fade(side["moved_at"], now, 60.0) + weight, now
     side["stood"]["value"] = side["settled"]["value"] = size
@@ -227,7 +229,7 @@ def _describe(quotes: _Quotes, memory: _Memory, row: int, levels: np.ndarray) ->
     scale, moves = _scale(book), math.log1p(2 * side["moves"] * fade(side["moved_at"], now, 60.0)) / 2
     for level in range(DEEP_LEVELS):
         x, price = levels[level], quotes.prices[row, _OWN] + level + 1
-        queue, ticks = memory.queues[_OWN, price], price + quotes.lowest[_OWN]
+        queue, ticks = memory.queues[_OWN, quotes.slots[row, _OWN] + level + 1], price + quotes.lowest[_OWN]
         _describe_queue(queue, ticks, now, x)
         x["filtered"] = size_filter.estimate(state, queue, ticks, now, scale)
         x["own_reveals_quick"] = side["reveals_quick"]["value"] - scale
@@ -253,15 +255,26 @@ def _remember(quotes: _Quotes, memory: _Memory, known_to: int, rows: np.ndarray,
         _describe(quotes, memory, known_to, out[wanted])
 
 
+def _slots(best: np.ndarray) -> np.ndarray:
+    """Each row's rank among the prices that are ever the best or one of its deep levels.
+
+    Only those prices get a queue, so that memory does not grow with the distance between them.
+    """
+    moves = np.flatnonzero(np.append(True, best[1:] != best[:-1]))
+    remembered = np.unique(np.unique(best[moves])[:, None] + np.arange(DEEP_LEVELS + 1))
+    return np.searchsorted(remembered, best[moves]).repeat(np.diff(moves, append=len(best)))
+
+
 def _quotes(taq: Taq, side: str) -> _Quotes:
     own, facing = taq.quotes(side), taq.quotes("bid" if side == "ask" else "ask")
     prices, shares = np.column_stack([own[0], facing[0]]), np.column_stack([own[1], facing[1]])
     lowest = prices.min(axis=0)
-    return _Quotes(taq.time_ns / SECOND, prices - lowest, shares, np.log(shares), lowest, side == "ask")
+    slots = np.column_stack([_slots(own[0]), _slots(facing[0])])
+    return _Quotes(taq.time_ns / SECOND, prices - lowest, slots, shares, np.log(shares), lowest, side == "ask")
 
 
 def _first_memory(quotes: _Quotes) -> _Memory:
-    queues = np.zeros((2, quotes.prices.max() + DEEP_LEVELS + 1), _QUEUE)
+    queues = np.zeros((2, quotes.slots.max() + DEEP_LEVELS + 1), _QUEUE)
     sides, book = np.zeros(2, _SIDE), np.zeros(1, _BOOK)
     for name in _QUEUE_TIMES:
         queues[name] = _NEVER
@@ -275,7 +288,7 @@ def _first_memory(quotes: _Quotes) -> _Memory:
 
 def feature_blocks(taq: Taq, side: str, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Records of `FEATURES` at [row, level], for some of the ascending `rows` at a time. A halt clears the memory."""
-    starts = run_starts(taq.run)[rows]
+    starts = first_rows_since_halt(taq.run)[rows]
     for start in np.unique(starts):
         within = rows[starts == start] - start
         quotes = _quotes(taq.select(slice(start, start + within[-1] + 1)), side)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.market.grid import PriceGrid
 from lob_pipeline.recreation.lobrm.training import Dataset, Trainer, infer, seeded
 from lob_pipeline.recreation.models.base import Curves
 from lob_pipeline.recreation.scaling import column_matrix
@@ -55,7 +56,8 @@ def _dataset(part: Sequence[Stretch], encoding: str, offset: np.ndarray, unit: n
     if not len(all_ends):
         raise NotEnoughData(f"price trend needs more than {WINDOW + HORIZON} snapshots in a row in every part")
     quotes = np.concatenate([column_matrix(stretch.snapshots, _QUOTES) for stretch in part])
-    scaled, ticks = ((quotes - offset) / unit).astype(np.float32), quotes[:, ::2] // part[0].tick_size
+    scaled = ((quotes - offset) / unit).astype(np.float32)
+    ticks = PriceGrid.of(part[0].tick_size, quotes[:, 0], quotes[:, 2]).position(quotes[:, ::2])
 
     def inputs(samples: np.ndarray) -> Tensor:
         steps = all_ends[samples, None] + np.arange(1 - WINDOW, 1)

@@ -1,4 +1,4 @@
-"""The tasks of one day: cleaned ticks, and snapshots."""
+"""The tasks of one day: its cleaned rows (the stage `ticks`), and its snapshots."""
 
 import contextlib
 import datetime as dt
@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.errors import LobError, NotEnoughData
-from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, Cleaner, DaySummary, tick_schema
+from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, Cleaner, DaySummary, cleaned_schema
 from lob_pipeline.market.faults import Fault, fault_of
 from lob_pipeline.market.parquet import TickWriter, row_groups
 from lob_pipeline.market.schema import Event
@@ -20,6 +20,7 @@ from lob_pipeline.market.snapshots import DEPTH_TICK_COLUMNS, snapshots
 from lob_pipeline.store.results import Result
 
 _BATCH_ROWS = 32_768
+_OUTAGES = "outages.parquet"  # only on a day that has any
 
 
 def _plan_ticks(plan: Plan, date: dt.date) -> Recipe:
@@ -31,7 +32,7 @@ def _plan_ticks(plan: Plan, date: dt.date) -> Recipe:
 
 
 def _clean(work: Work) -> Info:
-    """A fault in the files is this day's result, so that it stops nothing else."""
+    """A fault in the files is stored as this day's result instead of being raised, so that other days go on."""
     if cause := work.set_aside or work.facts["error"]:
         return asdict(DaySummary()) | {"error": cause, "fault": work.facts["fault"] or Fault.UNREADABLE}
     try:
@@ -43,16 +44,19 @@ def _clean(work: Work) -> Info:
         raise LobError(
             f"The import of {work.facts['origin']} is missing or damaged. Copy its files in again."
         ) from None
-    levels, path = len(book.schema_arrow) // 4, work.out / "ticks.parquet"
+    levels = len(book.schema_arrow) // 4
+    path = work.out / "ticks.parquet"
     try:
         cleaner = Cleaner(messages.read(KEPT_MESSAGE_COLUMNS), work.slot.date, work.settings.market)
         groups, start = row_groups(book, cleaner.rows_needed)
-        with contextlib.closing(TickWriter(path, tick_schema(levels))) as writer:
+        with contextlib.closing(TickWriter(path, cleaned_schema(levels))) as writer:
             for batch in cleaner.ticks(book.iter_batches(_BATCH_ROWS, groups), start):
                 writer.write(batch)
     except LobError as error:
         path.unlink(missing_ok=True)
         return asdict(DaySummary()) | {"error": f"{work.facts['origin']}: {error}", "fault": fault_of(error)}
+    if cleaner.summary.outages:
+        pq.write_table(pa.table(list(cleaner.outages_ns().T), names=["start_ns", "end_ns"]), work.out / _OUTAGES)
     return asdict(cleaner.summary) | {"error": None, "fault": None}
 
 
@@ -63,6 +67,13 @@ def tick_batches(ticks: Result, columns: list[str]) -> Iterator[pa.Table]:
     file = pq.ParquetFile(ticks.path / "ticks.parquet")
     for group in range(file.num_row_groups):
         yield file.read_row_group(group, columns)
+
+
+def read_outages(ticks: Result) -> np.ndarray:
+    """The day's `Cleaner.outages_ns`."""
+    if not ticks.info["outages"]:
+        return np.empty((0, 2), np.int64)
+    return np.column_stack(pq.ParquetFile(ticks.path / _OUTAGES).read().columns)
 
 
 def read_depth(ticks: Result, wanted: Callable[[pa.Table], np.ndarray]) -> pa.Table:
@@ -87,10 +98,8 @@ def _take_snapshots(work: Work) -> Info:
         executions = read_depth(ticks, lambda batch: batch["type"].to_numpy() == Event.EXECUTION)
         table = snapshots(executions, day["tick_size"], day["levels"])
         work.write("snapshots", [dict(zip(table.column_names, table.columns, strict=True))])
-        day |= {
-            "snapshots": len(table),
-            "longest_run": int(np.bincount(table["run"].to_numpy()).max(initial=0)),
-        }
+        day["snapshots"] = len(table)
+        day["longest_run"] = int(np.bincount(table["run"].to_numpy()).max(initial=0))  # snapshots between halts
     dropped_rows = {f"dropped_{why}": count for why, count in day["dropped"].items()}
     work.write("days", [day | dropped_rows | {"halts": len(day["halts_ns"])}])
     return day

@@ -10,13 +10,13 @@ import numpy as np
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Work
-from lob_pipeline.market.schema import PRICE_UNITS
+from lob_pipeline.market.schema import in_cash
 from lob_pipeline.settings import FillModel
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.studies.study import Needs, Study
 from lob_pipeline.stages.studies.trading import MAIN_STATE, backtests
 from lob_pipeline.stages.trading.backtests import PLAY_SETTINGS, YARDSTICKS, player
-from lob_pipeline.stages.trading.segments import load_ticks, scaling_of
+from lob_pipeline.stages.trading.segments import load_rows, scaling_of
 from lob_pipeline.trading.simulation.tape import make_tape
 
 if TYPE_CHECKING:
@@ -39,20 +39,21 @@ def _sweep(work: Work) -> dict[tuple[str, float | None, float], np.ndarray]:
     players[_POLICY] = [player(work, policy, "ppo", policy.arguments["seed"]) for policy in work.inputs["policies"]]
     totals: dict[Any, np.ndarray] = collections.defaultdict(lambda: np.zeros(2))
     for span in work.facts["parts"]["test"]:
-        ticks = load_ticks(work, span)
+        book = load_rows(work, span)
         for latency in (None, *sorted(study.latencies_ms)):
             timing = rules.model_copy(update={"latency_ms": latency or 0})
-            tape = make_tape(ticks, scaling_of(yardsticks), "paper" if latency is None else "realistic", timing)
+            tape = make_tape(book, scaling_of(yardsticks), "paper" if latency is None else "realistic", timing)
             for (name, seeds), fee in itertools.product(players.items(), sorted({0, *study.fees})):
                 for play in seeds:
-                    priced = tape._replace(fee=fee * PRICE_UNITS / ticks.tick_size)
-                    account = play(ticks, priced, _RULES.get(name, "realistic")).episode.account
+                    priced = tape._replace(fee=book.in_ticks(fee))
+                    account = play(book, priced, _RULES.get(name, "realistic")).episode.account
                     totals[name, latency, fee] += np.array([account["trades"], account["profit"]]) / len(seeds)
     return totals
 
 
 def _rows(work: Work) -> Iterator[Info]:
-    totals, tick = _sweep(work), work.input("ticks").info["tick_size"] / PRICE_UNITS
+    totals = _sweep(work)
+    tick_size = work.input("ticks").info["tick_size"]  # all the days of a fold have the same
     for (name, latency, fee), (trades, profit) in totals.items():
         free_trades, gross = totals[name, latency, 0]
         losing = (ms for ms in sorted(work.settings.study.latencies_ms) if totals[name, ms, fee][1] <= 0)
@@ -62,7 +63,8 @@ def _rows(work: Work) -> Iterator[Info]:
             "fee": fee,
             "trades": trades,
             "net_ticks": profit,
-            "break_even_fee": gross * tick / (2 * free_trades) if free_trades else None,
+            "net_cash": in_cash(profit, tick_size),
+            "break_even_fee": in_cash(gross, tick_size) / (2 * free_trades) if free_trades else None,
             "break_even_latency_ms": next(losing, None),
         }
 
@@ -73,4 +75,4 @@ def _draw(_: Work, table: "pd.DataFrame") -> dict[str, Any]:
     return {"costs": figures.costs(table)}
 
 
-STUDY = Study("costs", "trading", _needs, _rows, _draw, [*PLAY_SETTINGS, "study.latencies_ms", "study.fees"])
+STUDY = Study("costs", "trading", _needs, _rows, _draw, [*PLAY_SETTINGS, "study.latencies_ms", "study.fees"], version=2)

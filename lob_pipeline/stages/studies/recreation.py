@@ -95,7 +95,7 @@ def comparison(name: str, variants: Callable[[Plan, dt.date], Needs]) -> Study:
     def needs(plan: Plan, date: dt.date) -> Needs:
         return variants(plan, date) | scored(plan, date, *FLOORS)
 
-    return Study(name, "recreation", needs, _compare, _draw_comparison, [SAMPLE_SETTINGS])
+    return Study(name, "recreation", needs, _compare, _draw_comparison, [SAMPLE_SETTINGS], version=2)
 
 
 def _all_models(plan: Plan, date: dt.date) -> Needs:

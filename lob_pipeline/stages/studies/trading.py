@@ -33,7 +33,7 @@ def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None
 
 
 def _by_minute(results: Sequence[Result], fill_model: str) -> "pd.DataFrame":
-    """Each test minute's profit, in a column for each seed."""
+    """Each test minute's profit, in a column for each seed. It is in ticks, which are alike on all days of a fold."""
     minutes = frame(results, "intraday_pnl").query("fill_model == @fill_model")
     so_far = minutes.pivot(index=["day", "time_ns"], columns="seed", values="net_ticks")
     return so_far - so_far.groupby("day").shift(fill_value=0)
@@ -50,7 +50,7 @@ def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -
     actions = mean.filter(like="_actions")
     validation = [result.info["validation_net_ticks"].get(fill_model) for result in results]
     return {
-        **mean[["trades", "mid_ticks", "gross_ticks", "net_ticks"]],
+        **mean[["trades", "mid_ticks", "gross_ticks", "net_ticks", "net_cash"]],
         **(actions / max(actions.sum(), 1)).rename(lambda name: name.replace("_actions", "_share")),
         **interval._asdict(),
         "fill_model": fill_model,
@@ -115,7 +115,7 @@ def _variants(name: str, variants: dict[str, Flat]) -> Study:
     def needs(plan: Plan, date: dt.date) -> Needs:
         return {label: backtests(plan.variant(changes), date, "ppo", MAIN_STATE) for label, changes in variants.items()}
 
-    return Study(name, "trading", needs, _compare, _draw_variants)
+    return Study(name, "trading", needs, _compare, _draw_variants, version=2)
 
 
 def _trials(plan: Plan, date: dt.date) -> Needs:
@@ -134,7 +134,7 @@ def _trial_rows(work: Work) -> Iterator[Info]:
 _MASK, _INTERVAL = "trading.ppo.mask_actions", "trading.rules.decision_interval"
 STUDIES = (
     Study("tuning", "trading", _trials, _trial_rows),
-    Study("trading_states", "trading", _states, _compare, _draw_states),
+    Study("trading_states", "trading", _states, _compare, _draw_states, version=2),
     _variants(
         "segment_selection",
         {name.replace("_", " "): {"trading.segments.selection": name} for name in ("largest_move", "random")},

@@ -11,7 +11,7 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.settings import FillModel
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.trading.policies import POLICIES, stored_weights, training_recipe
-from lob_pipeline.stages.trading.segments import TICK_SETTINGS, load_ticks, scaling_of, trading_facts
+from lob_pipeline.stages.trading.segments import ROW_SETTINGS, load_rows, scaling_of, trading_facts
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.simulation.book_rows import BookRows
 from lob_pipeline.trading.simulation.tape import FILL_MODELS, Tape, make_tape
@@ -19,12 +19,12 @@ from lob_pipeline.trading.simulation.tape import FILL_MODELS, Tape, make_tape
 if TYPE_CHECKING:
     from lob_pipeline.trading.simulation.backtest import Played
 
-PLAY_SETTINGS = (*TICK_SETTINGS, "trading.rules", "trading.ppo.sample_actions")
+PLAY_SETTINGS = (*ROW_SETTINGS, "trading.rules", "trading.ppo.sample_actions")
 Player = Callable[[BookRows, Tape, FillModel], "Played"]
 
 
 def _plan_yardsticks(plan: Plan, date: dt.date) -> Recipe:
-    return dataclasses.replace(training_recipe(plan, date, []), settings=[*TICK_SETTINGS, "trading.rules"])
+    return dataclasses.replace(training_recipe(plan, date, []), settings=[*ROW_SETTINGS, "trading.rules"])
 
 
 def _tune_yardsticks(work: Work) -> Info:
@@ -35,8 +35,8 @@ def _tune_yardsticks(work: Work) -> Info:
 
     def validation(fill_model: FillModel) -> Iterator[tuple[BookRows, Tape]]:
         for span in work.facts["parts"]["validation"]:
-            ticks = load_ticks(work, span)
-            yield ticks, make_tape(ticks, scaling_of(segments), fill_model, settings.rules)
+            book = load_rows(work, span)
+            yield book, make_tape(book, scaling_of(segments), fill_model, settings.rules)
 
     tuned = {fill_model: tune_imbalance(validation(fill_model)) for fill_model in FILL_MODELS}
     thresholds = {fill_model: rule for fill_model, (rule, _) in tuned.items()}
@@ -55,7 +55,7 @@ def player(work: Work, policy: Result, strategy: str, seed: int) -> Player:
 
     if policy.slot.stage == YARDSTICKS.name:
         tuned = {name: yardsticks.Thresholds(*rule) for name, rule in policy.info["thresholds"].items()}
-        return lambda ticks, tape, fill_model: yardsticks.play_yardstick(strategy, ticks, tape, tuned[fill_model], seed)
+        return lambda book, tape, fill_model: yardsticks.play_yardstick(strategy, book, tape, tuned[fill_model], seed)
     network = Network.from_weights(stored_weights(policy))
     sampling_seed = seed if work.settings.trading.ppo.sample_actions else None
     return lambda _, tape, __: play_policy(tape, network, sampling_seed)
@@ -81,29 +81,29 @@ def _backtest(work: Work) -> Info:
     play, run = player(work, policy, strategy, work.arguments["seed"]), policy.info["mlflow"]
     days, trades, minutes = [], [], []
     for span in spans:
-        ticks = load_ticks(work, span)
+        book = load_rows(work, span)
         notes = {"ends_in_halt": work.input("ticks", span.date).info["ends_in_halt"], "mlflow_run_id": run["run_id"]}
         for fill_model in FILL_MODELS:
-            tape = make_tape(ticks, scaling_of(policy), fill_model, work.settings.trading.rules)
-            played = play(ticks, tape, fill_model)
+            tape = make_tape(book, scaling_of(policy), fill_model, work.settings.trading.rules)
+            played = play(book, tape, fill_model)
             labels = {**work.arguments, **work.facts, "fill_model": fill_model, "day": span.date}
-            columns = trade_columns(played, ticks)
+            columns = trade_columns(played, book)
             trades.append(labels | columns)
-            minutes.append(labels | intraday_columns(played, ticks, columns))
-            days.append(labels | day_totals(played, columns) | notes)
+            minutes.append(labels | intraday_columns(played, book, columns))
+            days.append(labels | day_totals(played, book, columns) | notes)
     for table, rows in (("daily_pnl", days), ("trades", trades), ("intraday_pnl", minutes)):
         work.write(table, rows)
     totals = {
         f"{fill_model}_{name}": sum(day[name] for day in days if day["fill_model"] == fill_model)
         for fill_model in FILL_MODELS
-        for name in ("trades", "gross_ticks", "net_ticks")
+        for name in ("trades", "gross_ticks", "net_ticks", "net_cash")
     }
     validation = policy.info["validation"] if work.arguments["state"] or strategy == "imbalance" else {}
     return totals | {"days": len(spans), "validation_net_ticks": validation, "mlflow": run}
 
 
 def _mirror_totals(work: Work, info: Info) -> None:
-    """The yardsticks share one run, so theirs carry their names."""
+    """Add the test totals to the policy's MLflow run. The yardsticks share one, so their metrics are prefixed."""
     prefix = "test" if work.arguments["state"] else "{strategy}_{seed}_test".format(**work.arguments)
     totals = {f"{prefix}_{name}": total for name, total in info.items() if name.startswith(FILL_MODELS)}
     if "test" in work.facts["parts"]:

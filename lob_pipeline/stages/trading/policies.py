@@ -15,11 +15,11 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.settings import TradingSettings
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.trading.segments import (
+    ROW_SETTINGS,
     SEGMENTS,
-    TICK_SETTINGS,
     day_segments,
+    load_rows,
     load_segments,
-    load_ticks,
     scaling_of,
     segment_pool,
     trading_facts,
@@ -31,6 +31,7 @@ from lob_pipeline.trading.simulation.tape import Tape, make_tape
 if TYPE_CHECKING:
     from lob_pipeline.trading.ppo.training import Checkpoint
 
+_TRAINING_SECTIONS = ("segments", "rules", "ppo")  # of the `trading` settings
 _RANDOM_TRIALS = 4  # before the Gaussian process has enough to go on
 
 
@@ -38,7 +39,7 @@ def training_recipe(plan: Plan, date: dt.date, trials: list[Task]) -> Recipe:
     fold = timeline(plan, "trading").fold(date)
     parts = {"train": fold.train, "validation": fold.validation}
     needs = day_tasks(plan, *parts.values()) | {"segments": [plan.task(SEGMENTS, date)], "trials": trials}
-    settings = [*TICK_SETTINGS, "trading.segments", "trading.rules", "trading.ppo"]
+    settings = [*ROW_SETTINGS, *(f"trading.{name}" for name in _TRAINING_SECTIONS)]
     return Recipe("trading", needs, settings, trading_facts(plan, fold, parts))
 
 
@@ -49,10 +50,10 @@ def trial_tasks(plan: Plan, date: dt.date, state: int, count: int) -> list[Task]
 def _validation_tapes(work: Work) -> Iterator[Tape]:
     settings, scaling = work.settings.trading, scaling_of(work.input("segments"))
     for span in work.facts["parts"]["validation"]:
-        day = load_ticks(work, span)
+        day = load_rows(work, span)
         segments = day_segments(work, span, day) if settings.ppo.validate_on == "segments" else []
-        for ticks in [day.cut(part.start - span.start, part.stop - span.start) for part in segments] or [day]:
-            yield make_tape(ticks, scaling, settings.ppo.fill_model, settings.rules)
+        for book in [day.cut(part.start - span.start, part.stop - span.start) for part in segments] or [day]:
+            yield make_tape(book, scaling, settings.ppo.fill_model, settings.rules)
 
 
 def _with_ppo(settings: TradingSettings, values: dict[str, Any]) -> TradingSettings:
@@ -94,7 +95,8 @@ def _train_policy(work: Work) -> Info:
     info["validation"] = {settings.ppo.fill_model: info.pop("validation_net_ticks")}
     folder.mkdir()
     (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(best.weights))
-    setup = {**work.arguments, "scaling": info["scaling"], "settings": settings.model_dump()}
+    used = {name: getattr(settings, name).model_dump() for name in _TRAINING_SECTIONS}
+    setup = {**work.arguments, "scaling": info["scaling"], "settings": {"edge_ticks": settings.edge_ticks, **used}}
     (folder / "setup.json").write_text(json.dumps(setup, indent=1))
     return info | {"mlflow": work.track("trading", **training, artifacts=folder)}
 

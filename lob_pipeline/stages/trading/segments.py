@@ -1,8 +1,8 @@
-"""Loading ticks for trading, and a fold's pool of training segments."""
+"""Loading book rows for trading, and a fold's pool of training segments."""
 
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work, read_table
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import Fold, Span
 from lob_pipeline.settings import TradingSettings
+from lob_pipeline.stages.market.days import read_outages
 from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.ppo.segments import select_segments
@@ -24,7 +25,7 @@ from lob_pipeline.trading.simulation.book_rows import (
     with_price_features,
 )
 
-TICK_SETTINGS = ("trading.edge_ticks", "trading.ppo.price_features")
+ROW_SETTINGS = ("trading.edge_ticks", "trading.ppo.price_features")
 _OPENS_AVERAGED = 5
 
 
@@ -49,15 +50,23 @@ def segment_pool(result: Result) -> list[Span]:
     return [Span(row["day"], row["start"], row["stop"]) for row in read_table(result, "segments").to_pylist()]
 
 
-def read_ticks(result: Result, span: Span, settings: TradingSettings, facts: Mapping[str, Any]) -> BookRows:
-    table = read_table(result, "ticks", TICK_COLUMNS).slice(settings.edge_ticks, span.stop)
+def _read_rows(result: Result, span: Span, edge_rows: int, past_opens: Sequence[float] | None = None) -> BookRows:
+    """With `past_opens`, the rows have price features, which look back before the span."""
+    table = read_table(result, "ticks", TICK_COLUMNS).slice(edge_rows, span.stop)
     day = ticks_from_table(table, result.info["tick_size"], result.info["halts_ns"])
-    if settings.ppo.price_features:
-        day = with_price_features(day, facts["past_opens"][str(span.date)])
+    day = replace(day, outages_ns=read_outages(result))
+    if past_opens is not None:
+        day = with_price_features(day, past_opens)
     return day.cut(span.start, span.stop) if span.start else day
 
 
-def load_ticks(work: Work, span: Span) -> BookRows:
+def read_ticks(result: Result, span: Span, settings: TradingSettings, facts: Mapping[str, Any]) -> BookRows:
+    """A span of a `ticks` result, as the agent sees it. It reads `ROW_SETTINGS`; `facts` are `trading_facts`."""
+    past_opens = facts["past_opens"][str(span.date)] if settings.ppo.price_features else None
+    return _read_rows(result, span, settings.edge_ticks, past_opens)
+
+
+def load_rows(work: Work, span: Span) -> BookRows:
     return read_ticks(work.input("ticks", span.date), span, work.settings.trading, work.facts)
 
 
@@ -66,7 +75,7 @@ def load_segments(work: Work, segments: Sequence[Span]) -> list[BookRows]:
     loaded: dict[Span, BookRows] = {}
     for date in sorted({segment.date for segment in segments}):
         own = [segment for segment in segments if segment.date == date]
-        day = load_ticks(work, Span(date, 0, max(segment.stop for segment in own)))
+        day = load_rows(work, Span(date, 0, max(segment.stop for segment in own)))
         loaded |= {segment: day.cut(segment.start, segment.stop) for segment in own}
     return [loaded[segment] for segment in segments]
 
@@ -93,7 +102,7 @@ def _select(work: Work) -> Info:
 
     def training_days() -> Iterator[BookRows]:
         for span in work.facts["parts"]["train"]:
-            day = load_ticks(work, span)
+            day = _read_rows(work.input("ticks", span.date), span, work.settings.trading.edge_ticks)
             for segment in day_segments(work, span, day):
                 ends = [segment.start - span.start, segment.stop - span.start - 1]
                 (start_time, end_time), (first_mid, last_mid) = day.time_ns[ends], day.mid[ends]
@@ -112,7 +121,7 @@ def _select(work: Work) -> Info:
     scaling = fit_scaling(training_days())
     if not pool:
         length = work.settings.trading.segments.length
-        raise NotEnoughData(f"no training day has {length:,} ticks in a row; lower trading.segments.length")
+        raise NotEnoughData(f"no training day has {length:,} book rows without a halt; lower trading.segments.length")
     work.write("segments", pool)
     return {"pool": len(pool), "scaling": asdict(scaling)}
 

@@ -1,5 +1,6 @@
 """The tables of cleaned days and their folds."""
 
+from lob_pipeline.market.cleaning import DROP_REASONS
 from lob_pipeline.store.views.columns import (
     DAY,
     FOLD,
@@ -15,7 +16,7 @@ from lob_pipeline.store.views.columns import (
     string,
 )
 
-_RUN = integer("run", "Rises after each halt")
+_RUN = integer("run", "The number of halts so far that day")
 
 MARKET_TABLES = (
     Table(
@@ -29,15 +30,12 @@ MARKET_TABLES = (
             integer("ticks", "Rows kept"),
             integer("snapshots", "Trade times"),
             integer("levels", "Levels kept, at most 10"),
-            price("tick_size", "The tick"),
+            price("tick_size", "The price step; on a day that crosses $1, that of the side with more quotes"),
             number("one_tick_spread", "Share of the time with a spread of one tick"),
             integer("halts", "Trading halts"),
             flag("ends_in_halt", "Halted at the end of the kept hours"),
             integer("disagreements", "Messages at the best price that the book's change does not match"),
-            *(
-                integer(f"dropped_{reason}", f"Rows dropped: {reason.replace('_', ' ')}")
-                for reason in ("outside_hours", "halt", "one_sided", "crossed", "locked")
-            ),
+            *(integer(f"dropped_{reason}", f"Rows dropped: {reason.replace('_', ' ')}") for reason in DROP_REASONS),
         ),
     ),
     Table(
@@ -85,7 +83,7 @@ MARKET_TABLES = (
             string("branch", "`recreation` or `trading`"),
             PART,
             DAY,
-            integer("start", "The part's first snapshot (recreation) or tick (trading) that day, from 0"),
+            integer("start", "The part's first snapshot (recreation) or book row (trading) that day, from 0"),
             integer("stop", "One past its last"),
         ),
     ),

@@ -2,7 +2,7 @@
 
 from lob_pipeline.store.views.columns import DAY, FOLD, RUN_ID, SIDE, Column, Table, flag, integer, number, string
 from lob_pipeline.store.views.recreation_tables import SCORES, VOLUME_STATS
-from lob_pipeline.store.views.trading_tables import FILL_MODEL, PROFITS
+from lob_pipeline.store.views.trading_tables import FILL_MODEL, NET_PROFITS, PROFITS
 
 _SEEDS = integer("seeds", "Seeds averaged")
 _VARIANT = string("variant", "What is compared")
@@ -26,7 +26,7 @@ _PROFITS = (
     integer("idle_seeds", "Seeds that never traded"),
     integer("days", "Test days"),
     number("trades", "Round trips"),
-    *PROFITS[:3],
+    *PROFITS,
     number("net_ticks_sd", "Deviation of `net_ticks` over seeds"),
     number("low", "Lower end of the 95% interval of `net_ticks`"),
     number("high", "Upper end"),
@@ -109,10 +109,12 @@ STUDY_TABLES = (
         "strategy, latency and fee",
         _VARIANT,
         number("latency_ms", "Null for paper fills on the next row"),
-        number("fee", "Dollars a share for each fill"),
+        number("fee", "Dollars a share for each fill, before the cap below $1"),
         number("trades", "Round trips, as a mean over seeds"),
-        PROFITS[2],
-        number("break_even_fee", "The fee that would take all profit at this latency; negative if there is none"),
+        *NET_PROFITS,
+        number(
+            "break_even_fee", "The uncapped fee that would take all profit at this latency; negative if there is none"
+        ),
         number("break_even_latency_ms", "The least latency tried at which this fee leaves no profit"),
     ),
 )

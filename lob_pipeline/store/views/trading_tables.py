@@ -11,17 +11,22 @@ STRATEGY = (
     FILL_MODEL,
     DAY,
 )
+NET_PROFITS = (
+    number("net_ticks", "Profit after spread and fees, on one share, in that day's ticks"),
+    number("net_cash", "The same in dollars: the one to add up over days and symbols, whose ticks may differ"),
+)
 PROFITS = (
     number("mid_ticks", "Profit from mid to mid"),
     number("gross_ticks", "Profit after the spread, before fees"),
-    number("net_ticks", "Profit after spread and fees, on one share"),
-    integer("burst_fills", "Fills inside a burst of rows that share a timestamp"),
+    *NET_PROFITS,
 )
+_BURST_FILLS = integer("burst_fills", "Fills inside a burst of rows that share a timestamp")
 DAILY_PNL = (
     *STRATEGY,
     integer("trades", "Round trips"),
     integer("wins", "Round trips with a net profit"),
     *PROFITS,
+    _BURST_FILLS,
     *(integer(f"{action}_actions", f"Decisions to {action}") for action in ("sell", "stay", "buy", "stop")),
     flag("ends_in_halt", "Trading never resumed, so an open position was marked at the last quote"),
     RUN_ID,
@@ -35,10 +40,10 @@ TRADING_TABLES = (
         (
             *FOLD,
             DAY,
-            integer("start", "Its first tick that day, from 0"),
+            integer("start", "Its first book row that day, from 0"),
             integer("stop", "One past its last"),
-            integer("start_time_ns", "Time of its first tick"),
-            integer("end_time_ns", "Time of its last tick"),
+            integer("start_time_ns", "Time of its first book row"),
+            integer("end_time_ns", "Time of its last book row"),
             number("move_ticks", "Last mid less first mid"),
         ),
     ),
@@ -47,7 +52,12 @@ TRADING_TABLES = (
         "intraday_pnl",
         "backtests",
         "backtest and minute",
-        (*STRATEGY, TIME, number("net_ticks", "The day's profit so far, with an open position marked to the mid")),
+        (
+            *STRATEGY,
+            TIME,
+            number("net_ticks", "The day's profit so far, with an open position marked to the mid"),
+            number("net_cash", "The same in dollars"),
+        ),
     ),
     Table(
         "trades",
@@ -61,6 +71,7 @@ TRADING_TABLES = (
             number("entry_price", "In dollars"),
             number("exit_price", "In dollars"),
             *PROFITS,
+            _BURST_FILLS,
             string("closed_by", "`order`, `stop`, or the `end` of the day"),
         ),
     ),

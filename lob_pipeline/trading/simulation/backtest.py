@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lob_pipeline.market.calendar import MINUTE
-from lob_pipeline.market.schema import PRICE_UNITS
+from lob_pipeline.market.schema import in_cash
 from lob_pipeline.trading.ppo.play import Network, Record, play
 from lob_pipeline.trading.simulation import rules
 from lob_pipeline.trading.simulation.book_rows import BookRows
@@ -27,46 +27,51 @@ def play_policy(tape: Tape, network: Network, sampling_seed: int | None = None) 
     return Played(episode, record.actions[:steps].astype(np.int64))
 
 
-def trade_columns(played: Played, ticks: BookRows) -> dict[str, np.ndarray]:
-    """One entry a trade. Prices are in dollars, profits in ticks."""
+def trade_columns(played: Played, book: BookRows) -> dict[str, np.ndarray]:
+    """One entry a trade. Prices and `net_cash` are in dollars."""
     trades = played.episode.trades
     side, opened, closed = trades["side"], trades["entry_row"], trades["exit_row"]
-    entry = np.where(side > 0, ticks.ask[opened], ticks.bid[opened])
-    leave = np.where(side > 0, ticks.bid[closed], ticks.ask[closed])
-    gross, mid, inside_burst = side * (leave - entry), ticks.mid, ~ends_burst(ticks.time_ns)
+    entry = np.where(side > 0, book.ask[opened], book.bid[opened])
+    leave = np.where(side > 0, book.bid[closed], book.ask[closed])
+    gross, mid, inside_burst = side * (leave - entry), book.mid, ~ends_burst(book.time_ns)
+    net = gross - trades["fees"]
     return {
         "side": np.where(side > 0, "long", "short"),
-        "entry_time_ns": ticks.time_ns[opened],
-        "exit_time_ns": ticks.time_ns[closed],
-        "entry_price": entry * ticks.tick_size / PRICE_UNITS,
-        "exit_price": leave * ticks.tick_size / PRICE_UNITS,
+        "entry_time_ns": book.time_ns[opened],
+        "exit_time_ns": book.time_ns[closed],
+        "entry_price": in_cash(entry, book.tick_size),
+        "exit_price": in_cash(leave, book.tick_size),
         "mid_ticks": side * (mid[closed] - mid[opened]),
         "gross_ticks": gross,
-        "net_ticks": gross - 2 * played.episode.tape.fee,
+        "net_ticks": net,
+        "net_cash": in_cash(net, book.tick_size),
         "closed_by": np.array(rules.CLOSED_BY)[trades["closed_by"]],
         "burst_fills": inside_burst[opened].astype(np.int64) + inside_burst[closed],
     }
 
 
-def intraday_columns(played: Played, ticks: BookRows, trades: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def intraday_columns(played: Played, book: BookRows, trades: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The day's net profit so far at the end of each minute, with an open position marked to the mid."""
-    time_ns = np.arange(ticks.time_ns[0] // MINUTE + 1, ticks.time_ns[-1] // MINUTE + 2) * MINUTE
-    rows, log = np.searchsorted(ticks.time_ns, time_ns) - 1, played.episode.trades
+    time_ns = np.arange(book.time_ns[0] // MINUTE + 1, book.time_ns[-1] // MINUTE + 2) * MINUTE
+    rows, log = np.searchsorted(book.time_ns, time_ns) - 1, played.episode.trades
     opened, closed = (np.searchsorted(log[name], rows, "right") for name in ("entry_row", "exit_row"))
     profit = np.append(0, trades["net_ticks"].cumsum())[closed]
     holding, trade = opened > closed, closed[opened > closed]
-    entry = trades["entry_price"][trade] * PRICE_UNITS / ticks.tick_size
-    profit[holding] += log["side"][trade] * (ticks.mid[rows[holding]] - entry) - played.episode.tape.fee
-    return {"time_ns": time_ns, "net_ticks": profit}
+    entry = book.in_ticks(trades["entry_price"][trade])
+    entry_fees = [rules.fee_at(played.episode.tape, price) for price in entry]
+    profit[holding] += log["side"][trade] * (book.mid[rows[holding]] - entry) - entry_fees
+    return {"time_ns": time_ns, "net_ticks": profit, "net_cash": in_cash(profit, book.tick_size)}
 
 
-def day_totals(played: Played, trades: dict[str, np.ndarray]) -> dict[str, float]:
-    """`net_ticks` is the account's own running profit; the trades' must sum to it."""
+def day_totals(played: Played, book: BookRows, trades: dict[str, np.ndarray]) -> dict[str, float]:
+    """The net profit is the account's own running total, which that of the trades must add up to."""
+    net = float(played.episode.account["profit"])
     counts = np.bincount(played.actions, minlength=len(rules.ACTIONS)).tolist()
     return {
         "trades": len(trades["side"]),
         "wins": int((trades["net_ticks"] > 0).sum()),
         **{name: trades[name].sum().item() for name in ("mid_ticks", "gross_ticks", "burst_fills")},
-        "net_ticks": float(played.episode.account["profit"]),
+        "net_ticks": net,
+        "net_cash": in_cash(net, book.tick_size),
         **{f"{name}_actions": count for name, count in zip(rules.ACTIONS, counts, strict=True)},
     }

@@ -1,12 +1,16 @@
-"""A day's cleaned ticks as the arrays that trading reads, and the scaling of their volumes."""
+"""A day's cleaned rows as the arrays that trading reads, and the scaling of their volumes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.market.schema import SIDES, TICK_LEVELS
+from lob_pipeline.market.grid import PriceGrid
+from lob_pipeline.market.schema import PRICE_UNITS, SIDES, TICK_LEVELS
+
+Amount = TypeVar("Amount", float, np.ndarray)
 
 VOLUME_COLUMNS = [f"{side}_size_{level}" for side in SIDES for level in range(1, TICK_LEVELS + 1)]
 TICK_COLUMNS = ["time_ns", "run", "ask_price_1", "bid_price_1", *VOLUME_COLUMNS]
@@ -15,7 +19,7 @@ _PER_ROW = ("time_ns", "run", "ask", "bid", "volumes", "features")
 
 @dataclass(frozen=True)
 class BookRows:
-    """Consecutive ticks of one day. Prices are in ticks."""
+    """Consecutive cleaned rows of one day. Prices are in the day's ticks, so they are proportional to cash."""
 
     tick_size: int
     time_ns: np.ndarray
@@ -25,6 +29,8 @@ class BookRows:
     volumes: np.ndarray  # [row, VOLUME_COLUMNS], in shares
     features: np.ndarray  # [row, feature]: further inputs of the state, usually none
     halts_ns: np.ndarray  # when each of the day's halts began
+    # [outage, start and end]: when the book was one-sided, crossed, locked or a stub. Those rows are not among these.
+    outages_ns: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))
 
     def __len__(self) -> int:
         return len(self.time_ns)
@@ -32,6 +38,18 @@ class BookRows:
     @property
     def mid(self) -> np.ndarray:
         return (self.ask + self.bid) / 2
+
+    @property
+    def steps(self) -> np.ndarray:
+        """The price grid's step at each row's mid, in the day's ticks. It is 1 unless the day crosses $1."""
+        ask, bid = (np.rint(np.abs(price) * self.tick_size).astype(np.int64) for price in (self.ask, self.bid))
+        return PriceGrid.of(self.tick_size, ask, bid).step_at((ask + bid) // 2) / self.tick_size
+
+    def in_ticks(self, dollars: Amount) -> Amount:
+        return dollars * PRICE_UNITS / self.tick_size
+
+    def in_outage(self, time_ns: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.outages_ns.ravel(), time_ns, "right") % 2 == 1
 
     def cut(self, start: int, stop: int) -> "BookRows":
         """A copy, so that a segment does not keep its whole day in memory."""
@@ -45,7 +63,8 @@ class BookRows:
 
 def ticks_from_table(table: pa.Table, tick_size: int, halts_ns: Sequence[int] = ()) -> BookRows:
     time_ns, run, ask, bid = (table[name].to_numpy() for name in TICK_COLUMNS[:4])
-    volumes, start = np.empty((len(table), len(VOLUME_COLUMNS)), np.float32), 0
+    volumes = np.empty((len(table), len(VOLUME_COLUMNS)), np.float32)
+    start = 0
     for batch in table.select(VOLUME_COLUMNS).to_batches(8192):  # transposing in pieces stays in the cache
         volumes[start : start + len(batch)] = np.stack([column.to_numpy() for column in batch.columns]).T
         start += len(batch)
@@ -57,13 +76,13 @@ def ticks_from_table(table: pa.Table, tick_size: int, halts_ns: Sequence[int] = 
 def with_price_features(day: BookRows, past_opens: Sequence[float]) -> BookRows:
     """Add the mid's change over three look-backs, and its distance from the mean of recent opening mids.
 
-    `past_opens` are earlier days' first mids, in ticks. Each feature is compressed by arcsinh.
+    `past_opens` are earlier days' first mids, in ticks. Each feature is in `steps`, compressed by arcsinh.
     """
     mid, rows = day.mid, np.arange(len(day))
     since_halt = np.searchsorted(day.run, day.run)
     changes = [mid - mid[np.maximum(rows - back, since_halt)] for back in (100, 1000, 10_000)]
     changes.append(mid - np.mean(past_opens or mid[:1]))
-    return replace(day, features=np.arcsinh(np.stack(changes, axis=1)).astype(np.float32))
+    return replace(day, features=np.arcsinh(np.stack(changes, axis=1) / day.steps[:, None]).astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -74,8 +93,8 @@ class Scaling:
     std: tuple[float, ...]
     spread: float
 
-    def volumes(self, ticks: BookRows) -> np.ndarray:
-        scaled = ticks.volumes + 1
+    def volumes(self, book: BookRows) -> np.ndarray:
+        scaled = book.volumes + 1
         np.log(scaled, out=scaled)
         scaled -= np.array(2 * self.mean, np.float32)
         scaled /= np.array(2 * self.std, np.float32)

@@ -12,7 +12,7 @@ from lob_pipeline.trading.simulation import rules
 from lob_pipeline.trading.simulation.tape import HISTORY, Tape
 
 _BOUND = 1e9
-_NOISE_TICKS = 50
+_NOISE_ROWS = 50
 
 
 def spaces(inputs: int) -> tuple[gymnasium.Space, gymnasium.Space]:
@@ -33,7 +33,7 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
         if state not in (201, 202, 203):
             raise ValueError(f"The state is 201, 202 or 203, not {state}.")
         if not tapes or not all(len(tape.decision_rows) for tape in tapes):
-            raise NotEnoughData(f"An episode needs more than {HISTORY} ticks, at more than one time.")
+            raise NotEnoughData(f"An episode needs more than {HISTORY} book rows, at more than one time.")
         self._tapes, self.reward_unit, self._noise = tapes, reward_unit, volume_noise
         self._plays = 0
         self._random_at_reset: Mapping[str, Any] = {}
@@ -50,10 +50,10 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
         tape = self._tapes[self._plays % len(self._tapes)]
         self._plays, self._random_at_reset = self._plays + 1, self.np_random.bit_generator.state
         if self._noise:
-            # Each draw lasts many ticks, as a queue's size does; else the state's history would average it away.
+            # Each draw lasts many rows, as a queue's size does. Noise drawn for each row would average out.
             rows, levels = tape.volumes.shape
-            draws = self._noise * self.np_random.standard_normal((rows // _NOISE_TICKS + 1, levels), np.float32)
-            tape = tape._replace(volumes=tape.volumes + draws.repeat(_NOISE_TICKS, axis=0)[:rows])
+            draws = self._noise * self.np_random.standard_normal((rows // _NOISE_ROWS + 1, levels), np.float32)
+            tape = tape._replace(volumes=tape.volumes + draws.repeat(_NOISE_ROWS, axis=0)[:rows])
         self.episode = rules.Episode(tape)
         return self.observe(), {}
 

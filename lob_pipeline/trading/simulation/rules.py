@@ -15,6 +15,7 @@ SELL, STAY, BUY, STOP = range(4)
 ACTIONS = ("sell", "stay", "buy", "stop")
 _VOLUMES = len(VOLUME_COLUMNS)
 VOLUME_INPUTS = HISTORY * _VOLUMES
+_SUB_DOLLAR_FEE_CAP = 0.003  # as a share of the price
 
 Account = Any  # one record of ACCOUNT
 ACCOUNT = np.dtype(
@@ -27,7 +28,7 @@ ACCOUNT = np.dtype(
         ("trades", np.int64),
     ]
 )
-TRADE = np.dtype([(name, np.int64) for name in ("side", "entry_row", "exit_row", "closed_by")])
+TRADE = np.dtype([*((name, np.int64) for name in ("side", "entry_row", "exit_row", "closed_by")), ("fees", np.float64)])
 CLOSED_BY = ("order", "stop", "end")
 _ORDER, _STOP, _END = range(3)
 
@@ -61,28 +62,47 @@ def current_row(tape: Tape, account: Account) -> int:
 
 
 @kernel_leaf
+def fee_at(tape: Tape, price: float) -> float:
+    """The fee for a fill at `price`, both in ticks. Below $1 it is capped at a share of the price."""
+    price = abs(price)  # a mirrored tape's prices are negative
+    return min(tape.fee, _SUB_DOLLAR_FEE_CAP * price) if price < tape.dollar else tape.fee
+
+
+@kernel_leaf
+def _exit_price(tape: Tape, account: Account, row: int) -> float:
+    return tape.bid[row] if account["position"] > 0 else tape.ask[row]
+
+
+@kernel_leaf
 def open_profit(tape: Tape, account: Account, row: int) -> float:
     """What closing at `row` would bring, spread included and before fees."""
-    exit_price = tape.bid[row] if account["position"] > 0 else tape.ask[row]
-    return account["position"] * (exit_price - account["entry_price"])
+    return account["position"] * (_exit_price(tape, account, row) - account["entry_price"])
+
+
+@kernel_leaf
+def _round_trip_fees(tape: Tape, account: Account, row: int) -> float:
+    return fee_at(tape, account["entry_price"]) + fee_at(tape, _exit_price(tape, account, row))
 
 
 @kernel_leaf
 def observe_volumes(tape: Tape, row: int, out: np.ndarray) -> None:
-    for tick in range(HISTORY):
+    for past in range(HISTORY):
         for level in range(_VOLUMES):
-            out[tick * _VOLUMES + level] = tape.volumes[np.uint64(row + 1 - HISTORY + tick), level]
+            out[past * _VOLUMES + level] = tape.volumes[np.uint64(row + 1 - HISTORY + past), level]
 
 
 @kernel_leaf
 def observe_account(tape: Tape, account: Account, row: int, out: np.ndarray) -> None:
-    """The inputs after the volumes: position, open profit (202), spread (203), and any further features."""
+    """The inputs after the volumes: position, open profit (202), spread (203), and any further features.
+
+    They are in the row's own price step. The day's tick would give away on which side of $1 the day will mostly lie.
+    """
     own = len(out) - tape.features.shape[1]
     out[0] = account["position"]
     if own > 1:
-        out[1] = open_profit(tape, account, row)
+        out[1] = open_profit(tape, account, row) / tape.steps[row]
     if own > 2:
-        out[2] = tape.ask[row] - tape.bid[row]
+        out[2] = (tape.ask[row] - tape.bid[row]) / tape.steps[row]
     for feature in range(tape.features.shape[1]):
         out[own + feature] = tape.features[row, feature]
 
@@ -99,16 +119,18 @@ def _order(tape: Tape, account: Account, action: int) -> int:
     """The action table: +1 to buy a share, -1 to sell one, or 0."""
     position = account["position"]
     if action == STOP:
-        day_profit = account["profit"] + open_profit(tape, account, current_row(tape, account)) - 2 * tape.fee
-        return -position if day_profit < -1e-9 else 0  # a sum of fees that is 0 on paper may not be in floats
+        row = current_row(tape, account)
+        day_profit = account["profit"] + open_profit(tape, account, row) - _round_trip_fees(tape, account, row)
+        return -position if day_profit < -1e-9 else 0  # the margin absorbs rounding in the sum of fees
     order = action - STAY
     return order if order != position else 0
 
 
 @kernel_leaf
 def _close(tape: Tape, account: Account, row: int, closed_by: int, trade_log: np.ndarray) -> float:
-    profit = open_profit(tape, account, row) - 2 * tape.fee
     trade = trade_log[account["trades"]]
+    trade["fees"] = _round_trip_fees(tape, account, row)
+    profit = open_profit(tape, account, row) - trade["fees"]
     trade["side"], trade["entry_row"] = account["position"], account["entry_row"]
     trade["exit_row"], trade["closed_by"] = row, closed_by
     account["trades"] += 1
@@ -119,9 +141,11 @@ def _close(tape: Tape, account: Account, row: int, closed_by: int, trade_log: np
 
 @kernel_leaf
 def _potential(tape: Tape, account: Account) -> float:
+    """The open position's value at the tape's marks, which shapes the training reward."""
     if account["position"] == 0 or len(tape.marks) == 0:
         return 0.0
-    return account["position"] * (tape.marks[current_row(tape, account)] - account["entry_price"]) - tape.fee
+    entry = account["entry_price"]
+    return account["position"] * (tape.marks[current_row(tape, account)] - entry) - fee_at(tape, entry)
 
 
 @kernel_leaf

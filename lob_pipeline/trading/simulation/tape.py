@@ -1,14 +1,13 @@
-"""Ticks prepared for play under a fill model: where the agent may decide, and where each order would fill."""
+"""Book rows prepared for play under a fill model: where the agent may decide, and where each order would fill."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.market.schema import PRICE_UNITS
 from lob_pipeline.settings import FillModel, RuleSettings
 from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling
 
-HISTORY = 10  # ticks in the state
+HISTORY = 10  # book rows in the state
 CANCELLED = -1
 FILL_MODELS: tuple[FillModel, ...] = ("realistic", "paper")
 
@@ -16,13 +15,15 @@ FILL_MODELS: tuple[FillModel, ...] = ("realistic", "paper")
 class Tape(NamedTuple):
     ask: np.ndarray  # [row], in ticks
     bid: np.ndarray
+    steps: np.ndarray  # [row], see `BookRows.steps`
     volumes: np.ndarray  # [row, level], scaled
     features: np.ndarray
     marks: np.ndarray  # [row], what training values a position at; empty without shaping
     decision_rows: np.ndarray  # [decision]
-    fill_rows: np.ndarray  # [decision], or CANCELLED by a halt
+    fill_rows: np.ndarray  # [decision], or CANCELLED by a halt or an outage
     next_decisions: np.ndarray  # [decision], the first one after an order is no longer in flight
-    fee: float  # for each fill, in ticks
+    fee: float  # for each fill, in ticks, before the cap of `rules.fee_at`
+    dollar: float  # in ticks
     stop_ends_day: bool
 
 
@@ -31,23 +32,36 @@ def ends_burst(time_ns: np.ndarray) -> np.ndarray:
     return np.append(time_ns[1:] != time_ns[:-1], True)
 
 
-def make_tape(ticks: BookRows, scaling: Scaling, fill_model: FillModel, rules: RuleSettings) -> Tape:
-    time_ns, run = ticks.time_ns, ticks.run
-    may_decide = np.zeros(len(ticks), bool)
-    may_decide[HISTORY - 1 : -1] = run[HISTORY - 1 : -1] == run[:-HISTORY]
+def make_tape(book: BookRows, scaling: Scaling, fill_model: FillModel, rules: RuleSettings) -> Tape:
+    time_ns = book.time_ns
+    halts_so_far = book.run
+    may_decide = np.zeros(len(book), bool)
+    may_decide[HISTORY - 1 : -1] = halts_so_far[HISTORY - 1 : -1] == halts_so_far[:-HISTORY]
     if fill_model == "realistic":
-        may_decide &= ends_burst(time_ns)
+        # A row in an outage's first timestamp only seems to end its burst: a dropped row came after it.
+        may_decide &= ends_burst(time_ns) & ~book.in_outage(time_ns)
     rows = np.flatnonzero(may_decide)[:: rules.decision_interval].copy()
     following = np.arange(1, len(rows) + 1)
 
     if fill_model == "paper":
-        fills, fee = np.where(run[rows + 1] == run[rows], rows + 1, CANCELLED), 0.0
+        fills = np.where(halts_so_far[rows + 1] == halts_so_far[rows], rows + 1, CANCELLED)
     else:
         sent = time_ns[rows]
         arrival = sent + round(rules.latency_ms * 1e6)
-        halted = np.searchsorted(ticks.halts_ns, sent) < np.searchsorted(ticks.halts_ns, arrival, "right")
-        fills = np.where(halted, CANCELLED, np.searchsorted(time_ns, arrival, "right") - 1)
+        halted = np.searchsorted(book.halts_ns, sent) < np.searchsorted(book.halts_ns, arrival, "right")
+        fills = np.where(halted | book.in_outage(arrival), CANCELLED, np.searchsorted(time_ns, arrival, "right") - 1)
         following = np.maximum(following, np.searchsorted(sent, arrival))
-        fee = rules.fee * PRICE_UNITS / ticks.tick_size
-    volumes, marks = scaling.volumes(ticks), np.empty(0)
-    return Tape(ticks.ask, ticks.bid, volumes, ticks.features, marks, rows, fills, following, fee, rules.stop_ends_day)
+    return Tape(
+        ask=book.ask,
+        bid=book.bid,
+        steps=book.steps,
+        volumes=scaling.volumes(book),
+        features=book.features,
+        marks=np.empty(0),
+        decision_rows=rows,
+        fill_rows=fills,
+        next_decisions=following,
+        fee=0.0 if fill_model == "paper" else book.in_ticks(rules.fee),
+        dollar=book.in_ticks(1.0),
+        stop_ends_day=rules.stop_ends_day,
+    )

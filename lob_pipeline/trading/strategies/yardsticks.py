@@ -35,9 +35,9 @@ def follow(tape: Tape, plan: np.ndarray | int) -> Played:
     return Played(episode, taken[: _follow(tape, episode.account, episode.trade_log, whole_plan, taken)])
 
 
-def imbalance(ticks: BookRows, rows: np.ndarray, first_level: int = 1, last_level: int = 1) -> np.ndarray:
+def imbalance(book: BookRows, rows: np.ndarray, first_level: int = 1, last_level: int = 1) -> np.ndarray:
     """(bid - ask) / (bid + ask) of the volume at those levels."""
-    sides = ticks.volumes[rows].reshape(-1, 2, TICK_LEVELS)
+    sides = book.volumes[rows].reshape(-1, 2, TICK_LEVELS)
     ask, bid = sides[:, :, first_level - 1 : last_level].sum(axis=2).T
     return (bid - ask) / (bid + ask)
 
@@ -63,8 +63,8 @@ IMBALANCE_GRID = [
 def tune_imbalance(validation: Iterable[tuple[BookRows, Tape]]) -> tuple[Thresholds, float]:
     """The thresholds on top-of-book imbalance that earn most, and what they earn."""
     profits = np.zeros(len(IMBALANCE_GRID))
-    for ticks, tape in validation:
-        signal = imbalance(ticks, tape.decision_rows)
+    for book, tape in validation:
+        signal = imbalance(book, tape.decision_rows)
         profits += [rule.play(tape, signal).episode.account["profit"] for rule in IMBALANCE_GRID]
     return IMBALANCE_GRID[int(profits.argmax())], float(profits.max())
 
@@ -74,7 +74,9 @@ def _hindsight_plan(tape: Tape) -> np.ndarray:
     """Dynamic programming, backwards: the most cash still to be made at each decision and position."""
     decisions = len(tape.decision_rows)
     plan, cash = np.full((decisions, 3), STAY), np.empty((decisions + 1, 3))
-    cash[decisions] = -tape.ask[-1] - tape.fee, 0.0, tape.bid[-1] - tape.fee
+    cash[decisions, 0] = -tape.ask[-1] - rules.fee_at(tape, tape.ask[-1])
+    cash[decisions, 1] = 0.0
+    cash[decisions, 2] = tape.bid[-1] - rules.fee_at(tape, tape.bid[-1])
     for decision in range(decisions - 1, -1, -1):
         row, then = tape.fill_rows[decision], tape.next_decisions[decision]
         for held in range(3):
@@ -82,20 +84,20 @@ def _hindsight_plan(tape: Tape) -> np.ndarray:
             for action, proceeds in ((SELL, tape.bid[row]), (BUY, -tape.ask[row])):
                 after = held + action - STAY
                 if row != CANCELLED and 0 <= after <= 2:
-                    total = proceeds - tape.fee + cash[then, after]
+                    total = proceeds - rules.fee_at(tape, proceeds) + cash[then, after]
                     if total > cash[decision, held] + 1e-9:
                         cash[decision, held], plan[decision, held] = total, action
     return plan
 
 
-def play_yardstick(name: str, ticks: BookRows, tape: Tape, rule: Thresholds, seed: int) -> Played:
+def play_yardstick(name: str, book: BookRows, tape: Tape, rule: Thresholds, seed: int) -> Played:
     if name == "imbalance":
-        return rule.play(tape, imbalance(ticks, tape.decision_rows))
+        return rule.play(tape, imbalance(book, tape.decision_rows))
     if name == "hindsight":
         return follow(tape, _hindsight_plan(tape))
     if name == "random":
         odds = [_RANDOM_ORDERS / 2, 1 - _RANDOM_ORDERS, _RANDOM_ORDERS / 2]
-        random = np.random.default_rng([seed, int(ticks.time_ns[0])])
+        random = np.random.default_rng([seed, int(book.time_ns[0])])
         return follow(tape, random.choice([SELL, STAY, BUY], (len(tape.decision_rows), 1), p=odds))
     return follow(tape, {"never_trade": STAY, "buy_and_hold": BUY}[name])
 
@@ -103,6 +105,6 @@ def play_yardstick(name: str, ticks: BookRows, tape: Tape, rule: Thresholds, see
 PLANTED_RULE = Thresholds(enter=0.2, leave=-0.2)
 
 
-def play_planted_rule(ticks: BookRows, tape: Tape) -> Played:
+def play_planted_rule(book: BookRows, tape: Tape) -> Played:
     """The policy that knows what the simulator's signal is."""
-    return PLANTED_RULE.play(tape, imbalance(ticks, tape.decision_rows, SIGNAL_LEVEL, TICK_LEVELS))
+    return PLANTED_RULE.play(tape, imbalance(book, tape.decision_rows, SIGNAL_LEVEL, TICK_LEVELS))

@@ -1,0 +1,1 @@
+"""Brings a data folder of an earlier format up to today's."""
