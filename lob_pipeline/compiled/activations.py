@@ -4,7 +4,9 @@ import numpy as np
 
 from lob_pipeline.compiled import kernel_float
 
-ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
+ZERO = np.float32(0)
+HALF = np.float32(0.5)
+ONE = np.float32(1)
 _SATURATION = np.float32(9)
 
 

@@ -22,14 +22,16 @@ def _tile(rows: int, vectors: int) -> Any:
     """Makes the intrinsic for `out[i : i + rows, j : j + vectors * _LANES] (+)= a[i : i + rows] @ b[:, j : ...]`."""
     vector = ir.VectorType(ir.FloatType(), _LANES)
     first_lane = ir.Constant(ir.VectorType(ir.IntType(32), _LANES), None)
-    zeros, cells = ir.Constant(vector, None), [(row, column) for row in range(rows) for column in range(vectors)]
+    zeros = ir.Constant(vector, None)
+    cells = [(row, column) for row in range(rows) for column in range(vectors)]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         arrays = [
             (kind, context.make_array(kind)(context, builder, value))
             for kind, value in zip(signature.args[:3], arguments, strict=False)
         ]
-        (a, b, out), (i, j, add) = arrays, arguments[3:]
+        (a, b, out) = arrays
+        (i, j, add) = arguments[3:]
 
         def address(array: Any, row: Any, column: Any) -> Any:
             return cgutils.get_item_pointer(context, builder, *array, [row, column], wraparound=False)
@@ -61,13 +63,17 @@ def _tile(rows: int, vectors: int) -> Any:
     return intrinsic(signature)
 
 
-_block, _narrow_block, _row, _narrow_row = _tile(_ROWS, 2), _tile(_ROWS, 1), _tile(1, 4), _tile(1, 1)
+_block = _tile(_ROWS, 2)
+_narrow_block = _tile(_ROWS, 1)
+_row = _tile(1, 4)
+_narrow_row = _tile(1, 1)
 
 
 @kernel_leaf
 def _product(a: np.ndarray, b: np.ndarray, out: np.ndarray, add: bool) -> None:
     rows, columns = out.shape
-    in_blocks, in_vectors = rows - rows % _ROWS, columns - columns % _LANES
+    in_blocks = rows - rows % _ROWS
+    in_vectors = columns - columns % _LANES
     for i in range(0, in_blocks, _ROWS):
         for j in range(0, in_vectors - _LANES, 2 * _LANES):
             _block(a, b, out, i, j, add)

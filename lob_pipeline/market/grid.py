@@ -47,9 +47,11 @@ class PriceGrid:
             return price
         return np.where(price < DOLLAR, DOLLAR - (DOLLAR // self.from_dollar - position) * self.below_dollar, price)
 
-    def behind(self, best: np.ndarray, side: str, ticks: int) -> np.ndarray:
-        """The price that lies `ticks` deeper than `best` on that side of the book."""
-        return self.price(self.position(best) + (ticks if side == "ask" else -ticks)) if ticks else best
+    def ladder(self, best: np.ndarray, side: str, levels: int) -> list[np.ndarray]:
+        """The prices 0, 1, ... steps deeper than `best` on that side of the book, one array a level."""
+        position = self.position(best)
+        deeper = 1 if side == "ask" else -1
+        return [best, *(self.price(position + deeper * level) for level in range(1, levels))]
 
 
 def infer_tick(prices: np.ndarray, counts: np.ndarray) -> int | None:

@@ -66,5 +66,6 @@ class QuoteTally:
     def one_tick_share(self, tick_size: int) -> float | None:
         """The share of the time in which ask and bid were neighbours on the price grid."""
         _, _, stood_ns, ask, bid, *_ = np.concatenate(self._batches, axis=1)
-        one_tick = ask == PriceGrid.of(tick_size, ask, bid).behind(bid, "ask", 1)
+        _, just_above_bid = PriceGrid.of(tick_size, ask, bid).ladder(bid, "ask", 2)
+        one_tick = ask == just_above_bid
         return int(stood_ns @ one_tick) / int(stood_ns.sum()) if stood_ns.any() else None

@@ -28,8 +28,13 @@ _LEVELS = 10
 _PRICES = 8192  # one-cent ticks
 _START_PRICE = 2100
 _QUEUE_ORDERS = 256
-_ADD, _CANCEL, _DELETE, _EXECUTE, _HIDDEN = 1, 2, 3, 4, 5
-_ASK, _BID = 0, 1
+_ADD = 1
+_CANCEL = 2
+_DELETE = 3
+_EXECUTE = 4
+_HIDDEN = 5
+_ASK = 0
+_BID = 1
 
 _MEAN_DEPTH = 20_000
 _ORDER_SIZES = np.array([100, 100, 100, 200, 300, 500, 500, 600, 800, 1000, 1400, 3000])
@@ -231,5 +236,6 @@ def simulate(
             rows=np.empty((capacity, 4 * _LEVELS), np.int64),
         )
         _trade_day(book, calendar.closes()[date], rows / (_ROWS_PER_TIMESTAMP + 0.2), float(signal), random)
-        ask, written = int(book.best[_ASK]), book.clock[1]
+        ask = int(book.best[_ASK])
+        written = book.clock[1]
         yield SimulatedDay(SIMULATED + name, date, book.messages[:written], book.rows[:written])

@@ -15,8 +15,7 @@ DEPTH_TICK_COLUMNS = TAQ_TICK_COLUMNS + book_columns(LEVELS)[4:]
 def ladder_sizes(rows: pa.Table, side: str, tick_size: int, levels: int = LEVELS) -> np.ndarray:
     """Shares resting exactly 0, 1, ... steps of the price grid behind the best price, one column a level."""
     grid = PriceGrid.of(tick_size, rows["ask_price_1"].to_numpy(), rows["bid_price_1"].to_numpy())
-    best = rows[f"{side}_price_1"].to_numpy()
-    ladder = [grid.behind(best, side, level) for level in range(levels)]
+    ladder = grid.ladder(rows[f"{side}_price_1"].to_numpy(), side, levels)
     sizes = np.zeros((levels, len(rows)), np.int64)
     for occupied in range(1, levels + 1):
         price = rows[f"{side}_price_{occupied}"].to_numpy()

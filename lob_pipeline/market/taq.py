@@ -30,7 +30,7 @@ class Taq:
 
     tick_size: int
     time_ns: np.ndarray
-    run: np.ndarray  # rises after each halt
+    run: np.ndarray  # the number of halts so far; named as in the views
     ask_price: np.ndarray
     ask_size: np.ndarray
     bid_price: np.ndarray
@@ -107,9 +107,9 @@ def is_taq_row(rows: pa.Table) -> np.ndarray:
 
 def taq_from_ticks(rows: pa.Table, tick_size: int) -> Taq:
     """`rows` are cleaned rows for which `is_taq_row` holds."""
-    time_ns, run, event, size, price, direction, ask, ask_size, bid, bid_size = (
+    time_ns, halts_so_far, event, size, price, direction, ask, ask_size, bid, bid_size = (
         rows[name].to_numpy() for name in TAQ_TICK_COLUMNS[1:]
     )
     executed = event == Event.EXECUTION
     trade = price * executed, size * executed, direction * executed
-    return Taq(tick_size, time_ns, run, ask, ask_size, bid, bid_size, *trade)
+    return Taq(tick_size, time_ns, halts_so_far, ask, ask_size, bid, bid_size, *trade)

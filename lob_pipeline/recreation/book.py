@@ -29,7 +29,8 @@ def calibrate(model: Model, validation: Sequence[Examples]) -> float:
 
 
 def interval(predicted: np.ndarray, model: Model) -> tuple[np.ndarray, np.ndarray]:
-    factor, shifted = np.exp(model.weights[_WIDTHS]), predicted + _offset(predicted)
+    factor = np.exp(model.weights[_WIDTHS])
+    shifted = predicted + _offset(predicted)
     return np.maximum(shifted / factor - _offset(predicted), 0), shifted * factor - _offset(predicted)
 
 

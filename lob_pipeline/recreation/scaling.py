@@ -53,8 +53,9 @@ def fit_scale(shares: np.ndarray, weights: np.ndarray, winsorize: float) -> Scal
 
 def holding_times(snapshots: pa.Table) -> np.ndarray:
     """How long each snapshot of one day stood: 0 for the last, and for the last before a halt."""
-    time_ns, run = snapshots["time_ns"].to_numpy(), snapshots["run"].to_numpy()
-    return np.append(np.diff(time_ns) * (np.diff(run) == 0), 0).astype(np.float64)
+    time_ns = snapshots["time_ns"].to_numpy()
+    halts_so_far = snapshots["run"].to_numpy()
+    return np.append(np.diff(time_ns) * (np.diff(halts_so_far) == 0), 0).astype(np.float64)
 
 
 def fit_scales(training_days: Sequence[pa.Table], winsorize: float) -> dict[str, Scale]:

@@ -43,14 +43,14 @@ def smooth_interval(seconds: np.ndarray) -> np.ndarray:
     return np.ceil(np.log(seconds + 1.001))
 
 
-def first_rows_since_halt(run: np.ndarray) -> np.ndarray:
+def first_rows_since_halt(halts_so_far: np.ndarray) -> np.ndarray:
     """For each row of a day, the first row since the latest halt."""
-    return np.searchsorted(run, run)
+    return np.searchsorted(halts_so_far, halts_so_far)
 
 
-def window_ends(run: np.ndarray, window: int) -> np.ndarray:
+def window_ends(halts_so_far: np.ndarray, window: int) -> np.ndarray:
     """The snapshots of a day that end a full window."""
-    return np.flatnonzero(np.arange(len(run)) - first_rows_since_halt(run) >= window - 1)
+    return np.flatnonzero(np.arange(len(halts_so_far)) - first_rows_since_halt(halts_so_far) >= window - 1)
 
 
 def encoded_width(settings: SampleSettings) -> int:
@@ -66,8 +66,10 @@ class Windows:
     def __init__(
         self, days: Sequence[tuple[Taq, np.ndarray]], side: str, scales: Scales, settings: SampleSettings
     ) -> None:
-        self._side, self._settings = side, settings
-        columns, offset = [], 0
+        self._side = side
+        self._settings = settings
+        columns = []
+        offset = 0
         for taq, rows in days:
             if not np.isin(rows, taq.trades.row).all():
                 raise LobError("This model predicts at trade times only. Choose rows from taq.trades.row.")
@@ -99,7 +101,8 @@ class Windows:
 
     def batch(self, windows: np.ndarray | slice) -> Batch:
         steps = self.steps(windows)
-        prices, sizes = self.prices.take(steps, axis=0), self.sizes.take(steps, axis=0)
+        prices = self.prices.take(steps, axis=0)
+        sizes = self.sizes.take(steps, axis=0)
         hit_bid = self.hit_bid[steps]
         offset = prices - prices[-1]
         offset[..., 2] = prices[..., 2] - np.where(hit_bid, prices[-1, :, 1], prices[-1, :, 0])

@@ -98,7 +98,8 @@ def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> 
             cumulative.plot(total.to_numpy(), color=colour, alpha=0.3, linewidth=0.7)
             cumulative.plot(total.mean(axis=1).to_numpy(), color=colour, label=f"{fill_model} fills")
             by_time = own.groupby(own.time_ns / HOUR).net_cash
-            mean, spread = by_time.mean(), by_time.std(ddof=0)
+            mean = by_time.mean()
+            spread = by_time.std(ddof=0)
             intraday.plot(mean, color=colour)
             intraday.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
             returns.hist(made.net_cash[made.fill_model == fill_model], bins, color=colour, alpha=0.6)

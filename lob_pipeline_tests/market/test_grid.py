@@ -19,7 +19,7 @@ GRIDS = {
     "half a cent": (lambda steps: 210_000 + 50 * steps, 50),
     "penny stock": (lambda steps: 5000 + steps, 1),
     "mostly above a dollar": (lambda steps: ACROSS_A_DOLLAR[102 + steps], 100),
-    "mostly below a dollar": (lambda steps: ACROSS_A_DOLLAR[99 + steps], 1),
+    "mostly below a dollar": (lambda steps: ACROSS_A_DOLLAR[98 + steps], 1),
 }
 
 
@@ -39,7 +39,7 @@ def test_another_grid_gives_the_same_sizes_and_features(name):
     grid, tick_size = GRIDS[name]
     usual_summary, usual, usual_taq = cleaned_on(lambda steps: 210_000 + 100 * steps)
     summary, moved, taq = cleaned_on(grid)
-    assert (taq.bid_price.min() < 10_000 < taq.ask_price.max()) == ("dollar" in name)
+    assert (taq.bid_price.min() < 10_000 <= taq.ask_price.max()) == ("dollar" in name)
     assert (summary.tick_size, summary.one_tick_spread) == (tick_size, usual_summary.one_tick_spread)
     assert moved.select(SIZES).equals(usual.select(SIZES))
     assert np.array_equal(moved["trade_price"], grid(usual["trade_price"].to_numpy() // 100 - 2100))
@@ -79,11 +79,7 @@ def test_a_set_tick_wins_and_quotes_that_fit_no_tick_are_refused():
 
 @pytest.mark.parametrize(("tick_size", "best"), [(1, 10_851), (25, 9950)])
 def test_a_set_tick_that_us_stocks_lack_holds_on_both_sides_of_a_dollar(tick_size, best):
-    book = [
-        value
-        for level in range(5)
-        for value in (best + level * tick_size, level + 1, best - (level + 1) * tick_size, 9)
-    ]
+    book = np.ravel([(best + n * tick_size, n + 1, best - (n + 1) * tick_size, 9) for n in range(5)])
     rows, _ = clean([[TEN, 4, 1, 100, best, -1]], [book], tick_size=tick_size / 1e4)
     assert [*snapshots(rows, tick_size, 5).select(SIZES).to_pylist()[0].values()] == [1, 2, 3, 4, 5, 9, 9, 9, 9, 9]
 

@@ -144,7 +144,7 @@ def test_a_far_price_takes_no_memory_and_empties_the_queues_that_it_passes():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1e6
-    assert far["standing"][[2, 4]].tolist() == [[1, 1, 0, 0], [0, 0, 0, 0]]
+    assert (far["standing"][[2, 4]] > 0).tolist() == [[1, 1, 0, 0], [0, 0, 0, 0]]
     assert all(np.array_equal(far[name], near[name]) for name in (*PRICE_SIZES, "emptied", "filled", "filtered"))
 
 

@@ -34,22 +34,24 @@ def test_ordinary_days_are_treated_as_before(results):
 @pytest.mark.parametrize(
     ("prices", "changes", "differs"),
     [
-        (lambda price: price + 100, {}, False),
-        (lambda price: np.where(np.arange(len(price)) == 9, price % 200 * 1e6 + 100, price), {}, True),
-        (lambda price: price * 5, {}, True),
-        (lambda price: price - price.min() // 1000 * 1000 + 9500, {}, True),
-        (lambda price: price // 2, {"tick_size": 50}, False),
-        (lambda price: price // 100, {"tick_size": 1}, True),
-        (lambda price: price, {"dropped": {"one_sided": 0, "crossed": 1, "locked": 0}}, True),
-        (lambda price: price, {"error": "not multiples of the $0.01 tick. Set market.tick_size for this"}, True),
-        (lambda price: price, {"error": "row 7: time runs backwards"}, False),
+        (lambda _, price: price + 100, {}, False),
+        (lambda name, price: np.append(price[:-1], 100) if "bid" in name else price, {}, True),
+        (lambda _, price: price * 5, {}, True),
+        (lambda _, price: price - price.min() // 1000 * 1000 + 9500, {}, True),
+        (lambda _, price: price // 2, {"tick_size": 50}, False),
+        (lambda _, price: price // 100, {"tick_size": 1}, True),
+        (lambda _, price: price, {"dropped": {"one_sided": 0, "crossed": 1, "locked": 0}}, True),
+        (lambda _, price: price, {"error": "not multiples of the $0.01 tick. Set market.tick_size for this"}, True),
+        (lambda _, price: price, {"error": "row 7: time runs backwards"}, False),
     ],
     ids=["moved", "stub", "five cents", "near $1", "set tick", "penny", "crossed", "refused", "broken"],
 )
 def test_which_days_are_treated_differently(results, prices, changes, differs):
     folder = results("ticks")[0]
     rows = read(folder / "ticks.parquet")
-    moved = {name: prices(rows[name].to_numpy()).astype(np.int64) for name in rows.column_names if "_price_" in name}
+    moved = {
+        name: prices(name, rows[name].to_numpy()).astype(np.int64) for name in rows.column_names if "_price_" in name
+    }
     pq.write_table(pa.table(moved), folder / "ticks.parquet")
     (folder / "result.json").write_text(json.dumps({"info": info_of(folder) | changes}))
     assert is_treated_differently(folder) == differs

@@ -118,11 +118,15 @@ def _observe(queue: Record, excess: float, weight: float, now: float) -> None:
 @kernel_leaf
 def _cover(book: Record, side: Record, queue: Record, size: float, now: float) -> float:
     """Returns the weight of the news: a queue that was the best for only a moment says little."""
-    weight, usual, settled = 1 - fade(side["moved_at"], now, 2.0), _usual_queue(book), side["settled"]["value"]
+    weight = 1 - fade(side["moved_at"], now, 2.0)
+    usual = _usual_queue(book)
+    settled = side["settled"]["value"]
     # Orders rush in during the milliseconds before a cover and leave just after, so the settled size is the deep one.
     count(book["rush"], size - settled, weight, 40.0, _SURPRISE)
-    queue["stood"], queue["settled"] = side["stood"]["value"] - usual, settled - usual
-    queue["last"], queue["standing"] = size - book["rush"]["value"] - usual, 1.0
+    queue["stood"] = side["stood"]["value"] - usual
+    queue["settled"] = settled - usual
+    queue["last"] = size - book["rush"]["value"] - usual
+    queue["standing"] = 1.0
     _observe(queue, settled - usual, weight, now)
     count(book["settled_quick"], settled, weight, 4.0, _SURPRISE)
     count(book["settled"], settled, weight, 12.0, _SURPRISE)
@@ -164,8 +168,13 @@ def _empty(queue: Record, now: float) -> None:
 
 @kernel_leaf
 def _move(quotes: _Quotes, memory: _Memory, row: int, which: int) -> None:
-    book, side, queues, now = memory.book[0], memory.sides[which], memory.queues[which], quotes.seconds[row]
-    left, best, size = quotes.slots[row - 1, which], quotes.slots[row, which], quotes.sizes[row, which]
+    book = memory.book[0]
+    side = memory.sides[which]
+    queues = memory.queues[which]
+    now = quotes.seconds[row]
+    left = quotes.slots[row - 1, which]
+    best = quotes.slots[row, which]
+    size = quotes.sizes[row, which]
     if best < left:
         weight = _cover(book, side, queues[left], quotes.sizes[row - 1, which], now)
     else:
@@ -176,14 +185,19 @@ def _move(quotes: _Quotes, memory: _Memory, row: int, which: int) -> None:
     for slot in range(min(left, best), max(left, best)):
         _empty(queues[slot], now)
     queues[left]["seen_at"] = queues[left]["neared_at"] = queues[left + 1]["neared_at"] = now
-    side["moves"], side["moved_at"] = side["moves"] * fade(side["moved_at"], now, 60.0) + weight, now
+    side["moves"] = side["moves"] * fade(side["moved_at"], now, 60.0) + weight
+    side["moved_at"] = now
     side["stood"]["value"] = side["settled"]["value"] = size
     side["stood"]["weight"] = side["settled"]["weight"] = 0.0
 
 
 @kernel_leaf
 def _advance(quotes: _Quotes, memory: _Memory, row: int) -> None:
-    book, shares, sizes, prices, before = memory.book[0], quotes.shares, quotes.sizes, quotes.prices, row - 1
+    book = memory.book[0]
+    shares = quotes.shares
+    sizes = quotes.sizes
+    prices = quotes.prices
+    before = row - 1
     elapsed = quotes.seconds[row] - quotes.seconds[before]
     hold(book["best_by_time"], (sizes[before, _OWN] + sizes[before, _FACING]) / 2, elapsed, 600.0)
     # A trade that comes as a row of its own, beside the quote that it left, is not a second change.
@@ -207,7 +221,8 @@ def _bounded(excess: float) -> float:
 
 @kernel_leaf
 def _describe_queue(queue: Record, ticks: int, now: float, x: Record) -> None:
-    seen, recent = fade(queue["seen_at"], now, 1500.0), fade(queue["seen_at"], now, 60.0)
+    seen = fade(queue["seen_at"], now, 1500.0)
+    recent = fade(queue["seen_at"], now, 60.0)
     excess = queue["excess_sum"] / (queue["excess_weight"] + 0.5)
     x["excess"] = fade(queue["excess_at"], now, 3000.0) * _bounded(excess)
     x["excess_above"] = max(x["excess"], 0.0)
@@ -225,11 +240,17 @@ def _describe_queue(queue: Record, ticks: int, now: float, x: Record) -> None:
 
 @kernel_leaf
 def _describe(quotes: _Quotes, memory: _Memory, row: int, levels: np.ndarray) -> None:
-    book, state, side, now = memory.book[0], memory.filter[0], memory.sides[_OWN], quotes.seconds[row]
-    scale, moves = _scale(book), math.log1p(2 * side["moves"] * fade(side["moved_at"], now, 60.0)) / 2
+    book = memory.book[0]
+    state = memory.filter[0]
+    side = memory.sides[_OWN]
+    now = quotes.seconds[row]
+    scale = _scale(book)
+    moves = math.log1p(2 * side["moves"] * fade(side["moved_at"], now, 60.0)) / 2
     for level in range(DEEP_LEVELS):
-        x, price = levels[level], quotes.prices[row, _OWN] + level + 1
-        queue, ticks = memory.queues[_OWN, quotes.slots[row, _OWN] + level + 1], price + quotes.lowest[_OWN]
+        x = levels[level]
+        price = quotes.prices[row, _OWN] + level + 1
+        queue = memory.queues[_OWN, quotes.slots[row, _OWN] + level + 1]
+        ticks = price + quotes.lowest[_OWN]
         _describe_queue(queue, ticks, now, x)
         x["filtered"] = size_filter.estimate(state, queue, ticks, now, scale)
         x["own_reveals_quick"] = side["reveals_quick"]["value"] - scale
@@ -239,8 +260,12 @@ def _describe(quotes: _Quotes, memory: _Memory, row: int, levels: np.ndarray) ->
         x["best_by_change"] = book["best_by_change"]["value"] - scale
         x["best_by_time"] = book["best_by_time"]["value"] - scale
         x["added"] = book["added"]["value"] - scale
-        x["scale"], x["moves"], x["filled"] = scale, moves, book["filled"]["value"]
-        x["is_ask"], x["is_level_2"], x["level"] = quotes.is_ask, level == 0, level / (DEEP_LEVELS - 1)
+        x["scale"] = scale
+        x["moves"] = moves
+        x["filled"] = book["filled"]["value"]
+        x["is_ask"] = quotes.is_ask
+        x["is_level_2"] = level == 0
+        x["level"] = level / (DEEP_LEVELS - 1)
         x["distance"] = math.tanh((price - side["price"]["value"]) / 5)
         x["neared"] = 1.0 if level == 0 else fade(queue["neared_at"], now, 300.0)
 
@@ -266,8 +291,10 @@ def _slots(best: np.ndarray) -> np.ndarray:
 
 
 def _quotes(taq: Taq, side: str) -> _Quotes:
-    own, facing = taq.quotes(side), taq.quotes("bid" if side == "ask" else "ask")
-    prices, shares = np.column_stack([own[0], facing[0]]), np.column_stack([own[1], facing[1]])
+    own = taq.quotes(side)
+    facing = taq.quotes("bid" if side == "ask" else "ask")
+    prices = np.column_stack([own[0], facing[0]])
+    shares = np.column_stack([own[1], facing[1]])
     lowest = prices.min(axis=0)
     slots = np.column_stack([_slots(own[0]), _slots(facing[0])])
     return _Quotes(taq.time_ns / SECOND, prices - lowest, slots, shares, np.log(shares), lowest, side == "ask")
@@ -275,13 +302,15 @@ def _quotes(taq: Taq, side: str) -> _Quotes:
 
 def _first_memory(quotes: _Quotes) -> _Memory:
     queues = np.zeros((2, quotes.slots.max() + DEEP_LEVELS + 1), _QUEUE)
-    sides, book = np.zeros(2, _SIDE), np.zeros(1, _BOOK)
+    sides = np.zeros(2, _SIDE)
+    book = np.zeros(1, _BOOK)
     for name in _QUEUE_TIMES:
         queues[name] = _NEVER
     for mean in (sides["reveals_quick"], sides["reveals"], *(book[name] for name in _BOOK_MEANS)):
         mean["value"] = quotes.sizes[0].mean()
     sides["stood"]["value"] = sides["settled"]["value"] = quotes.sizes[0]
-    sides["price"]["value"], sides["moved_at"] = quotes.prices[0], quotes.seconds[0]
+    sides["price"]["value"] = quotes.prices[0]
+    sides["moved_at"] = quotes.seconds[0]
     book["filled"] = (1.0, 10.0)  # a dense book, until some steps have shown otherwise
     return _Memory(queues, sides, book, size_filter.first_state(quotes.sizes[0].mean()))
 
@@ -292,7 +321,8 @@ def feature_blocks(taq: Taq, side: str, rows: np.ndarray) -> Iterator[np.ndarray
     for start in np.unique(starts):
         within = rows[starts == start] - start
         quotes = _quotes(taq.select(slice(start, start + within[-1] + 1)), side)
-        memory, known_to = _first_memory(quotes), 0
+        memory = _first_memory(quotes)
+        known_to = 0
         for block in np.split(within, range(_BLOCK_ROWS, len(within), _BLOCK_ROWS)):
             features = np.empty((len(block), DEEP_LEVELS), _FEATURE)
             _remember(quotes, memory, known_to, block, features)

@@ -12,7 +12,8 @@ _EFFECTS = len(_EFFECT_VARIANCES)
 _BOOK_EFFECT, _SIDE_EFFECT = range(2)
 _PRICE_VARIANCE = 0.15**2
 _DRIFT_VARIANCE = 0.02**2  # of the book's effect, for each queue seen
-_REVEAL_VARIANCE, _COVER_VARIANCE = 0.15**2, 0.25**2
+_REVEAL_VARIANCE = 0.15**2
+_COVER_VARIANCE = 0.25**2
 _ROUND_EFFECT = 0.2
 _EFFECT_SECONDS = 2000.0  # how long a side's effect lasts, and a price's
 _THIN = 0.8  # a size this many standard deviations below the expected one starts to count for less
@@ -28,7 +29,8 @@ _FILTER = np.dtype(
 
 def first_state(size: float) -> np.ndarray:
     state = np.zeros(1, _FILTER)
-    state["effects"][:, _BOOK_EFFECT], state["covariance"] = size, np.diag(_EFFECT_VARIANCES)
+    state["effects"][:, _BOOK_EFFECT] = size
+    state["covariance"] = np.diag(_EFFECT_VARIANCES)
     return state
 
 
@@ -51,7 +53,8 @@ def _expected_size(state: Record, queue: Record, loadings: tuple[float, ...], ti
 @kernel_leaf
 def _drift(state: Record, queue: Record, weight: float, now: float) -> None:
     """The filter's step through time, for the shared effects and one price's."""
-    covariance, kept = state["covariance"], fade(state["updated_at"], now, _EFFECT_SECONDS)
+    covariance = state["covariance"]
+    kept = fade(state["updated_at"], now, _EFFECT_SECONDS)
     state["effects"][_SIDE_EFFECT] *= kept
     for effect in range(_EFFECTS):
         covariance[_SIDE_EFFECT, effect] *= kept
@@ -67,7 +70,8 @@ def _drift(state: Record, queue: Record, weight: float, now: float) -> None:
 @kernel_leaf
 def _correct(state: Record, queue: Record, loadings: tuple[float, ...], miss: float, noise: float) -> None:
     """The filter's step for one size seen. A price's effect is taken to be independent of the shared ones."""
-    covariance, with_size = state["covariance"], state["with_size"]
+    covariance = state["covariance"]
+    with_size = state["with_size"]
     price_variance = _PRICE_VARIANCE - queue["variance_explained"]
     variance = price_variance + noise
     for effect in range(_EFFECTS):

@@ -19,7 +19,8 @@ def fused_scan(unit: Recurrence, inputs: OneHots, phi: np.ndarray, active: np.nd
     if unit.kernel == "ode":
         return plain_scan(unit, inputs, phi, active)
     arrays = [inputs.position.astype(np.uint32), inputs.value, phi]
-    counts, order = np.full(len(phi), phi.shape[1]), None
+    counts = np.full(len(phi), phi.shape[1])
+    order = None
     if active is not None and not active.all():
         # Move each window's active steps to the front and the longest windows first: no step is wasted.
         lengths = active.sum(axis=0)
@@ -66,7 +67,8 @@ class _Scan(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, steps: Steps, last_only: bool, training: bool, *parameters: Tensor) -> Tensor:
         arrays = [parameter.detach().numpy() for parameter in parameters]
-        (length, windows), (latent, units) = steps.phi.shape, arrays[2].shape
+        (length, windows) = steps.phi.shape
+        (latent, units) = arrays[2].shape
         gates = _to_layers(arrays[:_GATE_PARAMETERS], latent, windows)
         rate = _to_layers(arrays[_GATE_PARAMETERS:], latent, windows)
         kept = length if training else 1
@@ -81,6 +83,7 @@ class _Scan(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *d_states: Tensor) -> tuple[Tensor | None, ...]:
         d_gates, d_rate = (Layers(*map(np.zeros_like, layers)) for layers in ctx.scan[:2])
-        (gates, rate), (steps, trace, states) = map(_transposed, ctx.scan[:2]), ctx.scan[2:]
+        (gates, rate) = map(_transposed, ctx.scan[:2])
+        (steps, trace, states) = ctx.scan[2:]
         scan_kernels.backward(gates, rate, steps, trace, states, d_states[0].contiguous().numpy(), d_gates, d_rate)
         return None, None, None, *_to_parameters(d_gates), *_to_parameters(d_rate)

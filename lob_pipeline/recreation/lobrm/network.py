@@ -39,7 +39,8 @@ class Recurrence(nn.Module):
 
     def __init__(self, inputs: int, latent: int, units: int, kernel: Kernel = "none") -> None:
         super().__init__()
-        self.latent, self.kernel = latent, kernel
+        self.latent = latent
+        self.kernel = kernel
         self.update, self.reset, self.candidate = (
             perceptron(latent + inputs, units, nn.Tanh(), latent) for _ in range(3)
         )
@@ -60,7 +61,8 @@ class Recurrence(nn.Module):
     def absorb(self, state: Tensor, inputs: Tensor) -> Tensor:
         """Eq. 8."""
         both = torch.cat([state, inputs], dim=1)
-        update, reset = torch.sigmoid(self.update(both)), torch.sigmoid(self.reset(both))
+        update = torch.sigmoid(self.update(both))
+        reset = torch.sigmoid(self.reset(both))
         candidate = self.candidate(torch.cat([reset * state, inputs], dim=1))
         return update * state + (1 - update) * candidate
 
@@ -74,9 +76,11 @@ def dense(one_hots: OneHots, like: Tensor) -> Tensor:
 def plain_scan(unit: Recurrence, inputs: OneHots, phi: np.ndarray, active: np.ndarray | None) -> Tensor:
     """The state after each step, as [step, window, latent]. It stands still where `active` is false."""
     like = next(unit.parameters())
-    vectors, intervals = dense(inputs, like), torch.as_tensor(phi).to(like).unsqueeze(2)
+    vectors = dense(inputs, like)
+    intervals = torch.as_tensor(phi).to(like).unsqueeze(2)
     moves = None if active is None else torch.as_tensor(active, device=like.device).unsqueeze(2)
-    state, states = like.new_zeros((vectors.shape[1], unit.latent)), []
+    state = like.new_zeros((vectors.shape[1], unit.latent))
+    states = []
     for step, vector in enumerate(vectors):
         moved = unit.absorb(unit.elapse(state, intervals[step]), vector)
         state = moved if moves is None else torch.where(moves[step], moved, state)
@@ -93,8 +97,11 @@ class Lobrm(nn.Module):
 
     def __init__(self, inputs: int, architecture: Architecture, scan: Scan = plain_scan) -> None:
         super().__init__()
-        self.architecture, self.scan = architecture, scan
-        latent, units, ws_size = architecture.latent, architecture.units, architecture.ws_size
+        self.architecture = architecture
+        self.scan = scan
+        latent = architecture.latent
+        units = architecture.units
+        ws_size = architecture.ws_size
         if architecture.es:
             self.es = Recurrence(inputs + architecture.timed, latent, units, architecture.kernel)
             self.es_decoder = perceptron(latent, units, nn.Tanh(), DEEP_LEVELS)

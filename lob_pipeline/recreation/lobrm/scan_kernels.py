@@ -54,12 +54,16 @@ def _by_gate(array: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _decay(rate: Layers, state: np.ndarray, phi: np.ndarray, trace: Trace, at: int) -> None:
     n = len(state)
     product(state, rate.from_state[0], trace.rate_hidden[at, :n])
-    hidden, bias = trace.rate_hidden[at, :n].ravel(), rate.hidden_bias.ravel()
+    hidden = trace.rate_hidden[at, :n].ravel()
+    bias = rate.hidden_bias.ravel()
     for i in range(len(hidden)):
         hidden[i] = max(hidden[i] + bias[i], ZERO)
-    base, power = trace.unit_factor[at, :n], trace.factor[at, :n]
+    base = trace.unit_factor[at, :n]
+    power = trace.factor[at, :n]
     product(trace.rate_hidden[at, :n], rate.to_output[0], base)
-    unit_factor, factor, bias = base.ravel(), power.ravel(), rate.output_bias.ravel()
+    unit_factor = base.ravel()
+    factor = power.ravel()
+    bias = rate.output_bias.ravel()
     # exp(-softplus(z)) is sigmoid(-z), and Φ is a whole number, so eq. 7 needs no exponential.
     for i in range(len(factor)):
         unit_factor[i] = factor[i] = sigmoid(-(unit_factor[i] + bias[i]))
@@ -67,7 +71,8 @@ def _decay(rate: Layers, state: np.ndarray, phi: np.ndarray, trace: Trace, at: i
         for _ in range(int(phi[window]) - 1):
             for j in range(state.shape[1]):
                 power[window, j] *= base[window, j]
-    before, decayed = state.ravel(), trace.decayed[at].ravel()
+    before = state.ravel()
+    decayed = trace.decayed[at].ravel()
     for i in range(len(factor)):
         decayed[i] = before[i] * factor[i]
 
@@ -75,15 +80,18 @@ def _decay(rate: Layers, state: np.ndarray, phi: np.ndarray, trace: Trace, at: i
 @kernel_float
 def _gate(gates: Layers, gate: int, state: np.ndarray, steps: Steps, step: int, trace: Trace, at: int) -> None:
     n = len(state)
-    hidden, rows = trace.hidden[at, gate, :n], gates.from_input[gate]
+    hidden = trace.hidden[at, gate, :n]
+    rows = gates.from_input[gate]
     product(state, gates.from_state[gate], hidden)
     for window in range(n):
         for k in range(steps.position.shape[2]):
-            value, row = steps.value[step, window, k], steps.position[step, window, k]
+            value = steps.value[step, window, k]
+            row = steps.position[step, window, k]
             if value != ZERO:
                 for j in range(hidden.shape[1]):
                     hidden[window, j] += value * rows[row, j]
-    flat, bias = hidden.ravel(), gates.hidden_bias[gate].ravel()
+    flat = hidden.ravel()
+    bias = gates.hidden_bias[gate].ravel()
     for i in range(len(flat)):
         flat[i] = tanh(flat[i] + bias[i])
     product(hidden, gates.to_output[gate], trace.output[at, gate, :n])
@@ -93,17 +101,21 @@ def _gate(gates: Layers, gate: int, state: np.ndarray, steps: Steps, step: int, 
 def forward(gates: Layers, rate: Layers, steps: Steps, trace: Trace, states: np.ndarray) -> None:
     """Fill `states[1:]` from `states[0]`. A window that has stopped keeps its state."""
     for step, n in enumerate(steps.counts):
-        at, state = step % len(trace.hidden), states[step, :n]
+        at = step % len(trace.hidden)
+        state = states[step, :n]
         size = state.size
         if len(rate.from_state):
             _decay(rate, state, steps.phi[step], trace, at)
             state = trace.decayed[at, :n]
-        before, gated, after = state.ravel(), trace.gated[at].ravel(), states[step + 1].ravel()
+        before = state.ravel()
+        gated = trace.gated[at].ravel()
+        after = states[step + 1].ravel()
         update, reset, candidate = _by_gate(trace.output[at])
 
         for gate in (UPDATE, RESET):
             _gate(gates, gate, state, steps, step, trace, at)
-            flat, bias = trace.output[at, gate].ravel(), gates.output_bias[gate].ravel()
+            flat = trace.output[at, gate].ravel()
+            bias = gates.output_bias[gate].ravel()
             for i in range(size):
                 flat[i] = sigmoid(flat[i] + bias[i])
         for i in range(size):
@@ -113,14 +125,16 @@ def forward(gates: Layers, rate: Layers, steps: Steps, trace: Trace, states: np.
         for i in range(size):
             candidate[i] += bias[i]
             after[i] = candidate[i] + update[i] * (before[i] - candidate[i])
-        stopped, kept = states[step, n:].ravel(), states[step + 1, n:].ravel()
+        stopped = states[step, n:].ravel()
+        kept = states[step + 1, n:].ravel()
         for i in range(len(kept)):
             kept[i] = stopped[i]
 
 
 @kernel_float
 def _accumulate(total: np.ndarray, part: np.ndarray) -> None:
-    into, flat = total.ravel(), part.ravel()
+    into = total.ravel()
+    flat = part.ravel()
     for i in range(len(flat)):
         into[i] += flat[i]
 
@@ -141,7 +155,9 @@ def _perceptron_back(
     _accumulate(grads.output_bias[index], d_output)
     add_product(hidden.T, d_output, grads.to_output[index])
     product(d_output, layers.to_output[index], d_hidden)
-    flat, value, d_bias = d_hidden.ravel(), hidden.ravel(), grads.hidden_bias[index].ravel()
+    flat = d_hidden.ravel()
+    value = hidden.ravel()
+    d_bias = grads.hidden_bias[index].ravel()
     for i in range(len(flat)):
         flat[i] *= np.float32(value[i] > ZERO) if rectified else ONE - value[i] * value[i]
         d_bias[i] += flat[i]
@@ -153,7 +169,8 @@ def _perceptron_back(
 def _inputs_back(d_rows: np.ndarray, d_hidden: np.ndarray, steps: Steps, step: int) -> None:
     for window in range(len(d_hidden)):
         for k in range(steps.position.shape[2]):
-            value, row = steps.value[step, window, k], steps.position[step, window, k]
+            value = steps.value[step, window, k]
+            row = steps.position[step, window, k]
             if value != ZERO:
                 for j in range(d_hidden.shape[1]):
                     d_rows[row, j] += value * d_hidden[window, j]
@@ -174,17 +191,22 @@ def backward(
 
     The matrices of `gates` and `rate` come transposed.
     """
-    carried, d_outputs = np.zeros_like(states[0]), np.empty_like(trace.output[0])
-    passed_back, d_hidden = np.empty_like(carried), np.empty_like(trace.hidden[0, 0])
-    d_after, d_passed = carried.ravel(), passed_back.ravel()
+    carried = np.zeros_like(states[0])
+    d_outputs = np.empty_like(trace.output[0])
+    passed_back = np.empty_like(carried)
+    d_hidden = np.empty_like(trace.hidden[0, 0])
+    d_after = carried.ravel()
+    d_passed = passed_back.ravel()
     d_update, d_reset, d_candidate = _by_gate(d_outputs)
-    decays, skipped = len(rate.from_state) > 0, len(steps.counts) - len(d_states)
+    decays = len(rate.from_state) > 0
+    skipped = len(steps.counts) - len(d_states)
     for step in range(len(steps.counts) - 1, -1, -1):
         if step >= skipped:
             _accumulate(carried, d_states[step - skipped])
         n = steps.counts[step]
         state = trace.decayed[step, :n] if decays else states[step, :n]
-        before, size = state.ravel(), state.size
+        before = state.ravel()
+        size = state.size
         update, reset, candidate = _by_gate(trace.output[step])
         for i in range(size):
             d_candidate[i] = d_after[i] * (ONE - update[i])
@@ -205,13 +227,15 @@ def backward(
             _accumulate(carried, passed_back[:n])
 
         if decays:
-            d_log_rate, unit_factor = d_outputs[UPDATE, :n], trace.unit_factor[step].ravel()
+            d_log_rate = d_outputs[UPDATE, :n]
+            unit_factor = trace.unit_factor[step].ravel()
             for window in range(n):
                 d_log_rate[window] = -steps.phi[step, window]
             factor = trace.factor[step].ravel()
             for i in range(size):
                 d_update[i] *= d_after[i] * before[i] * (ONE - unit_factor[i])
                 d_after[i] *= factor[i]
-            hidden, spare = trace.rate_hidden[step, :n], d_outputs[RESET, :n]
+            hidden = trace.rate_hidden[step, :n]
+            spare = d_outputs[RESET, :n]
             _perceptron_back(rate, d_rate, 0, states[step, :n], hidden, d_log_rate, True, spare, passed_back[:n])
             _accumulate(carried, passed_back[:n])

@@ -65,18 +65,24 @@ class Trainer:
         loss: Callable[[Tensor, Tensor], Tensor] = nn.functional.l1_loss,
         error: Callable[[np.ndarray, np.ndarray], float] = l1_error,
     ) -> None:
-        self._network, self._settings, self._seed = network, settings, seed
-        self._loss, self._error = loss, error
+        self._network = network
+        self._settings = settings
+        self._seed = seed
+        self._loss = loss
+        self._error = error
         self._parameters = list(network.parameters())
         self._optimizer = torch.optim.RMSprop(self._parameters, settings.learning_rate, foreach=True)
         self._curves: Curves = []
-        self._best, self._best_epoch = self._weights(), 0
+        self._best = self._weights()
+        self._best_epoch = 0
 
     def fit(self, train: Dataset, validation: Dataset, progress: SavedProgress | None = None) -> Curves:
         """Leave the network with the weights that did best on `validation`."""
         progress = progress or SavedProgress()
         if saved := progress.load():
-            self._curves, self._best, self._best_epoch = saved["curves"], saved["best"], saved["best_epoch"]
+            self._curves = saved["curves"]
+            self._best = saved["best"]
+            self._best_epoch = saved["best_epoch"]
             self._set_weights(saved["weights"])
             self._optimizer.load_state_dict(saved["optimizer"])
         for epoch in range(len(self._curves), self._settings.epochs):
@@ -86,7 +92,8 @@ class Trainer:
                 raise LobError("Training diverged. Lower recreation.lobrm.learning_rate.")
             self._curves.append({"train_loss": train_loss, "validation_loss": error})
             if error <= self._curves[self._best_epoch]["validation_loss"]:
-                self._best, self._best_epoch = self._weights(), epoch
+                self._best = self._weights()
+                self._best_epoch = epoch
             if 0 < self._settings.patience <= epoch - self._best_epoch:
                 break
             progress.save(self._state)

@@ -17,9 +17,11 @@ from lob_pipeline.recreation.windows import window_ends
 from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings import LobrmSettings
 
-WINDOW, HORIZON = 50, 5
+WINDOW = 50
+HORIZON = 5
 _REACH = 4  # k = 5
-_KERNELS, _UNITS = 16, 32
+_KERNELS = 16
+_UNITS = 32
 _QUOTES = ("ask_price", "ask_size_1", "bid_price", "bid_size_1")
 
 
@@ -34,11 +36,11 @@ class Stretch:
 
 def trend_samples(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
     """Window ends and labels (0 down, 1 same, 2 up). No label reaches into the next part or over a halt."""
-    run = stretch.snapshots["run"].to_numpy()
+    halts_so_far = stretch.snapshots["run"].to_numpy()
     doubled_mid = column_matrix(stretch.snapshots, ("ask_price", "bid_price")).sum(axis=1)
-    ends = window_ends(run, WINDOW)
-    ends = ends[(ends >= stretch.start) & (ends + HORIZON < len(run))]
-    ends = ends[run[ends + HORIZON] == run[ends]]
+    ends = window_ends(halts_so_far, WINDOW)
+    ends = ends[(ends >= stretch.start) & (ends + HORIZON < len(halts_so_far))]
+    ends = ends[halts_so_far[ends + HORIZON] == halts_so_far[ends]]
     return ends, np.sign(doubled_mid[ends + HORIZON] - doubled_mid[ends]) + 1
 
 
@@ -103,7 +105,8 @@ def fit_trend(
     network = seeded(seed, lambda: TrendNetwork(encoding))
     trainer = Trainer(network, settings, seed, nn.functional.cross_entropy, _misclassified)
     curves = trainer.fit(data["train"], data["validation"], progress)
-    majority, accuracies = np.bincount(data["train"].labels).argmax(), {}
+    majority = np.bincount(data["train"].labels).argmax()
+    accuracies = {}
     for name in ("validation", "test"):
         labels = data[name].labels
         accuracies[f"{name}_accuracy"] = 1 - _misclassified(infer(network, data[name].inputs, len(labels)), labels)

@@ -19,7 +19,7 @@ class Entry:
     reads: tuple[str, ...] = ()  # the sections of `recreation` settings that change its result
     seeded: bool = False  # whether seeds give different models
     ablation: bool = False  # a part of another model, left out of the main comparison
-    version: int | None = None  # raise it to retrain stored models. With none, any edit of the model's file does
+    version: int | None = None  # raise it to retrain stored models; if None, any edit of the model's file does so
 
     @functools.cached_property
     def revision(self) -> int | str:

@@ -44,11 +44,10 @@ class FlatModel(Model):
         """Standardized volumes."""
 
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
-        (windows, y), (later_windows, later_y) = (
-            self.labelled_windows(train),
-            self.labelled_windows(validation),
-        )
-        flat, later_flat = flatten(windows), flatten(later_windows)
+        (windows, y) = self.labelled_windows(train)
+        (later_windows, later_y) = self.labelled_windows(validation)
+        flat = flatten(windows)
+        later_flat = flatten(later_windows)
         projections: list[Weights] = [{}]
         if min(flat.shape) > _COMPONENTS:
             pca = PCA(_COMPONENTS, svd_solver="arpack", random_state=0).fit(flat)
@@ -59,7 +58,8 @@ class FlatModel(Model):
             for weights in self.candidates(_project(flat, projection), y, later_x, later_y):
                 error = np.abs(self.apply(weights, later_x) - later_y).mean()
                 if error < least:
-                    least, self.weights = error, projection | weights
+                    least = error
+                    self.weights = projection | weights
         return []
 
     def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:

@@ -45,7 +45,8 @@ def least_absolute_ridge(x: np.ndarray, y: np.ndarray, penalty: float, prior: np
 
     By reweighted least squares: scikit-learn's solvers take minutes here.
     """
-    design, weights = np.column_stack([x, np.ones(len(x))]), np.ones(len(y))
+    design = np.column_stack([x, np.ones(len(x))])
+    weights = np.ones(len(y))
     ridge = np.diag(np.append(np.full(x.shape[1], penalty * len(y)), 0))
     for _ in range(8):
         weighted = design.T * weights

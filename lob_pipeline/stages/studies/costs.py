@@ -34,7 +34,9 @@ def _needs(plan: Plan, date: dt.date) -> Needs:
 
 def _sweep(work: Work) -> dict[tuple[str, float | None, float], np.ndarray]:
     """Trades and net profit, as means over seeds, by strategy, latency (None for the next row) and fee."""
-    study, rules, yardsticks = work.settings.study, work.settings.trading.rules, work.input("yardsticks")
+    study = work.settings.study
+    rules = work.settings.trading.rules
+    yardsticks = work.input("yardsticks")
     players = {name: [player(work, yardsticks, "imbalance", 0)] for name in _RULES}
     players[_POLICY] = [player(work, policy, "ppo", policy.arguments["seed"]) for policy in work.inputs["policies"]]
     totals: dict[Any, np.ndarray] = collections.defaultdict(lambda: np.zeros(2))

@@ -47,8 +47,10 @@ def _plan_pool(plan: Plan, date: dt.date, side: str, model: str, seed: int, leav
 
 
 def _pool(work: Work) -> Info:
-    model, side = new_model(work), work.arguments["side"]
-    train, started = load_members(work, "train", side), time.perf_counter()
+    model = new_model(work)
+    side = work.arguments["side"]
+    train = load_members(work, "train", side)
+    started = time.perf_counter()
     curves = model.fit(train, [])
     return conclude(work, model, load_part(work, "test", side), curves, time.perf_counter() - started)
 
@@ -70,7 +72,8 @@ def _packages(plan: Plan, date: dt.date) -> Needs:
 
 def _coverage(work: Work) -> Iterator[Info]:
     for side in SIDES:
-        model, days = load_model(work.input(side).path / "model"), load_part(work, "test", side).values()
+        model = load_model(work.input(side).path / "model")
+        days = load_part(work, "test", side).values()
         low, high = interval(np.concatenate([model.sizes(day.taq, day.rows) for day in days]), model)
         actual = np.concatenate([day.labels for day in days])
         for level, (inside, width) in enumerate(

@@ -46,7 +46,8 @@ def _interval(profits: "pd.Series") -> Interval:
 def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -> Info:
     days = frame(results, "daily_pnl").query("fill_model == @fill_model")
     by_seed = days.groupby("seed").sum(numeric_only=True)
-    mean, interval = by_seed.mean(), _interval(profits)
+    mean = by_seed.mean()
+    interval = _interval(profits)
     actions = mean.filter(like="_actions")
     validation = [result.info["validation_net_ticks"].get(fill_model) for result in results]
     return {
@@ -70,7 +71,8 @@ def _compare(work: Work) -> Iterator[Info]:
     for fill_model in FILL_MODELS:
         reference: Any = None
         for variant, results in work.inputs.items():
-            minutes, paired = _by_minute(results, fill_model), unpaired
+            minutes = _by_minute(results, fill_model)
+            paired = unpaired
             if reference is None:
                 reference = minutes.mean(axis=1)
             else:
@@ -131,7 +133,8 @@ def _trial_rows(work: Work) -> Iterator[Info]:
             yield {**trial.arguments, **trial.info, **values, "chosen": trial is best, "mlflow_run_id": run_id}
 
 
-_MASK, _INTERVAL = "trading.ppo.mask_actions", "trading.rules.decision_interval"
+_MASK = "trading.ppo.mask_actions"
+_INTERVAL = "trading.rules.decision_interval"
 STUDIES = (
     Study("tuning", "trading", _trials, _trial_rows),
     Study("trading_states", "trading", _states, _compare, _draw_states, version=2),

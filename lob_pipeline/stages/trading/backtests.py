@@ -31,7 +31,9 @@ def _tune_yardsticks(work: Work) -> Info:
     """The imbalance rule gets its own thresholds for each fill model."""
     from lob_pipeline.trading.strategies.yardsticks import tune_imbalance
 
-    segments, settings, started = work.input("segments"), work.settings.trading, time.perf_counter()
+    segments = work.input("segments")
+    settings = work.settings.trading
+    started = time.perf_counter()
 
     def validation(fill_model: FillModel) -> Iterator[tuple[BookRows, Tape]]:
         for span in work.facts["parts"]["validation"]:
@@ -77,9 +79,14 @@ def _plan_backtest(plan: Plan, date: dt.date, fold_date: str, strategy: str, sta
 def _backtest(work: Work) -> Info:
     from lob_pipeline.trading.simulation.backtest import day_totals, intraday_columns, trade_columns
 
-    policy, (spans,), strategy = work.input("policy"), work.facts["parts"].values(), work.arguments["strategy"]
-    play, run = player(work, policy, strategy, work.arguments["seed"]), policy.info["mlflow"]
-    days, trades, minutes = [], [], []
+    policy = work.input("policy")
+    (spans,) = work.facts["parts"].values()
+    strategy = work.arguments["strategy"]
+    play = player(work, policy, strategy, work.arguments["seed"])
+    run = policy.info["mlflow"]
+    days = []
+    trades = []
+    minutes = []
     for span in spans:
         book = load_rows(work, span)
         notes = {"ends_in_halt": work.input("ticks", span.date).info["ends_in_halt"], "mlflow_run_id": run["run_id"]}

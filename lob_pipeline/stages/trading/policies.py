@@ -48,7 +48,8 @@ def trial_tasks(plan: Plan, date: dt.date, state: int, count: int) -> list[Task]
 
 
 def _validation_tapes(work: Work) -> Iterator[Tape]:
-    settings, scaling = work.settings.trading, scaling_of(work.input("segments"))
+    settings = work.settings.trading
+    scaling = scaling_of(work.input("segments"))
     for span in work.facts["parts"]["validation"]:
         day = load_rows(work, span)
         segments = day_segments(work, span, day) if settings.ppo.validate_on == "segments" else []
@@ -64,7 +65,8 @@ def _train(work: Work, settings: TradingSettings, seed: int) -> tuple["Checkpoin
     """The checkpoint that did best on validation data, and how the training went."""
     from lob_pipeline.trading.ppo import training
 
-    segments, started = work.input("segments"), time.perf_counter()
+    segments = work.input("segments")
+    started = time.perf_counter()
     pool = segment_pool(segments)
     drawn = load_segments(work, draw_segments(pool, settings.segments.count, seed))
     envs = training.training_envs(drawn, scaling_of(segments), work.arguments["state"], settings)
@@ -89,7 +91,8 @@ def _plan_policy(plan: Plan, date: dt.date, strategy: str, state: int, seed: int
 def _train_policy(work: Work) -> Info:
     trials = [trial.info for trial in work.inputs["trials"]]
     tuned = max(trials, key=lambda trial: trial["validation_net_ticks"])["values"] if trials else {}
-    settings, folder = _with_ppo(work.settings.trading, tuned), work.out / "model"
+    settings = _with_ppo(work.settings.trading, tuned)
+    folder = work.out / "model"
     best, training = _train(work, settings, work.arguments["seed"])
     info = {**work.input("segments").info, **best.metrics, "train_seconds": training["seconds"]}
     info["validation"] = {settings.ppo.fill_model: info.pop("validation_net_ticks")}

@@ -70,12 +70,14 @@ class CompiledPPO(PPO):
         callback.on_rollout_start()
         network = Network.from_weights(self.policy.weights())
         shape = env.num_envs, n_rollout_steps
-        record, draws = Record.empty(shape, self._last_obs.shape[1]), torch.rand(shape).double().numpy()
+        record = Record.empty(shape, self._last_obs.shape[1])
+        draws = torch.rand(shape).double().numpy()
         starts = np.zeros((env.num_envs, n_rollout_steps + 1), np.float32)
         starts[:, 0] = self._last_episode_starts
         for index, market in enumerate(env.envs):
             assert isinstance(market, TradingEnv)
-            own, done = Record(*(array[index] for array in record)), 0
+            own = Record(*(array[index] for array in record))
+            done = 0
             while done < n_rollout_steps:
                 episode = market.episode
                 done = play(episode.tape, episode.account, episode.trade_log, network, draws[index], own, done)
@@ -88,11 +90,14 @@ class CompiledPPO(PPO):
         self.num_timesteps += record.actions.size
 
         # These are views: SB3 wants [step, environment], and swaps back to this layout before the update.
-        rollout_buffer.observations, rollout_buffer.actions = record[0].swapaxes(0, 1), record[1].T[..., None]
+        rollout_buffer.observations = record[0].swapaxes(0, 1)
+        rollout_buffer.actions = record[1].T[..., None]
         rollout_buffer.rewards, rollout_buffer.values, rollout_buffer.log_probs = (part.T for part in record[2:])
         rollout_buffer.episode_starts = starts[:, :-1].T
         rollout_buffer.advantages = np.empty_like(rollout_buffer.rewards)
-        rollout_buffer.pos, rollout_buffer.full, rollout_buffer.generator_ready = n_rollout_steps, True, False
+        rollout_buffer.pos = n_rollout_steps
+        rollout_buffer.full = True
+        rollout_buffer.generator_ready = False
         with torch.no_grad():
             values = self.policy.predict_values(torch.as_tensor(self._last_obs, device=self.device))
         rollout_buffer.compute_returns_and_advantage(values, self._last_episode_starts)

@@ -75,21 +75,23 @@ def play(
 
     Step i samples its action with the uniform number `draws[i]`. With no draws, it takes the likeliest.
     """
-    volumes, first_layer = (
-        np.empty((_BLOCK, VOLUME_INPUTS), np.float32),
-        np.empty((_BLOCK, UNITS), np.float32),
-    )
+    volumes = np.empty((_BLOCK, VOLUME_INPUTS), np.float32)
+    first_layer = np.empty((_BLOCK, UNITS), np.float32)
     own = np.empty(len(network.from_account), np.float32)
-    hidden, trunk = np.empty(UNITS, np.float32), np.empty(UNITS, np.float32)
-    hidden_row, trunk_row = hidden.reshape(1, UNITS), trunk.reshape(1, UNITS)
-    outputs, odds = np.empty(_ACTIONS + 1, np.float32), np.empty(_ACTIONS)
+    hidden = np.empty(UNITS, np.float32)
+    trunk = np.empty(UNITS, np.float32)
+    hidden_row = hidden.reshape(1, UNITS)
+    trunk_row = trunk.reshape(1, UNITS)
+    outputs = np.empty(_ACTIONS + 1, np.float32)
+    odds = np.empty(_ACTIONS)
     block_start = block_end = 0
     while done < len(record.actions) and account["decision"] < len(tape.decision_rows):
         decision = account["decision"]
         if decision >= block_end:
             # The volumes do not depend on what the agent does, so their share of the first layer comes ahead.
             count = min(_BLOCK, len(tape.decision_rows) - decision)
-            block_start, block_end = decision, decision + count
+            block_start = decision
+            block_end = decision + count
             for ahead in range(count):
                 rules.observe_volumes(tape, tape.decision_rows[decision + ahead], volumes[ahead])
             product(volumes[:count], network.from_volumes, first_layer[:count])
@@ -118,7 +120,8 @@ def play(
             outputs[choice] += network.mask[account["position"] + 1, choice]
             action = choice if outputs[choice] > outputs[action] else action
         if len(draws):
-            largest, all_odds = outputs[action], 0.0
+            largest = outputs[action]
+            all_odds = 0.0
             for choice in range(_ACTIONS):
                 all_odds += math.exp(outputs[choice] - largest)
                 odds[choice] = all_odds
@@ -131,7 +134,8 @@ def play(
                 record.observations[done, i] = volumes[at, i]
             for i in range(len(own)):
                 record.observations[done, VOLUME_INPUTS + i] = own[i]
-        record.actions[done], record.values[done] = action, outputs[_ACTIONS]
+        record.actions[done] = action
+        record.values[done] = outputs[_ACTIONS]
         record.rewards[done] = rules.step(tape, account, action, trade_log)
         done += 1
     return done

@@ -70,7 +70,8 @@ def _resume(agent: PPO, envs: Sequence[TradingEnv], saved: State) -> list[Checkp
     agent.set_parameters(saved["agent"])
     for env, progress in zip(envs, saved["envs"], strict=True):
         env.resume(progress)
-    agent.num_timesteps, agent._last_obs = saved["steps"], np.stack([env.observe() for env in envs])
+    agent.num_timesteps = saved["steps"]
+    agent._last_obs = np.stack([env.observe() for env in envs])
     torch.set_rng_state(saved["random"][0])
     np.random.set_state(json.loads(saved["random"][1]))  # SB3 shuffles with NumPy's global generator
     return [

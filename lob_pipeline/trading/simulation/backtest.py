@@ -20,7 +20,8 @@ class Played:
 
 def play_policy(tape: Tape, network: Network, sampling_seed: int | None = None) -> Played:
     """With no `sampling_seed`, the likeliest action is taken."""
-    episode, decisions = rules.Episode(tape), len(tape.decision_rows)
+    episode = rules.Episode(tape)
+    decisions = len(tape.decision_rows)
     draws = np.empty(0) if sampling_seed is None else np.random.default_rng(sampling_seed).random(decisions)
     record = Record.empty((decisions,), inputs=0)
     steps = play(tape, episode.account, episode.trade_log, network, draws, record, 0)
@@ -30,10 +31,14 @@ def play_policy(tape: Tape, network: Network, sampling_seed: int | None = None) 
 def trade_columns(played: Played, book: BookRows) -> dict[str, np.ndarray]:
     """One entry a trade. Prices and `net_cash` are in dollars."""
     trades = played.episode.trades
-    side, opened, closed = trades["side"], trades["entry_row"], trades["exit_row"]
+    side = trades["side"]
+    opened = trades["entry_row"]
+    closed = trades["exit_row"]
     entry = np.where(side > 0, book.ask[opened], book.bid[opened])
     leave = np.where(side > 0, book.bid[closed], book.ask[closed])
-    gross, mid, inside_burst = side * (leave - entry), book.mid, ~ends_burst(book.time_ns)
+    gross = side * (leave - entry)
+    mid = book.mid
+    inside_burst = ~ends_burst(book.time_ns)
     net = gross - trades["fees"]
     return {
         "side": np.where(side > 0, "long", "short"),
@@ -53,10 +58,12 @@ def trade_columns(played: Played, book: BookRows) -> dict[str, np.ndarray]:
 def intraday_columns(played: Played, book: BookRows, trades: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The day's net profit so far at the end of each minute, with an open position marked to the mid."""
     time_ns = np.arange(book.time_ns[0] // MINUTE + 1, book.time_ns[-1] // MINUTE + 2) * MINUTE
-    rows, log = np.searchsorted(book.time_ns, time_ns) - 1, played.episode.trades
+    rows = np.searchsorted(book.time_ns, time_ns) - 1
+    log = played.episode.trades
     opened, closed = (np.searchsorted(log[name], rows, "right") for name in ("entry_row", "exit_row"))
     profit = np.append(0, trades["net_ticks"].cumsum())[closed]
-    holding, trade = opened > closed, closed[opened > closed]
+    holding = opened > closed
+    trade = closed[opened > closed]
     entry = book.in_ticks(trades["entry_price"][trade])
     entry_fees = [rules.fee_at(played.episode.tape, price) for price in entry]
     profit[holding] += log["side"][trade] * (book.mid[rows[holding]] - entry) - entry_fees

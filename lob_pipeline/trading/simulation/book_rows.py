@@ -23,7 +23,7 @@ class BookRows:
 
     tick_size: int
     time_ns: np.ndarray
-    run: np.ndarray  # rises after each halt
+    run: np.ndarray  # the number of halts so far; named as in the views
     ask: np.ndarray
     bid: np.ndarray
     volumes: np.ndarray  # [row, VOLUME_COLUMNS], in shares
@@ -62,7 +62,7 @@ class BookRows:
 
 
 def ticks_from_table(table: pa.Table, tick_size: int, halts_ns: Sequence[int] = ()) -> BookRows:
-    time_ns, run, ask, bid = (table[name].to_numpy() for name in TICK_COLUMNS[:4])
+    time_ns, halts_so_far, ask, bid = (table[name].to_numpy() for name in TICK_COLUMNS[:4])
     volumes = np.empty((len(table), len(VOLUME_COLUMNS)), np.float32)
     start = 0
     for batch in table.select(VOLUME_COLUMNS).to_batches(8192):  # transposing in pieces stays in the cache
@@ -70,7 +70,7 @@ def ticks_from_table(table: pa.Table, tick_size: int, halts_ns: Sequence[int] = 
         start += len(batch)
     features = np.empty((len(table), 0), np.float32)
     halts = np.array(halts_ns, np.int64)
-    return BookRows(tick_size, time_ns, run, ask / tick_size, bid / tick_size, volumes, features, halts)
+    return BookRows(tick_size, time_ns, halts_so_far, ask / tick_size, bid / tick_size, volumes, features, halts)
 
 
 def with_price_features(day: BookRows, past_opens: Sequence[float]) -> BookRows:
@@ -78,7 +78,8 @@ def with_price_features(day: BookRows, past_opens: Sequence[float]) -> BookRows:
 
     `past_opens` are earlier days' first mids, in ticks. Each feature is in `steps`, compressed by arcsinh.
     """
-    mid, rows = day.mid, np.arange(len(day))
+    mid = day.mid
+    rows = np.arange(len(day))
     since_halt = np.searchsorted(day.run, day.run)
     changes = [mid - mid[np.maximum(rows - back, since_halt)] for back in (100, 1000, 10_000)]
     changes.append(mid - np.mean(past_opens or mid[:1]))
@@ -102,11 +103,14 @@ class Scaling:
 
 
 def fit_scaling(training_days: Iterable[BookRows]) -> Scaling:
-    rows, spread, sums = 0, 0.0, np.zeros((2, TICK_LEVELS))
+    rows = 0
+    spread = 0.0
+    sums = np.zeros((2, TICK_LEVELS))
     for day in training_days:
         logs = np.log(day.volumes + 1).reshape(-1, TICK_LEVELS)
         sums += [logs.sum(axis=0, dtype=np.float64), np.einsum("ij,ij->j", logs, logs, dtype=np.float64)]
-        rows, spread = rows + len(day), spread + float((day.ask - day.bid).sum())
+        rows = rows + len(day)
+        spread = spread + float((day.ask - day.bid).sum())
     mean, square = sums / (2 * rows)
     std = np.sqrt(np.maximum(square - mean**2, 0))
     return Scaling(tuple(mean.tolist()), tuple(np.where(std > 1e-3, std, 1).tolist()), spread / rows)

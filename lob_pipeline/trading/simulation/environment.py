@@ -34,7 +34,9 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
             raise ValueError(f"The state is 201, 202 or 203, not {state}.")
         if not tapes or not all(len(tape.decision_rows) for tape in tapes):
             raise NotEnoughData(f"An episode needs more than {HISTORY} book rows, at more than one time.")
-        self._tapes, self.reward_unit, self._noise = tapes, reward_unit, volume_noise
+        self._tapes = tapes
+        self.reward_unit = reward_unit
+        self._noise = volume_noise
         self._plays = 0
         self._random_at_reset: Mapping[str, Any] = {}
         self._inputs = rules.state_size(tapes[0], state)
@@ -48,7 +50,8 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
         if seed is not None:
             self._plays = 0
         tape = self._tapes[self._plays % len(self._tapes)]
-        self._plays, self._random_at_reset = self._plays + 1, self.np_random.bit_generator.state
+        self._plays = self._plays + 1
+        self._random_at_reset = self.np_random.bit_generator.state
         if self._noise:
             # Each draw lasts many rows, as a queue's size does. Noise drawn for each row would average out.
             rows, levels = tape.volumes.shape
@@ -69,7 +72,8 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
 
     def resume(self, progress: State) -> None:
         """Return to that moment of that episode, except for the log of its earlier trades."""
-        self._plays, self.np_random.bit_generator.state = progress["plays"] - 1, progress["random"]
+        self._plays = progress["plays"] - 1
+        self.np_random.bit_generator.state = progress["random"]
         self.reset()
         self.episode.account = np.array([progress["account"]], rules.ACCOUNT)[0]
 

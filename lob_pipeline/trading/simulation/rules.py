@@ -95,7 +95,8 @@ def observe_volumes(tape: Tape, row: int, out: np.ndarray) -> None:
 def observe_account(tape: Tape, account: Account, row: int, out: np.ndarray) -> None:
     """The inputs after the volumes: position, open profit (202), spread (203), and any further features.
 
-    They are in the row's own price step. The day's tick would give away on which side of $1 the day will mostly lie.
+    Profit and spread are in the row's own price step. In the day's tick, they would reveal on which side of $1 the
+    rest of the day mostly lies.
     """
     own = len(out) - tape.features.shape[1]
     out[0] = account["position"]
@@ -131,8 +132,10 @@ def _close(tape: Tape, account: Account, row: int, closed_by: int, trade_log: np
     trade = trade_log[account["trades"]]
     trade["fees"] = _round_trip_fees(tape, account, row)
     profit = open_profit(tape, account, row) - trade["fees"]
-    trade["side"], trade["entry_row"] = account["position"], account["entry_row"]
-    trade["exit_row"], trade["closed_by"] = row, closed_by
+    trade["side"] = account["position"]
+    trade["entry_row"] = account["entry_row"]
+    trade["exit_row"] = row
+    trade["closed_by"] = closed_by
     account["trades"] += 1
     account["profit"] += profit
     account["position"] = 0
@@ -156,12 +159,14 @@ def step(tape: Tape, account: Account, action: int, trade_log: np.ndarray) -> fl
     changes sum to 0, so shaping moves reward in time and never adds any.
     """
     reward = -_potential(tape, account)
-    decision, order = account["decision"], _order(tape, account, action)
+    decision = account["decision"]
+    order = _order(tape, account, action)
     row = tape.fill_rows[decision]
     account["decision"] = tape.next_decisions[decision] if order else decision + 1
     if order and row != CANCELLED:
         if account["position"] == 0:
-            account["position"], account["entry_row"] = order, row
+            account["position"] = order
+            account["entry_row"] = row
             account["entry_price"] = tape.ask[row] if order > 0 else tape.bid[row]
         else:
             reward += _close(tape, account, row, _STOP if action == STOP else _ORDER, trade_log)

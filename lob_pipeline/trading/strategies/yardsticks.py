@@ -30,7 +30,8 @@ def _follow(tape: Tape, account: rules.Account, trade_log: np.ndarray, plan: np.
 
 def follow(tape: Tape, plan: np.ndarray | int) -> Played:
     """Take the action at `plan[decision, position + 1]`."""
-    episode, taken = rules.Episode(tape), np.empty(len(tape.decision_rows), np.int64)
+    episode = rules.Episode(tape)
+    taken = np.empty(len(tape.decision_rows), np.int64)
     whole_plan = np.broadcast_to(plan, (len(taken), 3)).astype(np.int64, order="C")
     return Played(episode, taken[: _follow(tape, episode.account, episode.trade_log, whole_plan, taken)])
 
@@ -73,12 +74,14 @@ def tune_imbalance(validation: Iterable[tuple[BookRows, Tape]]) -> tuple[Thresho
 def _hindsight_plan(tape: Tape) -> np.ndarray:
     """Dynamic programming, backwards: the most cash still to be made at each decision and position."""
     decisions = len(tape.decision_rows)
-    plan, cash = np.full((decisions, 3), STAY), np.empty((decisions + 1, 3))
+    plan = np.full((decisions, 3), STAY)
+    cash = np.empty((decisions + 1, 3))
     cash[decisions, 0] = -tape.ask[-1] - rules.fee_at(tape, tape.ask[-1])
     cash[decisions, 1] = 0.0
     cash[decisions, 2] = tape.bid[-1] - rules.fee_at(tape, tape.bid[-1])
     for decision in range(decisions - 1, -1, -1):
-        row, then = tape.fill_rows[decision], tape.next_decisions[decision]
+        row = tape.fill_rows[decision]
+        then = tape.next_decisions[decision]
         for held in range(3):
             cash[decision, held] = cash[decision + 1, held]
             for action, proceeds in ((SELL, tape.bid[row]), (BUY, -tape.ask[row])):
@@ -86,7 +89,8 @@ def _hindsight_plan(tape: Tape) -> np.ndarray:
                 if row != CANCELLED and 0 <= after <= 2:
                     total = proceeds - rules.fee_at(tape, proceeds) + cash[then, after]
                     if total > cash[decision, held] + 1e-9:
-                        cash[decision, held], plan[decision, held] = total, action
+                        cash[decision, held] = total
+                        plan[decision, held] = action
     return plan
 
 
