@@ -33,7 +33,7 @@ def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None
 
 
 def _by_minute(results: Sequence[Result], fill_model: str) -> "pd.DataFrame":
-    """Each test minute's profit, in a column for each seed."""
+    """Each test minute's profit, in a column for each seed. It is in ticks, which are alike on all days of a fold."""
     minutes = frame(results, "intraday_pnl").query("fill_model == @fill_model")
     so_far = minutes.pivot(index=["day", "time_ns"], columns="seed", values="net_ticks")
     return so_far - so_far.groupby("day").shift(fill_value=0)
@@ -46,11 +46,12 @@ def _interval(profits: "pd.Series") -> Interval:
 def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -> Info:
     days = frame(results, "daily_pnl").query("fill_model == @fill_model")
     by_seed = days.groupby("seed").sum(numeric_only=True)
-    mean, interval = by_seed.mean(), _interval(profits)
+    mean = by_seed.mean()
+    interval = _interval(profits)
     actions = mean.filter(like="_actions")
     validation = [result.info["validation_net_ticks"].get(fill_model) for result in results]
     return {
-        **mean[["trades", "mid_ticks", "gross_ticks", "net_ticks"]],
+        **mean[["trades", "mid_ticks", "gross_ticks", "net_ticks", "net_cash"]],
         **(actions / max(actions.sum(), 1)).rename(lambda name: name.replace("_actions", "_share")),
         **interval._asdict(),
         "fill_model": fill_model,
@@ -70,7 +71,8 @@ def _compare(work: Work) -> Iterator[Info]:
     for fill_model in FILL_MODELS:
         reference: Any = None
         for variant, results in work.inputs.items():
-            minutes, paired = _by_minute(results, fill_model), unpaired
+            minutes = _by_minute(results, fill_model)
+            paired = unpaired
             if reference is None:
                 reference = minutes.mean(axis=1)
             else:
@@ -115,7 +117,7 @@ def _variants(name: str, variants: dict[str, Flat]) -> Study:
     def needs(plan: Plan, date: dt.date) -> Needs:
         return {label: backtests(plan.variant(changes), date, "ppo", MAIN_STATE) for label, changes in variants.items()}
 
-    return Study(name, "trading", needs, _compare, _draw_variants)
+    return Study(name, "trading", needs, _compare, _draw_variants, version=2)
 
 
 def _trials(plan: Plan, date: dt.date) -> Needs:
@@ -131,10 +133,11 @@ def _trial_rows(work: Work) -> Iterator[Info]:
             yield {**trial.arguments, **trial.info, **values, "chosen": trial is best, "mlflow_run_id": run_id}
 
 
-_MASK, _INTERVAL = "trading.ppo.mask_actions", "trading.rules.decision_interval"
+_MASK = "trading.ppo.mask_actions"
+_INTERVAL = "trading.rules.decision_interval"
 STUDIES = (
     Study("tuning", "trading", _trials, _trial_rows),
-    Study("trading_states", "trading", _states, _compare, _draw_states),
+    Study("trading_states", "trading", _states, _compare, _draw_states, version=2),
     _variants(
         "segment_selection",
         {name.replace("_", " "): {"trading.segments.selection": name} for name in ("largest_move", "random")},

@@ -15,11 +15,11 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.settings import TradingSettings
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.trading.segments import (
+    ROW_SETTINGS,
     SEGMENTS,
-    TICK_SETTINGS,
     day_segments,
+    load_rows,
     load_segments,
-    load_ticks,
     scaling_of,
     segment_pool,
     trading_facts,
@@ -31,6 +31,7 @@ from lob_pipeline.trading.simulation.tape import Tape, make_tape
 if TYPE_CHECKING:
     from lob_pipeline.trading.ppo.training import Checkpoint
 
+_TRAINING_SECTIONS = ("segments", "rules", "ppo")  # of the `trading` settings
 _RANDOM_TRIALS = 4  # before the Gaussian process has enough to go on
 
 
@@ -38,7 +39,7 @@ def training_recipe(plan: Plan, date: dt.date, trials: list[Task]) -> Recipe:
     fold = timeline(plan, "trading").fold(date)
     parts = {"train": fold.train, "validation": fold.validation}
     needs = day_tasks(plan, *parts.values()) | {"segments": [plan.task(SEGMENTS, date)], "trials": trials}
-    settings = [*TICK_SETTINGS, "trading.segments", "trading.rules", "trading.ppo"]
+    settings = [*ROW_SETTINGS, *(f"trading.{name}" for name in _TRAINING_SECTIONS)]
     return Recipe("trading", needs, settings, trading_facts(plan, fold, parts))
 
 
@@ -47,12 +48,13 @@ def trial_tasks(plan: Plan, date: dt.date, state: int, count: int) -> list[Task]
 
 
 def _validation_tapes(work: Work) -> Iterator[Tape]:
-    settings, scaling = work.settings.trading, scaling_of(work.input("segments"))
+    settings = work.settings.trading
+    scaling = scaling_of(work.input("segments"))
     for span in work.facts["parts"]["validation"]:
-        day = load_ticks(work, span)
+        day = load_rows(work, span)
         segments = day_segments(work, span, day) if settings.ppo.validate_on == "segments" else []
-        for ticks in [day.cut(part.start - span.start, part.stop - span.start) for part in segments] or [day]:
-            yield make_tape(ticks, scaling, settings.ppo.fill_model, settings.rules)
+        for book in [day.cut(part.start - span.start, part.stop - span.start) for part in segments] or [day]:
+            yield make_tape(book, scaling, settings.ppo.fill_model, settings.rules)
 
 
 def _with_ppo(settings: TradingSettings, values: dict[str, Any]) -> TradingSettings:
@@ -63,7 +65,8 @@ def _train(work: Work, settings: TradingSettings, seed: int) -> tuple["Checkpoin
     """The checkpoint that did best on validation data, and how the training went."""
     from lob_pipeline.trading.ppo import training
 
-    segments, started = work.input("segments"), time.perf_counter()
+    segments = work.input("segments")
+    started = time.perf_counter()
     pool = segment_pool(segments)
     drawn = load_segments(work, draw_segments(pool, settings.segments.count, seed))
     envs = training.training_envs(drawn, scaling_of(segments), work.arguments["state"], settings)
@@ -88,13 +91,15 @@ def _plan_policy(plan: Plan, date: dt.date, strategy: str, state: int, seed: int
 def _train_policy(work: Work) -> Info:
     trials = [trial.info for trial in work.inputs["trials"]]
     tuned = max(trials, key=lambda trial: trial["validation_net_ticks"])["values"] if trials else {}
-    settings, folder = _with_ppo(work.settings.trading, tuned), work.out / "model"
+    settings = _with_ppo(work.settings.trading, tuned)
+    folder = work.out / "model"
     best, training = _train(work, settings, work.arguments["seed"])
     info = {**work.input("segments").info, **best.metrics, "train_seconds": training["seconds"]}
     info["validation"] = {settings.ppo.fill_model: info.pop("validation_net_ticks")}
     folder.mkdir()
     (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(best.weights))
-    setup = {**work.arguments, "scaling": info["scaling"], "settings": settings.model_dump()}
+    used = {name: getattr(settings, name).model_dump() for name in _TRAINING_SECTIONS}
+    setup = {**work.arguments, "scaling": info["scaling"], "settings": {"edge_ticks": settings.edge_ticks, **used}}
     (folder / "setup.json").write_text(json.dumps(setup, indent=1))
     return info | {"mlflow": work.track("trading", **training, artifacts=folder)}
 
