@@ -40,7 +40,10 @@ def _backtest(day: Day) -> Pair:
 
 def _ingest(day: Day) -> Pair:
     options = {"repeats": ingestion.REPEATS, "all_cores": True}
-    return measure(ingestion.read_csv, day, **options), measure(ingestion.ours, day, **options)
+    script = measure(ingestion.pandas_script, day, **options)
+    ours = measure(ingestion.ours, day, **options)
+    ingestion.check_same_rows(script.outcome, ours.outcome)
+    return script, ours
 
 
 ROWS: dict[str, tuple[str, Callable[[Day], Pair]]] = {

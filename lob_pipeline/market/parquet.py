@@ -1,4 +1,4 @@
-"""Parquet for tick-sized tables, written a batch at a time."""
+"""Parquet for tables with a row for each event of a day, which are too large to hold whole."""
 
 import collections
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,7 +19,7 @@ def row_groups(file: pq.ParquetFile, rows: range) -> tuple[list[int], int]:
     return groups.tolist(), int(starts[groups].min(initial=rows.start))
 
 
-class TickWriter:
+class BatchWriter:
     """Encodes on a thread of its own, while the caller prepares the next batch."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
@@ -45,3 +45,6 @@ class TickWriter:
         self._writer.close()
         while self._waiting:
             self._waiting.popleft().result()
+
+
+TickWriter = BatchWriter  # the name that stages/market/days.py imports

@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from lob_pipeline.errors import LobError
+from lob_pipeline.formats.lobster.cells import USE_ORIGINAL, RowError
 from lob_pipeline.formats.lobster.names import Kind
-from lob_pipeline.formats.lobster.parsing import MAX_LINE_BYTES, ORIGINAL, Layout, RowError, parse_block, read_layout
-from lob_pipeline.market.parquet import TickWriter
+from lob_pipeline.formats.lobster.parsing import MAX_LINE_BYTES, Layout, parse_block, read_layout
+from lob_pipeline.market.faults import DataError, Fault
+from lob_pipeline.market.parquet import BatchWriter
 
 BLOCK_BYTES = 4 << 20
 MAX_ROWS = 100_000_000
@@ -25,7 +26,11 @@ _PARSERS = ThreadPoolExecutor(os.cpu_count())
 
 @dataclass(frozen=True)
 class Content:
-    """What a file holds. The digest is of its numbers, so it survives a change of delimiter or line end."""
+    """What a file holds.
+
+    The digest is of the imported numbers, so it survives a change of delimiter or line end. The keys of stored results
+    derive from it: computing it another way would make every data folder stale.
+    """
 
     digest: str
     rows: int
@@ -34,17 +39,18 @@ class Content:
 
 def check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise LobError(f"it unpacks to more than the limit of {MAX_FILE_BYTES // 10**9} GB. Request fewer levels.")
+        raise DataError(f"it unpacks to more than the limit of {MAX_FILE_BYTES // 10**9} GB. Request fewer levels.")
 
 
 class Converter:
     """Takes a file's bytes in order through `write`, parses blocks of them on threads, then `finish`es."""
 
     def __init__(self, kind: Kind, target: Path) -> None:
-        self._kind, self._target = kind, target
+        self._kind = kind
+        self._target = target
         self._pending = b""
         self._layout: Layout | None = None
-        self._writer: TickWriter | None = None
+        self._writer: BatchWriter | None = None
         self._parsing: collections.deque[Future[pa.Table]] = collections.deque()
         self._hashes: dict[str, xxhash.xxh3_128] = collections.defaultdict(xxhash.xxh3_128)
         self._rows = self._bytes = self._last_time = 0
@@ -58,7 +64,7 @@ class Converter:
                 tail = len(self._pending) - MAX_LINE_BYTES
                 end = max(self._pending.rfind(mark, tail) for mark in (b"\n", b"\r")) + 1
                 if not end:
-                    raise LobError(f"it has a line longer than any LOBSTER row. {ORIGINAL}")
+                    raise DataError(f"it has a line longer than any LOBSTER row. {USE_ORIGINAL}")
                 self._submit(end)
 
     def finish(self) -> Content:
@@ -69,18 +75,20 @@ class Converter:
         self.close()
         assert self._layout is not None
         digest = xxhash.xxh3_128(b"".join(column.digest() for column in self._hashes.values()))
-        return Content(digest.hexdigest(), self._rows, self._layout.fields // 4 * (self._kind == "orderbook"))
+        return Content(digest.hexdigest(), self._rows, self._layout.levels)
 
     def close(self) -> None:
         if self._writer is not None:
             self._writer.close()
 
     def _submit(self, end: int) -> None:
+        """Start parsing the pending bytes up to `end`, which is the end of a line."""
         start = 0
         if self._layout is None:
             self._layout, start = read_layout(self._pending[:MAX_LINE_BYTES], self._kind)
-            self._writer = TickWriter(self._target, self._layout.schema)
-        block, self._pending = memoryview(self._pending)[start:end], self._pending[end:]
+            self._writer = BatchWriter(self._target, self._layout.schema)
+        block = memoryview(self._pending)[start:end]
+        self._pending = self._pending[end:]
         self._parsing.append(_PARSERS.submit(parse_block, block, self._layout))
         if len(self._parsing) > _BLOCKS_IN_FLIGHT:
             self._store_next()
@@ -91,18 +99,17 @@ class Converter:
             if self._kind == "message":
                 self._check_order(table["time_ns"].to_numpy())
         except RowError as error:
-            raise LobError(f"row {self._rows + error.line + 1}: {error}") from None
+            raise DataError(f"row {self._rows + error.row + 1}: {error}", error.fault) from None
         self._rows += len(table)
         if self._rows > MAX_ROWS:
-            raise LobError(f"it has more than the limit of {MAX_ROWS:,} rows. Request fewer levels or hours.")
+            raise DataError(f"it has more than the limit of {MAX_ROWS:,} rows. Request fewer levels or hours.")
         for name, column in zip(table.column_names, table.columns, strict=True):
-            for chunk in column.chunks:
-                self._hashes[name].update(chunk.buffers()[1].slice(8 * chunk.offset, 8 * len(chunk)))
+            self._hashes[name].update(column.to_numpy())
         assert self._writer is not None
         self._writer.write(table)
 
     def _check_order(self, time_ns: np.ndarray) -> None:
         backwards = np.flatnonzero(np.diff(time_ns, prepend=self._last_time) < 0)
         if len(backwards):
-            raise RowError(int(backwards[0]), f"{BACKWARDS}; was the file sorted? {ORIGINAL}")
+            raise RowError(int(backwards[0]), f"{BACKWARDS}, as if the file was re-sorted", fault=Fault.TIME_BACKWARDS)
         self._last_time = int(time_ns.max(initial=self._last_time))

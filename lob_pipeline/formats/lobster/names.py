@@ -25,9 +25,14 @@ class FileName:
     kind: Kind
 
 
+def base_name(path: str) -> str:
+    """The last component of a path or archive member. Archives made on Windows may use backslashes."""
+    return PurePosixPath(path.replace("\\", "/")).name
+
+
 def parse_name(path: str) -> FileName | None:
-    """Read the last component of a path or archive member; None if it is not a LOBSTER name."""
-    match = _NAME.fullmatch(PurePosixPath(path.replace("\\", "/")).name)
+    """What the name of a file or archive member says; None if it is not a LOBSTER name."""
+    match = _NAME.fullmatch(base_name(path))
     if match is None:
         return None
     try:

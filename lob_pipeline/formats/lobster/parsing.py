@@ -1,112 +1,155 @@
-"""Blocks of LOBSTER CSV text to checked Arrow tables."""
+"""Blocks of LOBSTER CSV text to checked tables of integers, through Arrow's CSV reader."""
 
 import codecs
 import csv
 import functools
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from lob_pipeline.errors import LobError
+from lob_pipeline.formats.lobster.cells import NUMBER, PADDING, USE_ORIGINAL, RowError, plain_numbers
 from lob_pipeline.formats.lobster.names import Kind
 from lob_pipeline.market.calendar import HOUR
+from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.schema import MESSAGE_COLUMNS, TICK_LEVELS, Event, book_columns
 
 MAX_LEVELS = 1000
 MAX_LINE_BYTES = 1 << 16
-ORIGINAL = "Use the file as LOBSTER delivered it."
-_INTEGER = re.compile(r"-?\d{1,18}([.,]0?)?", re.ASCII)
-_TIME = re.compile(r"\d{1,9}([.,]\d*)?", re.ASCII)
-_DECIMAL = re.compile(r"-?\d+[.,]?\d*([eE][+-]?\d+)?", re.ASCII)
-
-
-class RowError(LobError):
-    """A fault at a row of data, counted from 0 within its block."""
-
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(cause)
-        self.line = line
+_ARROW_BLOCK_BYTES = 1 << 18  # Arrow passes over a block once for each column, so it should fit the CPU's cache
+_SECONDS = pa.decimal128(18, 13)  # a float could round to the wrong nanosecond
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a file is laid out, as its first line shows."""
+    """How a file is laid out, as its first row of numbers shows."""
 
     kind: Kind
     delimiter: str
     fields: int
 
+    @property
+    def levels(self) -> int:
+        return self.fields // 4 if self.kind == "orderbook" else 0
+
     @functools.cached_property
     def columns(self) -> Sequence[str]:
-        return MESSAGE_COLUMNS if self.kind == "message" else book_columns(self.fields // 4)
+        """The fields that must hold numbers. One more may follow, and is ignored."""
+        return MESSAGE_COLUMNS if self.kind == "message" else book_columns(self.levels)
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
-        """Of what is kept. Deeper levels are checked, but nothing reads them."""
+        """The columns that are imported. Deeper levels are only checked."""
         return pa.schema([pa.field(name, pa.int64(), nullable=False) for name in self.columns[: 4 * TICK_LEVELS]])
-
-
-def read_layout(start: bytes, kind: Kind) -> tuple[Layout, int]:
-    """The layout, and the number of bytes before the first row of data."""
-    if b"\0" in start:
-        raise LobError("it is not plain text (UTF-16, or a spreadsheet's own format?). Save it as UTF-8 CSV.")
-    offset = len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0
-    lines = start[offset:].splitlines(keepends=True)
-    # Blank lines and headers hold no number; a damaged row still holds some, and is reported as such.
-    while lines and not any(_DECIMAL.fullmatch(cell) for cell in _split(lines[0])[1]):
-        offset += len(lines.pop(0))
-    if not lines:
-        raise LobError(f"it holds no rows of numbers. {ORIGINAL}")
-    delimiter, cells = _split(lines[0])
-    if kind == "message" and len(cells) not in (6, 7):
-        raise LobError(f"its first row has {len(cells)} columns; a message file has 6 or 7. {ORIGINAL}")
-    if kind == "orderbook" and (len(cells) - (not cells[-1])) % 4:
-        raise LobError(f"its first row has {len(cells)} columns; an order book has 4 a level. {ORIGINAL}")
-    if len(cells) > 4 * MAX_LEVELS:
-        raise LobError(f"it has {len(cells) // 4} levels and the limit is {MAX_LEVELS}. Request fewer.")
-    return Layout(kind, delimiter, len(cells)), offset
 
 
 def delimiter_of(line: str) -> str:
     return next((mark for mark in ";\t" if mark in line), ",")
 
 
-def _split(line: bytes, delimiter: str | None = None) -> tuple[str, list[str]]:
-    text = line.decode(errors="replace")
-    delimiter = delimiter or delimiter_of(text)
-    return delimiter, [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter), [])]
+def read_layout(start: bytes, kind: Kind) -> tuple[Layout, int]:
+    """The layout, and the number of bytes of titles and headers before the first row of numbers."""
+    lines = start.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+    for index, line in enumerate(lines):
+        text = line.decode(errors="replace")
+        delimiter = delimiter_of(text)
+        cells = [cell.strip(PADDING) for cell in next(csv.reader([text], delimiter=delimiter), [])]
+        if _is_data(cells):
+            _check_width(cells, kind)
+            return Layout(kind, delimiter, len(cells)), len(start) - sum(map(len, lines[index:]))
+    if b"\0" in start:
+        raise DataError("it is not plain text (UTF-16, or a spreadsheet's own format?). Save it as UTF-8 CSV.")
+    raise DataError(f"it holds no rows of numbers between commas, semicolons or tabs. {USE_ORIGINAL}")
+
+
+def _is_data(cells: Sequence[str]) -> bool:
+    """A damaged row still holds several numbers, and must be reported rather than skipped as a header."""
+    numbers = [cell for cell in cells if NUMBER.fullmatch(cell)]
+    is_pandas_header = numbers == [str(column) for column in range(len(numbers))]
+    return len(numbers) > 1 and not is_pandas_header
+
+
+def _check_width(cells: Sequence[str], kind: Kind) -> None:
+    if kind == "message" and len(cells) not in (6, 7):
+        raise DataError(f"its first row has {len(cells)} columns; a message file has 6 or 7. {USE_ORIGINAL}")
+    if kind == "orderbook" and (len(cells) - (not cells[-1])) % 4:
+        raise DataError(f"its first row has {len(cells)} columns; an order book has 4 a level. {USE_ORIGINAL}")
+    if len(cells) // 4 > MAX_LEVELS:
+        raise DataError(f"it has {len(cells) // 4} levels and the limit is {MAX_LEVELS}. Request fewer.")
 
 
 def parse_block(block: memoryview, layout: Layout) -> pa.Table:
-    """Parse whole lines."""
-    from lob_pipeline.formats.lobster.number_rows import read_rows  # Numba loads only when there is a file to read
-
-    text = np.frombuffer(block, np.uint8)
-    words = np.ndarray((max(len(text) - 7, 0),), "<u8", block, strides=(1,))
-    batches, at, rows = [], 0, 0
-    while at < len(text):
-        # An odd multiple of a cache line, so that the columns do not all fall on the same cache set.
-        room = (len(text) - at) // (5 * layout.fields) // 16 * 16 + 24
-        out = np.frombuffer(pa.allocate_buffer(8 * room * len(layout.columns)), np.int64).reshape(-1, room)
-        count, at = read_rows(text, words, at, ord(layout.delimiter), layout.fields, layout.kind == "message", out)
-        if layout.kind == "message":
-            _check_messages(out[:, :count], rows)
-        rows += count
-        if count < room and at < len(text):
-            raise RowError(rows, _fault(bytes(block[at : at + MAX_LINE_BYTES]).splitlines()[0], layout))
-        columns = [
-            pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(column)])
-            for column in out[: len(layout.schema)]
-        ]
-        batches.append(pa.RecordBatch.from_arrays(columns, schema=layout.schema))
-    return pa.Table.from_batches(batches, layout.schema)
+    """Whole lines as a table of `layout.schema`. Raises `RowError` for a row that breaks the format."""
+    try:
+        table = _as_integers(_read(block, layout, pa.int64()), layout)
+    except ValueError:  # Arrow names no row, and refuses harmless things such as "5.0" or a row of empty cells
+        table = _as_integers(_read_as_text(block, layout), layout)
+    if layout.kind == "message":
+        _check_messages(table)
+    return table
 
 
-def _check_messages(columns: np.ndarray, first_row: int) -> None:
-    time_ns, event, _, size, _, direction = columns
+def _read(block: memoryview | bytes, layout: Layout, cell_type: pa.DataType, **parsing: object) -> pa.Table:
+    """Times are left as text, whatever `cell_type` is."""
+    names = [*layout.columns, "ignored"][: layout.fields]
+    table = pa.csv.read_csv(
+        pa.py_buffer(block),
+        pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=_ARROW_BLOCK_BYTES),
+        pa.csv.ParseOptions(delimiter=layout.delimiter, **parsing),
+        pa.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, cell_type) | {"time_ns": pa.string()},
+            include_columns=layout.columns,
+            null_values=[],
+        ),
+    )
+    if layout.kind == "message" and layout.delimiter != ",":
+        return table.set_column(0, "time_ns", pc.replace_substring(table["time_ns"], ",", "."))
+    return table
+
+
+def _read_as_text(block: memoryview, layout: Layout) -> pa.Table:
+    """The slow way to read: it drops blank rows, and finds the row and cause of a fault."""
+    lines = (line for line in bytes(block).splitlines() if line.strip(f"{PADDING}{layout.delimiter}".encode()))
+    text = b"\n".join([*lines, b"\n"]).decode(errors="replace").encode()
+    ragged = []
+
+    def note_ragged(row: pa.csv.InvalidRow) -> str:
+        cause = f"{row.actual_columns} columns where the first row has {layout.fields}"
+        ragged.append(RowError(row.number - 1, f"{cause}; the file is cut short or damaged", "Download it again."))
+        return "skip"
+
+    try:
+        cells = _read(text, layout, pa.string(), invalid_row_handler=note_ragged)
+    except pa.ArrowInvalid:
+        raise DataError(f"it has a line longer than any LOBSTER row, or an unclosed quote. {USE_ORIGINAL}") from None
+    cells = cells.slice(0, ragged[0].row if ragged else None)
+    numbers = plain_numbers(pa.table([pc.ascii_trim(column, PADDING) for column in cells], cells.column_names))
+    if ragged:
+        raise ragged[0]
+    return numbers
+
+
+def _as_integers(table: pa.Table, layout: Layout) -> pa.Table:
+    columns = table.columns[: len(layout.schema)]
+    if layout.kind == "message":
+        columns[0] = _nanoseconds(columns[0].combine_chunks())
+    return pa.Table.from_arrays(columns, schema=layout.schema).combine_chunks()
+
+
+def _nanoseconds(seconds: pa.StringArray) -> np.ndarray:
+    """Exact, with any further decimals rounded half up."""
+    if np.frombuffer(seconds.buffers()[2], np.uint8).max(initial=0) > ord("9"):
+        raise ValueError("a time holds a letter")  # Arrow would accept 3.42E+04, which has lost its decimals
+    unscaled = np.frombuffer(seconds.cast(_SECONDS).buffers()[1], np.int64, 2 * len(seconds))[::2]  # the low words
+    nanosecond = 10 ** (_SECONDS.scale - 9)
+    return (unscaled + nanosecond // 2) // nanosecond
+
+
+def _check_messages(messages: pa.Table) -> None:
+    time_ns, event, _, size, _, direction = (column.to_numpy() for column in messages.columns)
     checks = {
         "the time is not in seconds after midnight": (time_ns >= 0) & (time_ns < 24 * HOUR),
         "the event type is not one of 1 to 7": (event >= Event.ADD) & (event <= Event.HALT),
@@ -115,30 +158,4 @@ def _check_messages(columns: np.ndarray, first_row: int) -> None:
     }
     for cause, valid in checks.items():
         if not valid.all():
-            raise RowError(first_row + int(valid.argmin()), f"{cause}. {ORIGINAL}")
-
-
-def _fault(line: bytes, layout: Layout) -> str:
-    """Why a line could not be read, in the terms of the format."""
-    cells = _split(line, layout.delimiter)[1]
-    if len(cells) != layout.fields:
-        cause = f"{len(cells)} columns where the first row has {layout.fields}"
-        return f"{cause}; the file is cut short or damaged. Download it again."
-    for name, cell in zip(layout.columns, cells, strict=False):
-        if not (_TIME if name == "time_ns" else _INTEGER).fullmatch(cell):
-            return f"{name.removesuffix('_ns')} is {_describe(name, cell)}. {ORIGINAL}"
-    return f"it holds stray characters. {ORIGINAL}"
-
-
-def _describe(column: str, cell: str) -> str:
-    if not _DECIMAL.fullmatch(cell):
-        return f"{cell[:40]!r}, not a number" if cell else "empty"
-    if "e" in cell.lower():
-        return f"{cell}: a spreadsheet has rounded it"
-    if column == "time_ns":
-        return f"{cell[:40]}, not seconds after midnight"
-    if re.fullmatch(r"\d{1,3}[.,]\d{3}", cell):
-        return f"{cell}, with a thousands separator or decimals"
-    if "price" in column:
-        return f"{cell[:40]}: prices must be whole numbers of 1/10,000 dollar, not dollars"
-    return f"{cell[:40]}, not a whole number"
+            raise RowError(int(valid.argmin()), cause)

@@ -1,4 +1,4 @@
-"""Finds LOBSTER files in folders and archives, and passes over each source once."""
+"""Finds LOBSTER files in folders and archives, and converts each source in one pass."""
 
 import errno
 import gzip
@@ -13,10 +13,25 @@ from typing import Any
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.formats.lobster.conversion import BLOCK_BYTES, Content, Converter, check_size
-from lob_pipeline.formats.lobster.names import EXPECTED_NAME, RECREATED, FileName, parse_name
-from lob_pipeline.market.faults import Fault, fault_of
+from lob_pipeline.formats.lobster.names import EXPECTED_NAME, RECREATED, FileName, base_name, parse_name
+from lob_pipeline.market.faults import DataError, Fault
 
 _ARCHIVES = (".7z", ".zip")
+_DATA_SUFFIXES = (
+    *_ARCHIVES,
+    ".csv",
+    ".tsv",
+    ".xls",
+    ".xlsx",
+    ".parquet",
+    ".gz",
+    ".bz2",
+    ".xz",
+    ".zst",
+    ".tar",
+    ".tgz",
+    ".rar",
+)
 _PASSWORD = "it is password-protected. Unpack it yourself and use the CSV files."
 
 
@@ -37,12 +52,13 @@ class Delivery:
     """What one source held."""
 
     files: list[Converted]
-    skipped: list[str]  # members of an archive that look like data, but are not named as LOBSTER files
+    skipped: list[str]  # members of an archive that look like data but were not read, for their name or format
 
 
 def find_sources(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
-    """The archives and LOBSTER files at or under `paths`, and the CSV files that are named otherwise."""
-    sources, misnamed = [], []
+    """The archives and LOBSTER files at or under `paths`, and the other files there that look like data."""
+    sources = []
+    misnamed = []
     for path in paths:
         if not path.exists():
             raise LobError(f"{path}: no such file or folder. Check the path.")
@@ -51,7 +67,7 @@ def find_sources(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
                 sources.append(file)
             elif not path.is_dir():
                 raise LobError(f"{path}: not a LOBSTER file name. Name the pair {EXPECTED_NAME}.")
-            elif file.name.lower().endswith((".csv", ".csv.gz")):
+            elif _looks_like_data(file.name):
                 misnamed.append(file)
     return sorted(set(sources), key=str), sorted(misnamed)
 
@@ -67,8 +83,9 @@ class _Member:
     """Converts one file as its bytes arrive. A fault in it spares the rest of its archive."""
 
     def __init__(self, member: str, name: FileName, scratch: Path) -> None:
-        self._member, self._name = member, name
-        # Nothing in the target's name comes from the archive.
+        self._member = member
+        self._name = name
+        # A member's own path could lead out of the scratch folder, so it is not used.
         self._target = scratch / f"{uuid.uuid4().hex}.parquet"
         self._converter = Converter(name.kind, self._target)
         self._content: Content | None = None
@@ -76,21 +93,22 @@ class _Member:
         self.fault: Fault | None = None
 
     def attempt(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        """Call `action` unless the file has already failed, and keep a fault for the result instead of raising it."""
         try:
             return None if self.error else action(*arguments)
-        except LobError as error:
+        except DataError as error:
             self.error = str(error)
-            self.fault = fault_of(error)
+            self.fault = error.fault
             self._converter.close()
 
     def write(self, data: bytes) -> int:
         if not self._target.parent.exists():
-            raise CancelledError  # the command has ended
+            raise CancelledError  # an interrupted import removes its scratch folder, which stops its readers
         self.attempt(self._converter.write, data)
         return len(data)
 
     def seekable(self) -> bool:
-        return False
+        return False  # py7zr asks this of the file that it unpacks into
 
     def close(self) -> None:
         self._content = self._content or self.attempt(self._converter.finish)
@@ -118,30 +136,34 @@ def convert_source(source: Path, scratch: Path) -> Delivery:
             return None
         sink = _Member(member, name, scratch)
         sink.attempt(check_size, size)
-        if f"_{RECREATED}" in Path(member or source.name).name.lower():
-            sink.error = "its depth is recreated, not observed, so nothing may learn from it. Move it elsewhere."
-            sink.fault = Fault.UNREADABLE
+        sink.attempt(_check_observed, member or source.name)
         return sink
 
     read = {".7z": _read_7z, ".zip": _read_zip}.get(source.suffix.lower(), _read_file)
     try:
         members = read(source, open_member)
     except PermissionError:
-        raise LobError("it cannot be read. Check its permissions.") from None
+        raise DataError("it cannot be read. Check its permissions.") from None
     except (LobError, MemoryError, CancelledError):
         raise
     except Exception as error:  # a damaged archive makes its library raise almost anything
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise
-        raise LobError(f"it is damaged or incomplete ({error}). Download it again.") from None
+        raise DataError(f"it is damaged or incomplete ({error}). Download it again.") from None
     if not members:
-        raise LobError(f"it holds no LOBSTER files. They are named {EXPECTED_NAME}.")
+        others = f", only others such as {skipped[0]}" if skipped else ""
+        raise DataError(f"it holds no LOBSTER files{others}. They are named {EXPECTED_NAME}.")
     return Delivery([member.result() for member in members], skipped)
 
 
-def _looks_like_data(member: str) -> bool:
-    name = member.rpartition("/")[2].lower()
-    return not name.startswith(".") and name.endswith((".csv", ".csv.gz", *_ARCHIVES))
+def _check_observed(path: str) -> None:
+    if f"_{RECREATED}" in base_name(path).lower():
+        raise DataError("its depth is recreated, not observed, so nothing may learn from it. Move it elsewhere.")
+
+
+def _looks_like_data(path: str) -> bool:
+    name = base_name(path).lower()
+    return not name.startswith(".") and (name.endswith(_DATA_SUFFIXES) or "_message" in name or "_orderbook" in name)
 
 
 _OpenMember = Callable[[str, int], _Member | None]
@@ -159,9 +181,9 @@ def _read_zip(source: Path, open_member: _OpenMember) -> list[_Member]:
     members = []
     with zipfile.ZipFile(source) as archive:
         for entry in archive.infolist():
-            if member := open_member(entry.filename, entry.file_size):
+            if not entry.is_dir() and (member := open_member(entry.filename, entry.file_size)):
                 if entry.flag_bits & 1:
-                    raise LobError(_PASSWORD)
+                    raise DataError(_PASSWORD)
                 with archive.open(entry) as stream:
                     member.read_from(stream, entry.filename)
                 member.close()
@@ -181,14 +203,14 @@ def _read_7z(source: Path, open_member: _OpenMember) -> list[_Member]:
     try:
         with source.open("rb") as stream, py7zr.SevenZipFile(stream) as archive:
             if archive.needs_password():
-                raise LobError(_PASSWORD)
+                raise DataError(_PASSWORD)
             entries = archive.list()
             # A solid archive unpacks every member on the way to the last, wanted or not.
             check_size(max((entry.uncompressed for entry in entries), default=0))
             for entry in entries:
-                if member := open_member(entry.filename, entry.uncompressed):
+                if not entry.is_directory and (member := open_member(entry.filename, entry.uncompressed)):
                     members[entry.filename] = member
             archive.extract(targets=list(members), factory=Sinks())
     except py7zr.exceptions.PasswordRequired:
-        raise LobError(_PASSWORD) from None
+        raise DataError(_PASSWORD) from None
     return list(members.values())
