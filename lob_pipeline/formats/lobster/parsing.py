@@ -19,7 +19,6 @@ from lob_pipeline.market.schema import MESSAGE_COLUMNS, TICK_LEVELS, Event, book
 
 MAX_LEVELS = 1000
 MAX_LINE_BYTES = 1 << 16
-_ARROW_BLOCK_BYTES = 1 << 18  # Arrow passes over a block once for each column, so it should fit the CPU's cache
 _SECONDS = pa.decimal128(18, 13)  # a float could round to the wrong nanosecond
 
 
@@ -97,7 +96,7 @@ def _read(block: memoryview | bytes, layout: Layout, cell_type: pa.DataType, **p
     names = [*layout.columns, "ignored"][: layout.fields]
     table = pa.csv.read_csv(
         pa.py_buffer(block),
-        pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=_ARROW_BLOCK_BYTES),
+        pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
         pa.csv.ParseOptions(delimiter=layout.delimiter, **parsing),
         pa.csv.ConvertOptions(
             column_types=dict.fromkeys(names, cell_type) | {"time_ns": pa.string()},
@@ -136,7 +135,7 @@ def _as_integers(table: pa.Table, layout: Layout) -> pa.Table:
     columns = table.columns[: len(layout.schema)]
     if layout.kind == "message":
         columns[0] = _nanoseconds(columns[0].combine_chunks())
-    return pa.Table.from_arrays(columns, schema=layout.schema).combine_chunks()
+    return pa.Table.from_arrays(columns, schema=layout.schema)
 
 
 def _nanoseconds(seconds: pa.StringArray) -> np.ndarray:
