@@ -1,11 +1,15 @@
-"""What a symbol may be called."""
+"""What a symbol may be called, and how it is written where some of its characters mean something else."""
 
 import re
+import urllib.parse
 
 from lob_pipeline.errors import LobError
 
-# Symbols become folder names and partition keys, so no separator or leading dot can match.
-SYMBOL = r"[A-Z0-9][A-Z0-9.+\-]{0,23}"
+# Nasdaq's suffixes: class, preferred, warrants, units, rights, when issued, called, test, emerging company,
+# when distributed, convertible and partly paid.
+_SUFFIX_MARKS = ".-+=^#*~!$%@"
+# Symbols become folder names and Dagster partition keys, so none may start with a dot, or hold "/" or "|".
+SYMBOL = rf"[A-Z0-9][A-Z0-9{re.escape(_SUFFIX_MARKS)}]{{0,23}}"
 SIMULATED = "SIMULATED-"  # starts every symbol that the simulator makes
 
 
@@ -15,5 +19,16 @@ def is_simulated(symbol: str) -> bool:
 
 def checked_symbol(text: str) -> str:
     if not re.fullmatch(SYMBOL, text.upper(), re.ASCII):
-        raise LobError(f"{text!r} is not a symbol. Use up to 24 letters, digits, dots, dashes or plus signs.")
+        raise LobError(
+            f"{text!r} is not a symbol. Use up to 24 letters, digits and Nasdaq's suffixes: {' '.join(_SUFFIX_MARKS)}"
+        )
     return text.upper()
+
+
+def escape_symbol(symbol: str) -> str:
+    """Percent-encoded, for a `symbol=` folder or a URI: DuckDB reads `symbol=ABC%3D` as ABC=, but not `symbol=ABC=`."""
+    return urllib.parse.quote(symbol, safe="+")  # existing data folders spell "+" as it is
+
+
+def unescape_symbol(text: str) -> str:
+    return urllib.parse.unquote(text)
