@@ -155,3 +155,77 @@ def test_a_champion_of_earlier_settings_is_pointed_out(folder, tmp_path):
     assert "have changed" not in lob(copy, *arguments)
     copy.settings_file.write_text(SMALL.replace("window = 10", "window = 5"))
     assert "have changed" in lob(copy, *arguments)
+
+
+def contents(out):
+    return {path.name: path.read_bytes() for path in out.iterdir()}
+
+
+def test_the_output_of_another_model_or_fold_is_replaced_only_when_asked(folder, tmp_path):
+    out = tmp_path / "out"
+    command = (folder, "recreate", *level_one(DAYS[5]).write(tmp_path), "--symbol", SYMBOL, "--out", out)
+    assert "replace" not in lob(*command, "--model", "median").replace(str(tmp_path), "")
+    first = contents(out)
+    assert "These replace" in lob(*command, "--model", "median")
+    assert "made by median, fold 2024-03-08, and this book by ridge" in lob(*command, "--model", "ridge", code=1)
+    assert contents(out) == first
+
+    (parquet,) = out.glob("*.parquet")
+    pd.read_parquet(parquet).assign(fold_date=DAYS[0].date).to_parquet(parquet)
+    assert "made by median, fold 2024-03-04" in lob(*command, "--model", "median", code=1)
+    parquet.unlink()
+    assert "made by an unknown model" in lob(*command, "--model", "median", code=1)
+    assert "These replace" in lob(*command, "--model", "ridge", "--replace")
+    assert set(pd.read_parquet(parquet).ask_model) == {"ridge"}
+
+
+def test_the_pair_is_named_for_the_hours_that_it_holds(folder, tmp_path):
+    def names(day, *options):
+        recreated(folder, tmp_path / "out", *day.write(tmp_path), *options)
+        return sorted(path.name.removeprefix(f"{SYMBOL}_{day.date}_") for path in (tmp_path / "out").glob("*.csv"))
+
+    def pair(hours):
+        return [f"{hours}_{kind}_5_recreated.csv" for kind in ("message", "orderbook")]
+
+    day = DAYS[5]
+    assert names(day) == pair("36000000_55800000")
+    morning = day.messages[:, 0] < 43_200e9
+    until_noon = dataclasses.replace(day, messages=day.messages[morning], book=day.book[morning])
+    assert names(until_noon, "--set", "market.open_margin_minutes=0") == pair("34200000_43200000")
+
+
+@pytest.mark.parametrize("as_pairs", [True, False])
+def test_every_symbol_and_date_is_recreated_and_a_missing_one_spares_the_rest(folder, as_pairs, tmp_path):
+    symbols = (SYMBOL, "SIMULATED-NEW")
+    days = [level_one(day, symbol=symbol) for day in DAYS[3:] for symbol in symbols]
+    (given := tmp_path / "in").mkdir()
+    if as_pairs:
+        for day in days:
+            day.write(given)
+    else:
+        for index, name in enumerate(("trades", "quotes")):
+            table = pd.concat(as_tables(day)[index].assign(symbol=day.symbol) for day in days)
+            table.to_parquet(given / f"{name}.parquet", index=False)
+    dates = ("2024-03-01", "2024-03-07", "2024-03-11")
+    options = [f"--symbol={symbol}" for symbol in symbols] + [f"--date={date}" for date in dates]
+    assert dates[0] in lob(folder, "recreate", given, *options, "--out", tmp_path / "out", code=1)
+    expected = {f"{symbol}_{date}_recreated.parquet" for symbol in symbols for date in dates[1:]}
+    assert {path.name for path in (tmp_path / "out").glob("*.parquet")} == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--model ridge --model median", "--model is given more than once"),
+        ("--venue T --venue N", "--venue is given more than once"),
+        ("--out elsewhere", "--out is given more than once"),
+        ("--symbol SIMULATED-NEW", "it has no symbol column"),
+        ("--date 2024-03-08 --date 2024-03-11", "it has no dates"),
+    ],
+)
+def test_a_repeated_option_that_cannot_be_followed_is_refused(folder, options, message, tmp_path):
+    for name, table in zip(("trades", "quotes"), as_tables(DAYS[5]), strict=True):
+        table.drop(columns="date").to_parquet(tmp_path / f"{name}.parquet")
+    out = tmp_path / "out"
+    assert message in lob(folder, "recreate", tmp_path, "--symbol", SYMBOL, "--out", out, *options.split(), code=1)
+    assert not out.exists()

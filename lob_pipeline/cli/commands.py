@@ -150,24 +150,35 @@ def recreate(
     paths: Annotated[
         list[Path], typer.Argument(help="LOBSTER files of any depth, or a table of trades and one of quotes.")
     ],
-    symbol: Annotated[str, typer.Option(help="The stock. Its champions are used, or else the pooled model.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the Parquet file and the LOBSTER pair go.")],
+    symbol: Annotated[
+        list[str], typer.Option(help="The stock; may be repeated. Its champions are used, or else the pooled model.")
+    ],
+    out: Annotated[list[Path], typer.Option(metavar="DIR", help="Where the Parquet file and the LOBSTER pair go.")],
     data: Data = _DATA,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="Use this model, not the champions.")] = None,
+    model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Use this model, not the champions.")] = None,
     date: Annotated[
-        dt.datetime | None, typer.Option(help="The day, if the input has several, or none.", **_DATE)
+        list[dt.datetime] | None,
+        typer.Option(help="The day, if the input has several, or none; may be repeated.", **_DATE),
     ] = None,
-    venue: Annotated[str | None, typer.Option(help="The venue to use, if the tables mix several.")] = None,
+    venue: Annotated[list[str] | None, typer.Option(help="The venue to use, if the tables mix several.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace the output of another model or fold.")] = False,
     overrides: Overrides = None,
 ) -> None:
     """Recreate a five-level book from trades and quotes alone."""
-    from lob_pipeline.cli.recreating import recreate_files
+    from lob_pipeline.cli.recreating import Request, only_one, recreate_files
     from lob_pipeline.market.symbols import checked_symbol
 
-    folder = DataFolder.open(data, create=False)
-    recreate_files(
-        folder, _configure(folder, None, overrides), paths, checked_symbol(symbol), out, model, _day(date), venue
+    request = Request(
+        paths=paths,
+        symbols=list(dict.fromkeys(map(checked_symbol, symbol))),
+        dates=sorted({moment.date() for moment in date or ()}),
+        venue=only_one("--venue", venue) if venue else None,
+        model=only_one("--model", model) if model else None,
+        out=only_one("--out", out),
+        replace=replace,
     )
+    folder = DataFolder.open(data, create=False)
+    recreate_files(folder, _configure(folder, None, overrides), request)
 
 
 @app.command()

@@ -4,7 +4,7 @@ import datetime as dt
 import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from lob_pipeline.market.symbols import SYMBOL
 
@@ -16,6 +16,16 @@ _NAME = re.compile(
 )
 RECREATED = "recreated"  # in the name of every file that `lob recreate` writes
 EXPECTED_NAME = "SYMBOL_YYYY-MM-DD_START_END_message_LEVELS.csv and ..._orderbook_LEVELS.csv"
+
+
+class Hours(NamedTuple):
+    """The span that a file's name states, in milliseconds after midnight."""
+
+    start_ms: int
+    end_ms: int
+
+
+REGULAR_HOURS = Hours(34_200_000, 57_600_000)
 
 
 @dataclass(frozen=True)
@@ -43,8 +53,8 @@ def parse_name(path: str) -> FileName | None:
     return FileName(match["symbol"].upper(), date, kind)
 
 
-def file_name(symbol: str, date: dt.date, kind: Kind, levels: int, suffix: str = "") -> str:
-    return f"{symbol}_{date}_34200000_57600000_{kind}_{levels}{suffix}.csv"
+def file_name(symbol: str, date: dt.date, hours: Hours, kind: Kind, levels: int, suffix: str = "") -> str:
+    return f"{symbol}_{date}_{hours.start_ms}_{hours.end_ms}_{kind}_{levels}{suffix}.csv"
 
 
 def pair_name(path: str) -> str:

@@ -1,18 +1,23 @@
-"""A recreated book in dollars, and as a LOBSTER pair."""
+"""The files of a recreated book: Parquet in dollars, and a LOBSTER pair."""
 
 import datetime as dt
+import glob
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
-from lob_pipeline.formats.lobster.names import RECREATED
+from lob_pipeline.errors import LobError
+from lob_pipeline.formats.lobster.names import RECREATED, Hours
 from lob_pipeline.formats.lobster.writing import write_pair
+from lob_pipeline.market.calendar import MINUTE
 from lob_pipeline.market.schema import PRICE_UNITS, SIDES, Event
 from lob_pipeline.market.snapshots import LEVELS
 from lob_pipeline.market.taq import Taq
 
-_EXPLAINING = np.array([1, 3, 4, 5])  # a message's type, size, price and direction
+_DERIVED_COLUMNS = np.array([1, 3, 4, 5])  # a message's type, size, price and direction
+_MODEL_COLUMNS = ["ask_model", "bid_model", "fold_date"]
 
 
 def in_dollars(book: pa.Table) -> pa.Table:
@@ -30,14 +35,19 @@ def _messages(taq: Taq) -> np.ndarray:
         change = np.where(same, size - old_size, np.where(retreated, -old_size, size))
         event = np.where(change > 0, Event.ADD, np.where(retreated, Event.DELETE, Event.CANCEL))
         explained = [event, np.abs(change), np.where(retreated, old_price, price), np.full(len(taq), direction)]
-        messages[np.ix_(change != 0, _EXPLAINING)] = np.column_stack(explained)[change != 0]
+        messages[np.ix_(change != 0, _DERIVED_COLUMNS)] = np.column_stack(explained)[change != 0]
     executions = [np.full(len(taq), Event.EXECUTION), taq.trade_size, taq.trade_price, taq.trade_direction]
-    messages[np.ix_(taq.trade_size > 0, _EXPLAINING)] = np.column_stack(executions)[taq.trade_size > 0]
+    messages[np.ix_(taq.trade_size > 0, _DERIVED_COLUMNS)] = np.column_stack(executions)[taq.trade_size > 0]
     messages[:, 0] = taq.time_ns
     return messages
 
 
-def write_recreated_pair(folder: Path, symbol: str, date: dt.date, taq: Taq, book: pa.Table) -> list[Path]:
+def _hours(time_ns: np.ndarray) -> Hours:
+    """The whole minutes that hold the rows."""
+    return Hours(int(time_ns[0] // MINUTE) * 60_000, int(time_ns[-1] // MINUTE + 1) * 60_000)
+
+
+def _write_pair(folder: Path, symbol: str, date: dt.date, taq: Taq, book: pa.Table) -> list[Path]:
     """Levels lie one tick apart, so a level that is recreated as empty keeps its price and has size 0."""
     rows = taq if len(book) == len(taq) else taq.snapshots
     columns = [
@@ -49,4 +59,47 @@ def write_recreated_pair(folder: Path, symbol: str, date: dt.date, taq: Taq, boo
             book[f"{side}_size_{level + 1}"].to_numpy(),
         )
     ]
-    return write_pair(folder, symbol, date, _messages(rows), np.column_stack(columns), f"_{RECREATED}")
+    hours = _hours(taq.time_ns)
+    return write_pair(folder, symbol, date, _messages(rows), np.column_stack(columns), f"_{RECREATED}", hours)
+
+
+def _models_of(book: pa.Table) -> str:
+    ask, bid, fold = (book[name][0] for name in _MODEL_COLUMNS)
+    return f"{ask if ask == bid else f'{ask} and {bid}'}, fold {fold}"
+
+
+class RecreatedFiles:
+    """The files of one symbol and day in an output folder. Their names do not say which models made them."""
+
+    def __init__(self, folder: Path, symbol: str, date: dt.date) -> None:
+        self._folder = folder
+        self._symbol = symbol
+        self._date = date
+        self._parquet = folder / f"{symbol}_{date}_{RECREATED}.parquet"
+
+    def existing(self) -> list[Path]:
+        pair = self._folder.glob(f"{glob.escape(self._symbol)}_{self._date}_*_{RECREATED}.csv")
+        return [path for path in (self._parquet, *sorted(pair)) if path.exists()]
+
+    def check_same_models(self, book: pa.Table) -> None:
+        """Raise if writing `book` would replace the output of other models, or of another fold."""
+        if not (existing := self.existing()):
+            return
+        try:
+            earlier = _models_of(pq.ParquetFile(self._parquet).read(_MODEL_COLUMNS))
+        except (FileNotFoundError, pa.ArrowInvalid, KeyError):
+            earlier = "an unknown model"
+        if earlier != _models_of(book):
+            raise LobError(
+                f"{existing[0]} was made by {earlier}, and this book by {_models_of(book)}. "
+                "Give another --out, or add --replace."
+            )
+
+    def write(self, taq: Taq, book: pa.Table) -> list[Path]:
+        """The Parquet file goes first, so that even after an interruption it names the models of any pair beside it."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        unfinished = self._parquet.with_suffix(".part")
+        pq.write_table(in_dollars(book), unfinished)
+        for path in reversed(self.existing()):  # an earlier pair may be named for other hours
+            path.unlink()
+        return [unfinished.replace(self._parquet), *_write_pair(self._folder, self._symbol, self._date, taq, book)]

@@ -8,12 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from lob_pipeline.formats.lobster.names import Kind, file_name
+from lob_pipeline.formats.lobster.names import REGULAR_HOURS, Hours, Kind, file_name
 from lob_pipeline.market.calendar import SECOND
 
 
 def write_pair(
-    folder: Path, symbol: str, date: dt.date, messages: np.ndarray, book: np.ndarray, suffix: str = ""
+    folder: Path,
+    symbol: str,
+    date: dt.date,
+    messages: np.ndarray,
+    book: np.ndarray,
+    suffix: str = "",
+    hours: Hours = REGULAR_HOURS,
 ) -> list[Path]:
     """Write integer rows of MESSAGE_COLUMNS and of `book_columns` as LOBSTER would."""
     seconds, nanoseconds = (pa.array(part).cast(pa.string()) for part in np.divmod(messages[:, 0], SECOND))
@@ -23,7 +29,7 @@ def write_pair(
     folder.mkdir(parents=True, exist_ok=True)
     paths = []
     for kind, columns in files.items():
-        path = folder / file_name(symbol, date, kind, book.shape[1] // 4, suffix)
+        path = folder / file_name(symbol, date, hours, kind, book.shape[1] // 4, suffix)
         unfinished = path.with_suffix(".part")
         pa.csv.write_csv(pa.table(columns, names=[""] * len(columns)), unfinished, options)
         paths.append(unfinished.replace(path))
