@@ -1,4 +1,4 @@
-"""What a symbol may be called, and how it is written where some of its characters mean something else."""
+"""What a symbol may be called, and how it is spelled in a partition folder."""
 
 import re
 import urllib.parse
@@ -26,7 +26,7 @@ def checked_symbol(text: str) -> str:
 
 
 def escape_symbol(symbol: str) -> str:
-    """Percent-encoded, for a `symbol=` folder or a URI: DuckDB reads `symbol=ABC%3D` as ABC=, but not `symbol=ABC=`."""
+    """Percent-encoded, for a `symbol=` folder: DuckDB reads `symbol=ABC%3D` as ABC=, but not `symbol=ABC=`."""
     return urllib.parse.quote(symbol, safe="+")  # existing data folders spell "+" as it is
 
 
