@@ -38,12 +38,12 @@ def plain_numbers(cells: pa.Table) -> pa.Table:
 
 def _describe(column: str, cell: str) -> str:
     shown = cell[:40]
+    if re.fullmatch(r"-?\d{1,3}([.,\s']\d{3})+([.,]\d+)?", cell):
+        return f"{shown}, with a thousands separator or decimals"
     if not NUMBER.fullmatch(cell):
         return f"{shown!r}, not a number" if cell else "empty"
     if "e" in cell.lower():
-        return f"{shown}: a spreadsheet has rounded it"
-    if re.fullmatch(r"-?\d{1,3}[.,]\d{3}", cell):
-        return f"{shown}, with a thousands separator or decimals"
+        return f"{shown}, with an exponent, as when a spreadsheet has rounded it"
     if column == "time_ns":
         return f"{shown}, not seconds after midnight"
     if "price" in column:

@@ -36,7 +36,7 @@ class Layout:
 
     @functools.cached_property
     def columns(self) -> Sequence[str]:
-        """The fields that must hold numbers. One more may follow, and is ignored."""
+        """The fields that must hold numbers. Any that follow are ignored."""
         return MESSAGE_COLUMNS if self.kind == "message" else book_columns(self.levels)
 
     @functools.cached_property
@@ -72,9 +72,10 @@ def _is_data(cells: Sequence[str]) -> bool:
 
 
 def _check_width(cells: Sequence[str], kind: Kind) -> None:
-    if kind == "message" and len(cells) not in (6, 7):
+    """Empty cells at the end, which a trailing separator leaves, do not count."""
+    if kind == "message" and (len(cells) < 6 or any(cells[7:])):
         raise DataError(f"its first row has {len(cells)} columns; a message file has 6 or 7. {USE_ORIGINAL}")
-    if kind == "orderbook" and (len(cells) - (not cells[-1])) % 4:
+    if kind == "orderbook" and any(cells[len(cells) // 4 * 4 :]):
         raise DataError(f"its first row has {len(cells)} columns; an order book has 4 a level. {USE_ORIGINAL}")
     if len(cells) // 4 > MAX_LEVELS:
         raise DataError(f"it has {len(cells) // 4} levels and the limit is {MAX_LEVELS}. Request fewer.")
@@ -93,7 +94,7 @@ def parse_block(block: memoryview, layout: Layout) -> pa.Table:
 
 def _read(block: memoryview | bytes, layout: Layout, cell_type: pa.DataType, **parsing: object) -> pa.Table:
     """Times are left as text, whatever `cell_type` is."""
-    names = [*layout.columns, "ignored"][: layout.fields]
+    names = [*layout.columns, *["ignored"] * (layout.fields - len(layout.columns))]
     table = pa.csv.read_csv(
         pa.py_buffer(block),
         pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
@@ -111,7 +112,8 @@ def _read(block: memoryview | bytes, layout: Layout, cell_type: pa.DataType, **p
 
 def _read_as_text(block: memoryview, layout: Layout) -> pa.Table:
     """The slow way to read: it drops blank rows, and finds the row and cause of a fault."""
-    lines = (line for line in bytes(block).splitlines() if line.strip(f"{PADDING}{layout.delimiter}".encode()))
+    blank = f"{PADDING}{layout.delimiter}".encode()
+    lines = [line for line in bytes(block).splitlines() if line.strip(blank)]
     text = b"\n".join([*lines, b"\n"]).decode(errors="replace").encode()
     ragged = []
 
@@ -120,11 +122,8 @@ def _read_as_text(block: memoryview, layout: Layout) -> pa.Table:
         ragged.append(RowError(row.number - 1, f"{cause}; the file is cut short or damaged", "Download it again."))
         return "skip"
 
-    try:
-        cells = _read(text, layout, pa.string(), invalid_row_handler=note_ragged)
-    except pa.ArrowInvalid:
-        raise DataError(f"it has a line longer than any LOBSTER row, or an unclosed quote. {USE_ORIGINAL}") from None
-    cells = cells.slice(0, ragged[0].row if ragged else None)
+    cells = _read(text, layout, pa.string(), invalid_row_handler=note_ragged)
+    cells = cells.slice(0, ragged[0].row if ragged else None)  # a fault in an earlier row is reported first
     numbers = plain_numbers(pa.table([pc.ascii_trim(column, PADDING) for column in cells], cells.column_names))
     if ragged:
         raise ragged[0]
