@@ -9,7 +9,7 @@ from lob_pipeline.defs.resources import PipelineResource
 
 defs = dg.Definitions(
     assets=[lobster_files, symbol_days, pooled_model],
-    jobs=[backfill, catch_up, import_inbox, *COMMAND_JOBS],
+    jobs=[backfill, catch_up, import_inbox, *COMMAND_JOBS.values()],
     schedules=[daily],
     sensors=[on_arrival, follow_store],
     resources={"pipeline": PipelineResource.configure_at_launch()},

@@ -2,12 +2,16 @@ import os
 from pathlib import Path
 
 import pytest
+import threadpoolctl
 from hypothesis import settings
 
+from lob_pipeline.engine import engine
 from lob_pipeline.engine.workers import WORKER_ENVIRONMENT
-from lob_pipeline_tests.helpers import lob, simulated_days, small_folder
+from lob_pipeline_tests.helpers import WorkersInProcess, lob, simulated_days, small_folder
 
 os.environ.update(WORKER_ENVIRONMENT)
+threadpoolctl.threadpool_limits(1)
+engine.LocalWorkers = WorkersInProcess
 for variable in ("MLFLOW_TRACKING_URI", "LOB_DATA_DIR", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)

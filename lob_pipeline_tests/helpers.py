@@ -5,20 +5,29 @@ import contextlib
 import dataclasses
 import datetime as dt
 import functools
+import io
 import os
 import re
+import shutil
 import socket
 import sqlite3
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import psutil
 import pyarrow as pa
+import pytest
 
+from lob_pipeline.cli import main
+from lob_pipeline.defs.instance import open_instance
+from lob_pipeline.engine.workers import Workers
 from lob_pipeline.market.calendar import SECOND
 from lob_pipeline.market.cleaning import Cleaner
 from lob_pipeline.market.schema import MESSAGE_COLUMNS, book_columns
@@ -28,6 +37,7 @@ from lob_pipeline.settings import MarketSettings
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.views.querying import query_rows
 from lob_pipeline.store.views.tables import TABLES
+from lob_pipeline.tracking.tracker import Tracker, embedded_uri
 from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling
 
 DRILLS = bool(os.environ.get("LOB_TEST_DRILLS"))  # `make drills`: the long forms of the tests of faults
@@ -104,8 +114,21 @@ def examples(language, page=None):
     return [block for path in pages for block in re.findall(rf"```{language}\n(.*?)```", path.read_text(), re.DOTALL)]
 
 
-def small_folder(root, days=(), settings=SMALL):
+@functools.cache
+def _empty_databases():
+    scratch = tempfile.TemporaryDirectory()
+    folder = DataFolder.open(scratch.name)
+    Tracker(folder, embedded_uri(folder)).check()
+    open_instance(folder).dispose()
+    return scratch, folder
+
+
+def small_folder(root, days=(), settings=SMALL, databases=True):
+    """MLflow and Dagster take seconds to create their `databases`, so by default these are copied in."""
     folder = DataFolder.open(root)
+    if databases and not folder.dagster.exists():
+        for name in ("mlflow", "dagster"):
+            shutil.copytree(_empty_databases()[1].root / name, folder.root / name, dirs_exist_ok=True)
     folder.settings_file.write_text(settings)
     for day in days:
         day.write(folder.raw)
@@ -117,8 +140,41 @@ def lob_command(folder, command, *arguments):
     return [str(Path(sys.executable).with_name("lob")), command, "--data", str(root), *map(str, arguments)]
 
 
+class WorkersInProcess(Workers):
+    """They share the libraries that the tests have loaded, which saves each command several seconds."""
+
+    _one_at_a_time = threading.Lock()
+
+    def __init__(self, count):
+        self.count = 2
+
+    def call(self, function):
+        with self._one_at_a_time:
+            return function()
+
+    def close(self):
+        pass
+
+
 def lob(folder, command, *arguments, code=0, **environment):
-    """Run the command as a user would, and return all that it printed."""
+    """Run the command in this process, and return all that it printed."""
+    printed = io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", lob_command(folder, command, *arguments)),
+        mock.patch.dict(os.environ, environment),
+        contextlib.redirect_stdout(printed),
+        contextlib.redirect_stderr(printed),
+        pytest.raises(SystemExit) as stopped,
+    ):
+        main()
+    status = stopped.value.code
+    text = printed.getvalue() + (f"{status}\n" if isinstance(status, str) else "")
+    assert (1 if isinstance(status, str) else status or 0) == code, text
+    return text
+
+
+def lob_process(folder, command, *arguments, code=0, **environment):
+    """As `lob`, but as a user runs it: in a process of its own, with real workers."""
     done = subprocess.run(
         lob_command(folder, command, *arguments), capture_output=True, text=True, env=os.environ | environment
     )

@@ -186,7 +186,9 @@ class EventLog:
                 sql.select(*columns).where(*chosen).order_by(_EVENTS.c.id)
             ):
                 timestamp = at.replace(tzinfo=dt.UTC).timestamp()
-                targets[key] = AssetCheckEvaluationTargetMaterializationData(storage_id, run_id, timestamp)
+                targets[key] = AssetCheckEvaluationTargetMaterializationData(
+                    storage_id=storage_id, run_id=run_id, timestamp=timestamp
+                )
         entries = []
         for check in changes.checks:
             target = targets.get(check.partition)

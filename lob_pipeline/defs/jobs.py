@@ -24,16 +24,17 @@ class RequestConfig(dg.Config):
 
     paths: list[str] = pydantic.Field([], description="Files, folders or archives to import. By default, the inbox.")
     branches: list[str] = pydantic.Field([], description=f"Any of {', '.join(BRANCHES)}.")
-    studies: list[str] = []
-    symbols: list[str] = []
+    studies: list[str] = pydantic.Field([], description="By the names that `lob study` takes.")
+    symbols: list[str] = pydantic.Field([], description="By default, all.")
     first: str | None = pydantic.Field(None, description="Walk forward through every day from this one, as YYYY-MM-DD.")
     last: str | None = None
     retry: bool = False
     replace: bool = False
 
     def request(self) -> Request:
-        dates = {name: dt.date.fromisoformat(date) for name in ("first", "last") if (date := getattr(self, name))}
-        return Request(**self.model_dump() | dates | {"paths": list(map(Path, self.paths))})
+        first, last = (dt.date.fromisoformat(date) if date else None for date in (self.first, self.last))
+        paths = [Path(path) for path in self.paths]
+        return Request(paths, self.branches, self.studies, self.symbols, first, last, self.retry, self.replace)
 
 
 def request_config(request: Request) -> dict[str, Any]:
@@ -59,17 +60,20 @@ def update_folder(context: dg.OpExecutionContext, config: RequestConfig, pipelin
 
 
 def _command_job(name: str, description: str) -> dg.JobDefinition:
-    @dg.job(name=name, description=description)
+    @dg.job(name=name, description=description, resource_defs={"pipeline": PipelineResource.configure_at_launch()})
     def command() -> None:
         update_folder()
 
     return command
 
 
-COMMAND_JOBS = [
-    *(_command_job(f"lob_{name}", f"The runs of `lob {name}`.") for name in ("ingest", "run", "study")),
-    _command_job(FAILED_PARTITIONS_JOB, "One failed run for each fault in the store. It makes its partitions red."),
-]
+COMMAND_JOBS = {
+    name: _command_job(name, description)
+    for name, description in {
+        **{f"lob_{command}": f"The runs of `lob {command}`." for command in ("ingest", "run", "study")},
+        FAILED_PARTITIONS_JOB: "One failed run for each fault in the store. It makes its partitions red.",
+    }.items()
+}
 
 
 @dg.op
@@ -111,5 +115,5 @@ def catch_up() -> None:
 backfill = dg.define_asset_job(
     "backfill",
     [asset.name for asset in ASSETS.values() if asset.group != "studies" and asset is not POOLED_MODEL],
-    description="Walks the chosen dates and symbols through both branches. A partition that can have no result stays grey.",
+    description="Walks the chosen dates and symbols through both branches. What can have no result stays grey.",
 )

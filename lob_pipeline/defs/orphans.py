@@ -11,7 +11,7 @@ import filelock
 
 from lob_pipeline.store.folder import DataFolder
 
-# A run that is re-executed inherits these, so each value names the run that it is about. The prefix hides them in the UI.
+# A re-executed run inherits these, so each value names the run that it is about. The prefix hides them in the UI.
 _KILLED_TAG = ".dagster/lob_killed"
 _HOLDER_TAG = ".dagster/lob_holder"
 UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]

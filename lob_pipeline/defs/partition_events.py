@@ -69,7 +69,7 @@ class PartitionEvents:
         metadata |= {f"failed check {name}": finding for name, finding in self._findings.items()}
         metadata |= describe_others(self._plan, self._asset, self._others)
         tags = {VERSION_TAG: str(self.note_version)}
-        return dg.AssetObservation(self._asset.name, self._state.reason, self.key, metadata, tags)
+        return dg.AssetObservation(self._asset.name, self._state.reason, metadata, self.key, tags)
 
     def evaluations(self) -> list[dg.AssetCheckEvaluation]:
         return [

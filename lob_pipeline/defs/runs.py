@@ -59,13 +59,13 @@ class RecordedRun:
         self.author = Author(str(uuid.uuid4()), job_name, UPDATE_OP)
 
     def start(self, tags: Mapping[str, str] | None = None) -> None:
-        from lob_pipeline.definitions import defs  # its jobs record through this module
+        from lob_pipeline.defs.jobs import COMMAND_JOBS  # their own runs are recorded through this module
 
         if self._run:
             return
         repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(LOCATION), "__repository__")
         self._run = self._instance.create_run_for_job(
-            defs.resolve_job_def(self.author.job_name),
+            COMMAND_JOBS[self.author.job_name],
             run_id=self.author.run_id,
             run_config=self._config,
             # The UI shows the tag `user` as who launched a run.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from lob_pipeline.configuration import Configuration, Flat, digest, flatten
-from lob_pipeline.engine.tasks import Stage, Task
+from lob_pipeline.engine.tasks import Recipe, Stage, Task
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports
 from lob_pipeline.store.imports.records import ImportedDay
@@ -18,6 +18,14 @@ T = TypeVar("T")
 
 def slot_name(arguments: Mapping[str, Any]) -> str:
     return "-".join(map(str, arguments.values())) or "all"
+
+
+def _check_reads(stage: Stage, recipe: Recipe) -> None:
+    """Dagster's lineage is drawn from `Stage.reads`, which must therefore be true."""
+    for tasks in (*recipe.needs.values(), *recipe.after.values()):
+        for task in tasks[:1]:
+            if task.stage is not stage and task.stage not in stage.reads:
+                raise TypeError(f"The stage {stage.name} needs {task.stage.name}, so its `reads` must name it.")
 
 
 class Plans:
@@ -58,7 +66,7 @@ class Plan:
         self.symbol = symbol
         self.results = Results(self.folder)
         self.settings = configuration.settings(symbol)
-        self.memo: dict[Any, Any] = {}  # see `once_per_plan`
+        self.answers: dict[Any, Any] = {}  # see `once_per_plan`
         self._values = flatten(self.settings.model_dump(mode="json"))
         self._tasks: dict[Any, Task] = {}
         self.settings_id = functools.cache(functools.partial(configuration.settings_id, symbol))
@@ -88,6 +96,7 @@ class Plan:
         identity = stage.name, date, *arguments.items()
         if identity not in self._tasks:
             recipe = stage.plan(self, date, **arguments)
+            _check_reads(stage, recipe)
             values, values_key = self._section(tuple(recipe.settings))
             inputs = {name: [task.key for task in tasks] for name, tasks in recipe.needs.items()}
             key = digest([stage.name, stage.version, self.symbol, date, arguments, values_key, recipe.facts, inputs])
@@ -110,8 +119,8 @@ def once_per_plan(function: Callable[Concatenate[Plan, P], T]) -> Callable[Conca
     @functools.wraps(function)
     def remembering(plan: Plan, /, *arguments: P.args, **options: P.kwargs) -> T:
         question = function, *arguments, *options.items()
-        if question not in plan.memo:
-            plan.memo[question] = function(plan, *arguments, **options)
-        return plan.memo[question]
+        if question not in plan.answers:
+            plan.answers[question] = function(plan, *arguments, **options)
+        return plan.answers[question]
 
     return remembering

@@ -1,4 +1,4 @@
-"""The trading fold in force on a symbol's latest day, for a notebook: as a Gymnasium environment, and our policy for it."""
+"""For a notebook: the trading fold in force on the latest day, as a Gymnasium environment, and our policy for it."""
 
 from typing import TYPE_CHECKING
 

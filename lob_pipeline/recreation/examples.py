@@ -8,6 +8,7 @@ import pyarrow as pa
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.snapshots import ladder_sizes
 from lob_pipeline.market.taq import Taq, is_taq_row, taq_from_ticks
+from lob_pipeline.recreation.scaling import Scale, column_matrix, size_columns
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,13 @@ class Examples:
     @property
     def labels(self) -> np.ndarray:
         return self.depth[self.side][self.rows]
+
+    def standardized_labels(self, scale: Scale) -> np.ndarray:
+        if self.standardized is None:
+            return scale.winsorized_z(self.labels)
+        return column_matrix(self.standardized, size_columns()[self.side])[
+            np.searchsorted(self.taq.trades.row, self.rows)
+        ]
 
 
 def make_examples(ticks: pa.Table, tick_size: int, side: str, first_snapshot: int, samples: np.ndarray) -> Examples:

@@ -3,17 +3,21 @@
 A window is only the index of its last snapshot. It is encoded when a batch asks for it.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.calendar import SECOND
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
-from lob_pipeline.recreation.scaling import Scales
+from lob_pipeline.recreation.scaling import Scales, column_matrix
 from lob_pipeline.settings import SampleSettings
+
+_INPUT_SIZES = ("ask_size_1", "bid_size_1", "trade_size")
 
 
 class OneHots(NamedTuple):
@@ -57,31 +61,41 @@ def encoded_width(settings: SampleSettings) -> int:
     return 4 * (2 * settings.price_range - 1)
 
 
+def _input_sizes(snapshots: Taq, scales: Scales) -> np.ndarray:
+    sizes = ("top", snapshots.ask_size), ("top", snapshots.bid_size), ("trade", snapshots.trade_size)
+    return np.stack([scales[group].winsorized_z(size) for group, size in sizes], axis=1)
+
+
 class Windows:
     """The windows that end at the given rows of each day's `Taq`, which must be trade times.
 
     A window that would reach back over the open or a halt repeats the first snapshot after it instead.
+    `standardized` holds each day's stored z-scores, or None for a day whose z-scores are to be worked out here.
     """
 
     def __init__(
-        self, days: Sequence[tuple[Taq, np.ndarray]], side: str, scales: Scales, settings: SampleSettings
+        self,
+        days: Sequence[tuple[Taq, np.ndarray]],
+        side: str,
+        scales: Scales,
+        settings: SampleSettings,
+        standardized: Sequence[pa.Table | None] = (),
     ) -> None:
         self._side = side
         self._settings = settings
         columns = []
         offset = 0
-        for taq, rows in days:
+        for (taq, rows), stored in itertools.zip_longest(days, standardized):
             if not np.isin(rows, taq.trades.row).all():
                 raise LobError("This model predicts at trade times only. Choose rows from taq.trades.row.")
             shots = taq.snapshots
             quotes = (shots.ask_price, shots.bid_price, shots.trade_price)
-            sizes = (("top", shots.ask_size), ("top", shots.bid_size), ("trade", shots.trade_size))
             columns.append(
                 (
                     np.searchsorted(taq.trades.row, rows) + offset,
                     first_rows_since_halt(shots.run) + offset,
                     np.stack([shots.in_ticks(price) for price in quotes], axis=1).astype(np.int32),
-                    np.stack([scales[group].winsorized_z(size) for group, size in sizes], axis=1),
+                    _input_sizes(shots, scales) if stored is None else column_matrix(stored, _INPUT_SIZES),
                     shots.trade_direction > 0,
                     smooth_interval(np.diff(shots.time_ns, prepend=0) / SECOND).astype(np.float32),
                 )

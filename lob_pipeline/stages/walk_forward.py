@@ -66,7 +66,7 @@ def day_pnl(scored: Sequence[Result], date: dt.date) -> tuple[Arguments, Info]:
     for row in rows:
         for name in ("trades", "net_cash", "net_ticks"):
             label = f"{row['fill_model']}_{name}"
-            totals[label] = totals.get(label, 0) + row.get(name, 0)
+            totals[label] = totals.get(label, 0) + row[name]
     return rows, totals
 
 

@@ -16,7 +16,7 @@ FileRecord = tuple[int, int, str]  # size, modification time in nanoseconds, and
 
 def _digest(path: str | Path) -> str:
     with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,12 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from lob_pipeline.upgrade.format_1_days import complete_result, is_treated_differently
-
 from lob_pipeline.stages.market.days import TICKS
 from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.store.manifest import MANIFEST, Manifest
 from lob_pipeline.store.results import Results, Slot
 from lob_pipeline.tracking.training import Training
+from lob_pipeline.upgrade.format_1_days import complete_result, is_treated_differently
 from lob_pipeline.upgrade.format_1_imports import upgrade_imports
 from lob_pipeline.upgrade.format_1_walk import write_walk_forward
 
@@ -57,8 +56,14 @@ def _old_manifest(folder: DataFolder, slot: Slot) -> Manifest | None:
 
 
 def _changed_days(folder: DataFolder, symbol: str) -> set[dt.date]:
-    slots = (slot for slot in Results(folder).slots_of_symbol(symbol, TICKS.name) if _old_manifest(folder, slot))
-    return {slot.date for slot in slots if is_treated_differently(folder.results / str(slot))}
+    changed = set()
+    for slot in Results(folder).slots_of_symbol(symbol, TICKS.name):
+        try:
+            if _old_manifest(folder, slot) and is_treated_differently(folder.results / str(slot)):
+                changed.add(slot.date)
+        except (OSError, ValueError):  # damaged, so there is no telling
+            changed.add(slot.date)
+    return changed
 
 
 def _tick_sizes(folder: DataFolder, symbol: str) -> Callable[[dt.date], int]:

@@ -26,6 +26,7 @@ _FAULTS_BY_PHRASE = {
     "one is cut short or they are not a pair": Fault.ROWS_DISAGREE,
     "time runs backwards": Fault.TIME_BACKWARDS,
     "Nasdaq did not trade on": Fault.NOT_A_TRADING_DAY,
+    "is not a Nasdaq trading day": Fault.NOT_A_TRADING_DAY,
     "give different data for one day": Fault.CONFLICT,
 }
 _REFUSED_FOR_ITS_TICK = "Set market.tick_size"
@@ -79,13 +80,17 @@ def complete_result(stage: str, folder: Path, info: Info, tick_size_on: Callable
     return info
 
 
+def fault_in(error: str | None) -> Fault | None:
+    known = (fault for phrase, fault in _FAULTS_BY_PHRASE.items() if phrase in (error or ""))
+    return next(known, Fault.UNREADABLE) if error else None
+
+
 def _complete_day(info: Info) -> Info:
     """Format 1 did not measure lost time, so it stays 0, and the summary says nothing of it."""
     error = info["reason"] if info.get("status") == "error" else info.get("error")
-    known = (fault for phrase, fault in _FAULTS_BY_PHRASE.items() if phrase in (error or ""))
     blank = DaySummary()
     missing: Info = {"kept_ns": blank.kept_ns, "lost_ns": blank.lost_ns, "outages": blank.outages}
-    missing["fault"] = next(known, Fault.UNREADABLE) if error else None
+    missing["fault"] = fault_in(error)
     return missing | info | {"dropped": blank.dropped | info["dropped"]}
 
 

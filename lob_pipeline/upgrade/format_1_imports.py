@@ -10,20 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lob_pipeline.configuration import Configuration, digest
-from lob_pipeline.market.faults import Fault
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.ledger import Day, Fingerprint, Ledger, Source
 from lob_pipeline.store.imports.records import DayRecord, File, Pair
 from lob_pipeline.store.manifest import MANIFEST
 from lob_pipeline.store.sqlite_files import read_only
-
-# Format 1 stored only the text of a fault.
-_FAULTS = {
-    "time runs backwards": Fault.TIME_BACKWARDS,
-    "they are not a pair": Fault.ROWS_DISAGREE,
-    "not a Nasdaq trading day": Fault.NOT_A_TRADING_DAY,
-    "give different data": Fault.CONFLICT,
-}
+from lob_pipeline.upgrade.format_1_days import fault_in
 
 
 def upgrade_imports(folder: DataFolder, changed_days: Mapping[str, Set[dt.date]]) -> None:
@@ -45,17 +37,13 @@ def upgrade_imports(folder: DataFolder, changed_days: Mapping[str, Set[dt.date]]
                 ledger.note_source(source)
 
 
-def _fault(error: str | None) -> Fault | None:
-    return next((fault for text, fault in _FAULTS.items() if text in error), Fault.UNREADABLE) if error else None
-
-
 def _read_old_ledger(ledger: Ledger) -> tuple[dict[Day, DayRecord], list[Source]]:
     records: dict[Day, DayRecord] = {}
     days_of: dict[str, set[Day]] = {}
     with read_only(ledger.path) as old:
         for symbol, date, *row, error, archived in old.execute("SELECT * FROM files ORDER BY source, member"):
             day = symbol, dt.date.fromisoformat(date)
-            file = File(*row, error=error, fault=_fault(error), archived=bool(archived))  # type: ignore[misc]
+            file = File(*row, error=error, fault=fault_in(error), archived=bool(archived))  # type: ignore[misc]
             records.setdefault(day, DayRecord()).files.append(file)
             days_of.setdefault(file.source, set()).add(day)
         for symbol, date, _, message, book, error in old.execute("SELECT * FROM days"):
@@ -63,7 +51,7 @@ def _read_old_ledger(ledger: Ledger) -> tuple[dict[Day, DayRecord], list[Source]
             by_digest = {file.digest: file for file in reversed(record.files)}
             record.held = None if error else Pair(by_digest[message], by_digest[book])
             record.error = error
-            record.fault = _fault(error)
+            record.fault = fault_in(error)
         sources = [
             Source(name, Fingerprint(*fingerprint), error, sorted(days_of.get(name, ())), [])
             for name, *fingerprint, error in old.execute("SELECT * FROM sources")

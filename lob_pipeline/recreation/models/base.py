@@ -76,8 +76,10 @@ class Model(abc.ABC):
         return Windows(days, self.setup.side, self.setup.scales, self.setup.settings.samples)
 
     def labelled_windows(self, part: Sequence[Examples]) -> tuple[Windows, np.ndarray]:
-        labels = self.scale.winsorized_z(np.concatenate([day.labels for day in part]))
-        return self.windows([(day.taq, day.rows) for day in part]), labels
+        days = [(day.taq, day.rows) for day in part]
+        standardized = [day.standardized for day in part]
+        windows = Windows(days, self.setup.side, self.setup.scales, self.setup.settings.samples, standardized)
+        return windows, np.concatenate([day.standardized_labels(self.scale) for day in part])
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lob_pipeline.engine.plan import Plan
+from lob_pipeline.engine.plan import Plan, once_per_plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.errors import LobError, NotEnoughData
 from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, Cleaner, DaySummary, cleaned_schema
@@ -28,6 +28,8 @@ def _plan_ticks(plan: Plan, date: dt.date) -> Recipe:
         raise NotEnoughData("no file for this day")
     day = plan.imported[date]
     facts = {"message": day.message, "orderbook": day.orderbook, "error": day.error}
+    if day.revision:
+        facts["revision"] = str(day.revision)
     return Recipe("market", settings=["market"], facts=facts, hints={"origin": day.origin, "fault": day.fault})
 
 
@@ -105,13 +107,12 @@ def _take_snapshots(work: Work) -> Info:
     return day
 
 
-SNAPSHOTS = Stage("snapshots", _plan_snapshots, _take_snapshots, light=True, reports_faults=True)
+SNAPSHOTS = Stage("snapshots", _plan_snapshots, _take_snapshots, [TICKS], light=True, reports_faults=True)
 
 
+@once_per_plan
 def cleaned_days(plan: Plan) -> dict[dt.date, Info]:
     """What is known of each day whose snapshots are current."""
-    if "days" not in plan.memo:
-        tasks = (plan.task(SNAPSHOTS, date) for date in plan.imported)
-        results = (plan.results.current(task.slot, task.key) for task in tasks)
-        plan.memo["days"] = {result.slot.date: result.info for result in results if result}
-    return plan.memo["days"]
+    tasks = (plan.task(SNAPSHOTS, date) for date in plan.imported)
+    results = (plan.results.current(task.slot, task.key) for task in tasks)
+    return {result.slot.date: result.info for result in results if result}

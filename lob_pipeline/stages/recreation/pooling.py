@@ -59,10 +59,8 @@ def load_members(work: Work, part: str, side: str) -> list[Examples]:
     examples: list[Examples] = []
     for symbol, parts in work.facts["members"].items():
         member = copy.copy(work)
-        member.facts, member.inputs = (
-            {"parts": parts},
-            {name: work.inputs[f"{symbol} {name}"] for name in ("ticks", "snapshots")},
-        )
+        member.facts = {"parts": parts}
+        member.inputs = {name: work.inputs[f"{symbol} {name}"] for name in ("ticks", "snapshots")}
         examples += load_part(member, part, side).values()
     if not examples:
         raise NotEnoughData("the pooled symbols have no window to learn from")

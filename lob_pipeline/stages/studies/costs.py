@@ -12,10 +12,12 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Work
 from lob_pipeline.market.schema import in_cash
 from lob_pipeline.settings import FillModel
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.studies.study import Needs, Study
 from lob_pipeline.stages.studies.trading import MAIN_STATE, backtests
 from lob_pipeline.stages.trading.backtests import PLAY_SETTINGS, YARDSTICKS, player
+from lob_pipeline.stages.trading.policies import POLICIES
 from lob_pipeline.stages.trading.segments import load_rows, scaling_of
 from lob_pipeline.trading.simulation.tape import make_tape
 
@@ -77,4 +79,13 @@ def _draw(_: Work, table: "pd.DataFrame") -> dict[str, Any]:
     return {"costs": figures.costs(table)}
 
 
-STUDY = Study("costs", "trading", _needs, _rows, _draw, [*PLAY_SETTINGS, "study.latencies_ms", "study.fees"], version=2)
+STUDY = Study(
+    "costs",
+    "trading",
+    [POLICIES, YARDSTICKS, TICKS, SNAPSHOTS],
+    _needs,
+    _rows,
+    _draw,
+    [*PLAY_SETTINGS, "study.latencies_ms", "study.fees"],
+    version=2,
+)

@@ -15,10 +15,11 @@ from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.book import interval
 from lob_pipeline.recreation.models.base import load_model
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.recreation.packages import PACKAGES
 from lob_pipeline.stages.recreation.pooling import POOLED_MODEL, load_members, member_folds, member_needs
-from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, load_part
+from lob_pipeline.stages.recreation.samples import FOLD_INPUTS, SAMPLE_SETTINGS, load_part
 from lob_pipeline.stages.recreation.training import new_model
 from lob_pipeline.stages.studies.experiments import conclude, fold_recipe
 from lob_pipeline.stages.studies.recreation import comparison, for_each_model, scored
@@ -55,7 +56,7 @@ def _pool(work: Work) -> Info:
     return conclude(work, model, load_part(work, "test", side), curves, time.perf_counter() - started)
 
 
-POOLS = Stage("pools", _plan_pool, _pool, tracked=True)
+POOLS = Stage("pools", _plan_pool, _pool, FOLD_INPUTS, tracked=True)
 
 
 def _poolings(plan: Plan, date: dt.date) -> Needs:
@@ -96,6 +97,14 @@ def _heat_maps(work: Work, _: "pd.DataFrame") -> dict[str, Any]:
 
 
 STUDIES = (
-    comparison("pooling", _poolings),
-    Study("recreated_depth", "recreation", _packages, _coverage, _heat_maps, [SAMPLE_SETTINGS]),
+    comparison("pooling", _poolings, POOLS),
+    Study(
+        "recreated_depth",
+        "recreation",
+        [PACKAGES, TICKS, SNAPSHOTS],
+        _packages,
+        _coverage,
+        _heat_maps,
+        [SAMPLE_SETTINGS],
+    ),
 )

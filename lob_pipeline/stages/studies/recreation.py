@@ -89,13 +89,15 @@ def _draw_comparison(work: Work, table: "pd.DataFrame") -> dict[str, Any]:
     return drawn
 
 
-def comparison(name: str, variants: Callable[[Plan, dt.date], Needs]) -> Study:
+def comparison(name: str, variants: Callable[[Plan, dt.date], Needs], *also_read: Stage) -> Study:
     """Every table also shows the two floors."""
 
     def needs(plan: Plan, date: dt.date) -> Needs:
         return variants(plan, date) | scored(plan, date, *FLOORS)
 
-    return Study(name, "recreation", needs, _compare, _draw_comparison, [SAMPLE_SETTINGS], version=2)
+    return Study(
+        name, "recreation", [EVALUATIONS, *also_read], needs, _compare, _draw_comparison, [SAMPLE_SETTINGS], version=2
+    )
 
 
 def _all_models(plan: Plan, date: dt.date) -> Needs:
@@ -182,15 +184,23 @@ STUDIES = (
     Study(
         "volume_statistics",
         "recreation",
+        [STANDARDIZED],
         lambda plan, date: {"standardized": [plan.task(STANDARDIZED, date)]},
         lambda work: read_table(work.input("standardized"), "volume_stats").to_pylist(),
     ),
-    comparison("model_comparison", _all_models),
-    Study("hourly_loss", "recreation", lambda plan, date: scored(plan, date, MAIN_MODEL), _hourly, _draw_hourly),
+    comparison("model_comparison", _all_models, MODELS),
+    Study(
+        "hourly_loss",
+        "recreation",
+        [EVALUATIONS],
+        lambda plan, date: scored(plan, date, MAIN_MODEL),
+        _hourly,
+        _draw_hourly,
+    ),
     comparison("ablation", lambda plan, date: scored(plan, date, MAIN_MODEL, "lobrm_hc_es", "lobrm_es", "lobrm_hc")),
     comparison("encoding", lambda plan, date: scored(plan, date, "lobrm_es", "lobrm_es_explicit")),
-    Study("price_trend", "recreation", _trends, _trend_rows),
+    Study("price_trend", "recreation", [TRENDS], _trends, _trend_rows),
     comparison("training_size", _training_sizes),
-    comparison("transfer", _transfers),
-    comparison("look_ahead", _splits),
+    comparison("transfer", _transfers, TRANSFERS),
+    comparison("look_ahead", _splits, SHUFFLED),
 )

@@ -25,12 +25,12 @@ Needs = dict[str, list[Task]]
 class Study:
     name: str
     branch: str
+    reads: Sequence[Stage]
     needs: Callable[[Plan, dt.date], Needs]
     rows: Callable[[Work], Iterable[Mapping[str, Any]]]
     draw: Callable[[Work, "pd.DataFrame"], Mapping[str, "Figure"]] = lambda _, __: {}
     settings: Sequence[str] = ()
     version: int = 1
-    reads: Sequence[Stage] = ()
 
     @property
     def table(self) -> str:

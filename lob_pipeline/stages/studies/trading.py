@@ -12,7 +12,7 @@ from lob_pipeline.engine.tasks import Info, Task, Work
 from lob_pipeline.intervals import Interval, interval_of_total
 from lob_pipeline.stages.studies.study import Needs, Study, frame
 from lob_pipeline.stages.trading.backtests import BACKTESTS
-from lob_pipeline.stages.trading.policies import trial_tasks
+from lob_pipeline.stages.trading.policies import TRIALS, trial_tasks
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.simulation.tape import FILL_MODELS
 
@@ -117,7 +117,7 @@ def _variants(name: str, variants: dict[str, Flat]) -> Study:
     def needs(plan: Plan, date: dt.date) -> Needs:
         return {label: backtests(plan.variant(changes), date, "ppo", MAIN_STATE) for label, changes in variants.items()}
 
-    return Study(name, "trading", needs, _compare, _draw_variants, version=2)
+    return Study(name, "trading", [BACKTESTS], needs, _compare, _draw_variants, version=2)
 
 
 def _trials(plan: Plan, date: dt.date) -> Needs:
@@ -136,8 +136,8 @@ def _trial_rows(work: Work) -> Iterator[Info]:
 _MASK = "trading.ppo.mask_actions"
 _INTERVAL = "trading.rules.decision_interval"
 STUDIES = (
-    Study("tuning", "trading", _trials, _trial_rows),
-    Study("trading_states", "trading", _states, _compare, _draw_states, version=2),
+    Study("tuning", "trading", [TRIALS], _trials, _trial_rows),
+    Study("trading_states", "trading", [BACKTESTS], _states, _compare, _draw_states, version=2),
     _variants(
         "segment_selection",
         {name.replace("_", " "): {"trading.segments.selection": name} for name in ("largest_move", "random")},

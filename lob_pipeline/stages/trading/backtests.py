@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.settings import FillModel
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.trading.policies import POLICIES, stored_weights, training_recipe
-from lob_pipeline.stages.trading.segments import ROW_SETTINGS, load_rows, scaling_of, trading_facts
+from lob_pipeline.stages.trading.segments import ROW_SETTINGS, TRAINING_INPUTS, load_rows, scaling_of, trading_facts
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.simulation.book_rows import BookRows
 from lob_pipeline.trading.simulation.tape import FILL_MODELS, Tape, make_tape
@@ -47,7 +48,7 @@ def _tune_yardsticks(work: Work) -> Info:
     return {**segments.info, "thresholds": thresholds, "validation": profits, "mlflow": run}
 
 
-YARDSTICKS = Stage("yardsticks", _plan_yardsticks, _tune_yardsticks, tracked=True)
+YARDSTICKS = Stage("yardsticks", _plan_yardsticks, _tune_yardsticks, TRAINING_INPUTS, tracked=True)
 
 
 def player(work: Work, policy: Result, strategy: str, seed: int) -> Player:
@@ -117,4 +118,11 @@ def _mirror_totals(work: Work, info: Info) -> None:
         work.tracker.add_metrics(info["mlflow"]["run_id"], totals)
 
 
-BACKTESTS = Stage("backtests", _plan_backtest, _backtest, tracked=True, mirror=_mirror_totals)
+BACKTESTS = Stage(
+    "backtests",
+    _plan_backtest,
+    _backtest,
+    [POLICIES, YARDSTICKS, TICKS, SNAPSHOTS],
+    tracked=True,
+    mirror=_mirror_totals,
+)

@@ -17,6 +17,7 @@ from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.trading.segments import (
     ROW_SETTINGS,
     SEGMENTS,
+    TRAINING_INPUTS,
     day_segments,
     load_rows,
     load_segments,
@@ -104,9 +105,6 @@ def _train_policy(work: Work) -> Info:
     return info | {"mlflow": work.track("trading", **training, artifacts=folder)}
 
 
-POLICIES = Stage("policies", _plan_policy, _train_policy, tracked=True)
-
-
 def stored_weights(policy: Result) -> dict[str, np.ndarray]:
     return safetensors.numpy.load_file(policy.path / "model" / "weights.safetensors")
 
@@ -127,4 +125,5 @@ def _run_trial(work: Work) -> Info:
     return {"values": values, **best.metrics, "mlflow": work.track("tuning", **training)}
 
 
-TRIALS = Stage("trials", _plan_trial, _run_trial, tracked=True)
+TRIALS = Stage("trials", _plan_trial, _run_trial, TRAINING_INPUTS, tracked=True)
+POLICIES = Stage("policies", _plan_policy, _train_policy, [*TRAINING_INPUTS, TRIALS], tracked=True)

@@ -12,7 +12,7 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work, read_table
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import Fold, Span
 from lob_pipeline.settings import TradingSettings
-from lob_pipeline.stages.market.days import read_outages
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, read_outages
 from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.ppo.segments import select_segments
@@ -127,4 +127,5 @@ def _select(work: Work) -> Info:
     return {"pool": len(pool), "scaling": asdict(scaling)}
 
 
-SEGMENTS = Stage("segments", _plan_segments, _select, light=True)
+SEGMENTS = Stage("segments", _plan_segments, _select, [FOLDS, TICKS, SNAPSHOTS], light=True)
+TRAINING_INPUTS = (TICKS, SNAPSHOTS, SEGMENTS)  # what a training on the fold reads

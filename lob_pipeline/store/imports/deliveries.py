@@ -63,7 +63,7 @@ class Deliveries:
             for day in earlier.days:
                 record = self._ledger.record(day)
                 own = (file for file in record.files if file.source == earlier.name)
-                if renamed := [file for file in own if day_of.get((file.digest, file.member), day) != day]:
+                if renamed := [file for file in own if day_of.get((str(file.digest), file.member), day) != day]:
                     self._change(day, record, withdrawn=renamed)
 
     def _change(
