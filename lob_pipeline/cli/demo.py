@@ -1,6 +1,5 @@
 """`lob demo`: the whole chain on a simulated market."""
 
-import datetime as dt
 import os
 import shlex
 import shutil
@@ -41,7 +40,7 @@ def run_demo(folder: DataFolder, configuration: Configuration) -> None:
             for name, signal in (("SIGNAL", True), ("NOISE", False)):
                 for day in simulate(name, _DAYS, rows=_ROWS, signal=signal):
                     day.write(folder.raw)
-    run_chain(folder, configuration, Request(branches=BRANCHES, first=dt.date.min))
+    run_chain(folder, configuration, Request(branches=BRANCHES))
     data = f"--data {shlex.quote(os.path.relpath(folder.root))}"
     console.print("\nAll of this data is simulated.", style="bold")
     console.print("SIMULATED-SIGNAL has a price signal planted in its deeper volumes; SIMULATED-NOISE has none. Next:")

@@ -13,22 +13,25 @@ from lob_pipeline.settings import PRESETS, Section, Settings
 from lob_pipeline.upgrade.opening import open_folder
 
 
-def _overrides(section: type[Section]) -> dict[str, Any]:
-    """The section's fields, each optional: a default here would override the preset and lob.toml."""
+def _overrides(section: Section) -> dict[str, Any]:
+    """The section's fields, each optional: a default here would override the preset and lob.toml.
+
+    Dagster's config has only plain types and lists. The settings check the choices and limits when a run starts.
+    """
     fields = {}
-    for name, field in section.model_fields.items():
-        kind: Any = field.annotation
-        if isinstance(field.default, Section):
-            kind = pydantic.create_model(kind.__name__, __base__=dg.Config, **_overrides(kind))
-        elif isinstance(field.default, tuple):  # Dagster's config has lists, and only of plain types
-            item = typing.get_args(kind)[0]
-            kind = list[float if float in typing.get_args(item) else str if item is str else int]  # type: ignore[misc]
-        fields[name] = typing.Optional[kind], pydantic.Field(None, description=field.description)  # noqa: UP045
+    for name, default in section:
+        field = type(section).model_fields[name]
+        kind: Any = typing.get_args(field.annotation)[0] if default is None else type(default)
+        if isinstance(default, Section):
+            kind = pydantic.create_model(kind.__name__, __base__=dg.Config, **_overrides(default))
+        elif isinstance(default, tuple):
+            kind = list[type(default[0]) if default else str]  # type: ignore[misc]
+        fields[name] = kind | None, pydantic.Field(None, description=field.description)
     return fields
 
 
 _SettingOverrides: Any = pydantic.create_model(
-    "SettingOverrides", __base__=dg.ConfigurableResource, **_overrides(Settings)
+    "SettingOverrides", __base__=dg.ConfigurableResource, **_overrides(Settings())
 )
 
 
