@@ -19,7 +19,7 @@ from lob_pipeline.market.parquet import BatchWriter
 BLOCK_BYTES = 4 << 20
 MAX_ROWS = 100_000_000
 MAX_FILE_BYTES = 200_000_000_000
-BACKWARDS = "time runs backwards"
+BACKWARDS = "time runs backwards"  # pipeline/checks.py looks for these words
 _BLOCKS_IN_FLIGHT = 2
 _PARSERS = ThreadPoolExecutor(os.cpu_count())
 

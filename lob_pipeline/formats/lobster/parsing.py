@@ -141,7 +141,8 @@ def _nanoseconds(seconds: pa.StringArray) -> np.ndarray:
     """Exact, with any further decimals rounded half up."""
     if np.frombuffer(seconds.buffers()[2], np.uint8).max(initial=0) > ord("9"):
         raise ValueError("a time holds a letter")  # Arrow would accept 3.42E+04, which has lost its decimals
-    unscaled = np.frombuffer(seconds.cast(_SECONDS).buffers()[1], np.int64, 2 * len(seconds))[::2]  # the low words
+    # A decimal is a 128-bit count of its smallest unit, and 18 digits fit the lower half.
+    unscaled = np.frombuffer(seconds.cast(_SECONDS).buffers()[1], np.int64, 2 * len(seconds))[::2]
     nanosecond = 10 ** (_SECONDS.scale - 9)
     return (unscaled + nanosecond // 2) // nanosecond
 
