@@ -50,7 +50,7 @@ def print_lines(title: str, lines: Sequence[str], most: int | None = 20, out: Co
 @contextlib.contextmanager
 def progress_bars(counts: Callable[[], Counts]) -> Iterator[None]:
     """One bar for each thing that `counts` reports, polled in the background."""
-    columns = TextColumn("{task.description:>14}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    columns = TextColumn("{task.description:>19}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     stop, bars = threading.Event(), dict[str, TaskID]()
     with Progress(*columns, console=errors, refresh_per_second=4) as progress:
 

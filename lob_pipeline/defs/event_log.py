@@ -22,7 +22,7 @@ from dagster._core.storage.event_log import schema
 from dagster._record import replace
 from dagster._serdes import serialize_value
 
-VERSION_TAG = "lob/version"  # on each event: a digest of all that it says
+VERSION_TAG = "dagster/data_version"  # the one tag that Dagster indexes; on a note, a digest of what it says
 MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION
 OBSERVED = dg.DagsterEventType.ASSET_OBSERVATION
 PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED

@@ -24,8 +24,8 @@ def record_import(instance: dg.DagsterInstance, report: ImportReport) -> None:
 
 
 def recorded_scope(recorder: Recorder) -> dict[str, str]:
-    """Tags for the symbols and dates that a run gave new results."""
-    days = [parse_key(key) for key in recorder.materialized]
+    """Tags for the symbols and dates that a run changed."""
+    days = [parse_key(key) for key in recorder.written]
     return scope_tags({symbol for symbol, _ in days}, {date for _, date in days})
 
 

@@ -51,7 +51,6 @@ class PartitionEvents:
     def materialization(self) -> dg.AssetMaterialization:
         tags = {
             VERSION_TAG: str(self.result_version),
-            "dagster/data_version": digest([result.key for result in self._state.results]),
             "dagster/data_version_is_user_provided": "true",
             "dagster/code_version": code_version(self._asset),
         }

@@ -13,11 +13,11 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import dagster as dg
 
-from lob_pipeline.configuration import Configuration, digest
+from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.event_log import MATERIALIZED, OBSERVED, PLANNED, Author, Changes, EventLog, Shown
 from lob_pipeline.defs.partition_events import PartitionEvents
 from lob_pipeline.defs.partitions import DATES_NAME, SYMBOLS_NAME, parse_key, partition_key
-from lob_pipeline.defs.runs import cause_digest, record_failed_run
+from lob_pipeline.defs.runs import failed_of, record_failed_run
 from lob_pipeline.engine.plan import Plans
 from lob_pipeline.pipeline import staleness
 from lob_pipeline.stages.chain import ASSETS, POOLED_MODEL, Asset
@@ -46,7 +46,7 @@ class Recorder:
         self._before_writing = before_writing
         self._selected = selected
         self._runs: dict[str, dg.DagsterRun | None] = {}
-        self.materialized: set[str] = set()  # the keys that were given a new result
+        self.written: set[str] = set()  # the keys that were given a new result or note
         self.causes: dict[Partition, str] = {}  # of each red partition
 
     def record(self, symbols: Iterable[str]) -> None:
@@ -116,7 +116,8 @@ class Recorder:
                 if self._compare(asset, events, shown.get(key, Shown()), changes):
                     to_redden.setdefault((symbol, str(events.cause)), []).append((asset.name, key))
             all_changes.append(changes)
-        if any(changes.events for changes in all_changes):
+        if written := {str(event.partition) for changes in all_changes for event in changes.events}:
+            self.written |= written
             self._before_writing()
         if any(all_changes):
             self._log.apply(all_changes, self._author)
@@ -132,13 +133,12 @@ class Recorder:
         attempt = self._run(shown.attempt)
         if attempt and not attempt.is_finished and attempt.run_id != self._author.run_id and not is_selected:
             return False  # Dagster shows it as under way, and that run will record it
-        is_red = bool(attempt and events.cause and cause_digest(attempt) == digest(events.cause))
+        is_red = bool(attempt and events.cause and failed_of(attempt, events.cause))
         if shown.attempt and not is_red and not (is_selected and events.result_version):
             changes.withdraw(PLANNED, key)
         is_new_result = events.result_version != shown.result or (is_selected and bool(events.result_version))
         if is_new_result and events.result_version:
             changes.events.append(events.materialization())
-            self.materialized.add(key)
         elif is_new_result:
             changes.withdraw(MATERIALIZED, key)
             changes.withdraw(PLANNED, key)  # an earlier failed run would count again

@@ -12,7 +12,6 @@ from dagster._core.execution.plan.objects import StepFailureData, StepSuccessDat
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 from dagster._utils.error import SerializableErrorInfo
 
-from lob_pipeline.configuration import digest
 from lob_pipeline.defs.event_log import Author, EventLog
 from lob_pipeline.defs.orphans import holder_tags
 from lob_pipeline.defs.partitions import parse_key
@@ -23,7 +22,8 @@ from lob_pipeline.store.folder import DataFolder
 LOCATION = "lob_pipeline.definitions"
 UPDATE_OP = "update_folder"
 FAILED_PARTITIONS_JOB = "failed_partitions"
-_CAUSE_TAG = ".dagster/lob_cause"  # the prefix hides it in the UI
+_CAUSE_TAG = "cause"
+_MOST_TAG_CHARACTERS = 600  # Postgres indexes tags, and cannot index a long one
 _MOST_SYMBOLS_NAMED = 5
 
 
@@ -117,11 +117,11 @@ def record_failed_run(
         "retry": True,
     }
     run = RecordedRun(instance, folder, FAILED_PARTITIONS_JOB, "the store", request)
-    run.start(scope_tags([symbol], dates) | {_CAUSE_TAG: digest(cause)})
+    run.start(scope_tags([symbol], dates) | {_CAUSE_TAG: cause[:_MOST_TAG_CHARACTERS]})
     EventLog(instance).plan([(dg.AssetKey(name), key) for name, key in partitions], run.author)
     run.finish([cause])
 
 
-def cause_digest(run: dg.DagsterRun) -> str | None:
-    """Of a run that `record_failed_run` made."""
-    return run.tags.get(_CAUSE_TAG) if run.is_finished else None
+def failed_of(run: dg.DagsterRun, cause: str) -> bool:
+    """Whether `record_failed_run` made it, for this cause."""
+    return run.is_finished and run.tags.get(_CAUSE_TAG) == cause[:_MOST_TAG_CHARACTERS]

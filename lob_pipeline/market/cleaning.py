@@ -17,7 +17,6 @@ DROP_REASONS = ("outside_hours", "halt", *QUOTE_FAULTS)  # a row counts under th
 KEPT_MESSAGE_COLUMNS = ["time_ns", "type", "size", "price", "direction"]
 # A row shift makes nearly every message disagree with the book; feeds have at most stray exceptions.
 _AGREEMENT_WINDOW = 20
-SHIFTED = "rows are shifted, or the files are not a pair"
 
 
 def cleaned_schema(levels: int) -> pa.Schema:
@@ -166,7 +165,7 @@ class Cleaner:
         if shifted.any():
             raise DataError(
                 f"from row {rows.start + at[shifted.argmax()] + 1} the book does not follow the messages; "
-                f"{SHIFTED}. Use the files as they were delivered.",
+                "rows are shifted, or the files are not a pair. Use the files as they were delivered.",
                 Fault.ROWS_DISAGREE,
             )
 

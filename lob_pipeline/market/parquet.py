@@ -45,6 +45,3 @@ class BatchWriter:
         self._writer.close()
         while self._waiting:
             self._waiting.popleft().result()
-
-
-TickWriter = BatchWriter  # the name that stages/market/days.py imports

@@ -1,7 +1,6 @@
-"""What a symbol may be called, and how it is spelled in a partition folder."""
+"""What a symbol may be called."""
 
 import re
-import urllib.parse
 
 from lob_pipeline.errors import LobError
 
@@ -23,12 +22,3 @@ def checked_symbol(text: str) -> str:
             f"{text!r} is not a symbol. Use up to 24 letters, digits and Nasdaq's suffixes: {' '.join(_SUFFIX_MARKS)}"
         )
     return text.upper()
-
-
-def escape_symbol(symbol: str) -> str:
-    """Percent-encoded, for a `symbol=` folder: DuckDB reads `symbol=ABC%3D` as ABC=, but not `symbol=ABC=`."""
-    return urllib.parse.quote(symbol, safe="+")  # existing data folders spell "+" as it is
-
-
-def unescape_symbol(text: str) -> str:
-    return urllib.parse.unquote(text)

@@ -5,10 +5,8 @@ import gzip
 import re
 import zipfile
 
-import duckdb
 import numpy as np
 import py7zr
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
@@ -20,7 +18,7 @@ from lob_pipeline.formats.lobster.conversion import Content
 from lob_pipeline.formats.lobster.names import parse_name
 from lob_pipeline.formats.lobster.sources import convert_source, find_sources
 from lob_pipeline.market.faults import DataError, Fault
-from lob_pipeline.market.symbols import checked_symbol, escape_symbol, unescape_symbol
+from lob_pipeline.market.symbols import checked_symbol
 
 # The reader checks each file alone, so the rows need not make a market. Arithmetic keeps the digests below fixed.
 ROW = np.arange(3000)
@@ -311,16 +309,10 @@ def test_a_folder_gives_its_sources_and_the_other_files_that_look_like_data(tmp_
         find_sources(others[:1])
 
 
-def test_each_of_nasdaqs_suffixes_makes_a_symbol_that_survives_a_hive_folder(tmp_path):
+def test_each_of_nasdaqs_suffixes_makes_a_symbol(tmp_path):
     symbols = [f"ABC{suffix}" for suffix in ("", *"+=^#*~!$%@-", ".A", "-A%", "%25", "^#")]
     delivery = convert_source(pack(tmp_path, "zip", {name_of("message", each): b"" for each in symbols}), tmp_path)
     assert [checked_symbol(file.name.symbol) for file in delivery.files] == symbols
-    for symbol in symbols:
-        assert unescape_symbol(escape_symbol(symbol)) == symbol
-        (folder := tmp_path / f"symbol={escape_symbol(symbol)}").mkdir()
-        pq.write_table(pa.table({"written": [symbol]}), folder / "rows.parquet")
-    rows = duckdb.read_parquet(f"{tmp_path}/*/rows.parquet", hive_partitioning=True).fetchall()
-    assert sorted(rows) == sorted(zip(symbols, symbols, strict=True))
 
 
 @given(st.text(st.sampled_from("aB1._-/\\ +='|,[\0İ"), max_size=8), st.text(max_size=4))

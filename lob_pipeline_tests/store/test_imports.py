@@ -1,28 +1,26 @@
-import gzip
+"""Which files make up a day, as deliveries come and go, and what is kept when parts of the folder are lost."""
+
+import dataclasses
 import re
+import shutil
 import zipfile
 
 import numpy as np
-import py7zr
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from lob_pipeline.errors import LobError
-from lob_pipeline.formats.lobster import conversion
-from lob_pipeline.formats.lobster.names import parse_name
-from lob_pipeline.formats.lobster.parsing import parse_block, read_layout
 from lob_pipeline.formats.lobster.writing import write_pair
+from lob_pipeline.market.faults import Fault
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports
+from lob_pipeline.store.pruning import prune
 from lob_pipeline_tests.helpers import DATE, simulated_days
 
 DAY = simulated_days(rows=2000)[0]
+OTHER = simulated_days(rows=2000, seed=1)[0]
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(conversion, "BLOCK_BYTES", 70_000)
+def folder(tmp_path):
     return DataFolder.open(tmp_path / "data")
 
 
@@ -49,116 +47,11 @@ def clean_content(tmp_path_factory):
     return content(imported(folder))
 
 
-def edit(path, change):
-    path.write_bytes(change(path.read_bytes()))
-
-
-def header(data):
-    return b",".join(b"Column %d" % n for n in range(data.split(b"\n")[0].count(b",") + 1)) + b"\n" + data
-
-
-SAVED_AS = {
-    "header": header,
-    "bom": lambda data: b"\xef\xbb\xbf" + data,
-    "crlf": lambda data: data.replace(b"\n", b"\r\n"),
-    "cr": lambda data: data.replace(b"\n", b"\r"),
-    "semicolons": lambda data: data.replace(b",", b";"),
-    "decimal commas": lambda data: data.replace(b",", b";").replace(b".", b","),
-    "tabs": lambda data: data.replace(b",", b"\t"),
-    "blank rows": lambda data: data + b"\n\n" + b"," * data.split(b"\n")[0].count(b",") + b"\n",
-    "trailing separator": lambda data: data.replace(b"\n", b",\n"),
-    "written as floats": lambda data: re.sub(rb"(?m)(,-?\d+)", rb"\1.0", data),
-    "no last newline": lambda data: data.rstrip(),
-    "quotes": lambda data: re.sub(rb"[-\d.]+", rb'"\g<0>"', data),
-    "long decimals": lambda data: re.sub(rb"\.\d{9}", rb"\g<0>004", data),
-}
-
-
-@pytest.mark.parametrize("form", SAVED_AS)
-def test_files_as_people_save_them_import_the_same(form, folder, pair, clean_content):
-    for path in pair:
-        edit(path, SAVED_AS[form])
-    assert content(imported(folder)) == clean_content
-
-
-def pack(folder, pair, kind, **options):
-    target = folder.raw / f"download.{kind}"
-    with (zipfile.ZipFile if kind == "zip" else py7zr.SevenZipFile)(target, "w", **options) as archive:
-        for path in pair:
-            archive.write(path, f"nested/{path.name}")
-            archive.writestr(*[f"__MACOSX/._{path.name}", "junk"][:: 1 if kind == "zip" else -1])
-            path.unlink()
-    return target
-
-
-@pytest.mark.parametrize("kind", ["zip", "7z"])
-def test_archives(kind, folder, pair, clean_content):
-    pack(folder, pair, kind)
-    assert content(imported(folder)) == clean_content
-
-
-def test_gzip_letter_case_suffixes_and_a_seventh_column(folder, pair, clean_content):
-    nested = folder.raw / "a 'b' [c]"
-    nested.mkdir()
-    message = pair[0].read_bytes().replace(b"\n", b",null\n")
-    (nested / f"{pair[0].stem.lower()} (1).CSV.gz").write_bytes(gzip.compress(message))
-    pair[0].unlink()
-    assert content(imported(folder)) == clean_content
-
-
-def at_row_700(change):
-    def changed(data):
-        lines = data.split(b"\n")
-        lines[699] = b",".join(change(lines[699].split(b",")))
-        return b"\n".join(lines)
-
-    return changed
-
-
-BROKEN = [
-    (1, at_row_700(lambda cells: [cells[0], b"n/a", *cells[2:]]), "row 700: ask_size_1 is 'n/a', not a number"),
-    (1, at_row_700(lambda cells: [cells[0], b"", *cells[2:]]), "row 700: ask_size_1 is empty"),
-    (1, at_row_700(lambda cells: [b"21.01", *cells[1:]]), "row 700: ask_price_1 is 21.01: .* not dollars"),
-    (1, at_row_700(lambda cells: [b"1E+10", *cells[1:]]), "row 700: .* a spreadsheet has rounded it"),
-    (1, at_row_700(lambda cells: [cells[0], b'"20,000"', *cells[2:]]), "row 700: .* thousands separator"),
-    (0, at_row_700(lambda cells: [b"34200.0", *cells[1:]]), "row 700: time runs backwards"),
-    (0, at_row_700(lambda cells: [cells[0], b"9", *cells[2:]]), "row 700: the event type"),
-    (1, lambda data: data[:-100], f"row {len(DAY.book)}: .* cut short"),
-    (1, lambda data: data[: data.index(b"\n", 9000) + 1], "rows but .* one is cut short"),
-    (0, lambda data: b"", "holds no rows"),
-    (0, lambda data: data.decode().encode("utf-16"), "UTF-16"),
-]
-
-
-@pytest.mark.parametrize(("which", "change", "cause"), BROKEN)
-def test_a_broken_file_is_named_with_row_and_cause_and_spares_other_days(which, change, cause, folder, pair):
-    edit(pair[which], change)
-    write_pair(folder.raw, "OTHER", DATE, DAY.messages, DAY.book)
-    error = imported(folder).error
-    assert pair[which].name in error
-    assert re.search(cause, error)
-    assert imported(folder, "OTHER").error is None
-
-
 def test_a_missing_partner_and_its_arrival(folder, pair, clean_content):
     pair[1].unlink()
     assert "its orderbook file is missing" in imported(folder).error
     DAY.write(folder.raw)
     assert content(imported(folder)) == clean_content
-
-
-@pytest.mark.parametrize("kind", ["zip", "7z"])
-@pytest.mark.parametrize("damage", [lambda data: data[:-500], lambda data: data[:3000] + bytes(50) + data[3050:]])
-def test_a_damaged_archive(kind, damage, folder, pair):
-    edit(pack(folder, pair, kind, **{"compression": zipfile.ZIP_DEFLATED} if kind == "zip" else {}), damage)
-    report = Imports(folder).run([folder.raw])
-    errors = report.errors + [day.error for day in Imports(folder).days(DAY.symbol).values()]
-    assert [f"download.{kind}" in error and "damaged" in error for error in errors] == [True]
-
-
-def test_a_password(folder, pair):
-    pack(folder, pair, "7z", password="secret")
-    assert "password-protected" in Imports(folder).run([folder.raw]).errors[0]
 
 
 def test_a_non_trading_date(folder):
@@ -167,25 +60,14 @@ def test_a_non_trading_date(folder):
     assert "not a Nasdaq trading day" in Imports(folder).days("X")[DATE.replace(day=3)].error
 
 
-@pytest.mark.parametrize(("limit", "cause"), [("MAX_ROWS", "rows"), ("MAX_FILE_BYTES", "unpacks to more")])
-def test_limits(limit, cause, folder, pair, monkeypatch):
-    monkeypatch.setattr(conversion, limit, 100)
-    assert cause in imported(folder).error
-
-
 def test_identical_copies_count_once_and_the_deeper_file_wins(folder, pair, clean_content):
     DAY.write(folder.raw / "again")
     write_pair(folder.raw, DAY.symbol, DATE, DAY.messages, DAY.book[:, :20])
     assert content(imported(folder)) == clean_content
 
 
-def test_two_hundred_levels_give_the_first_ten(folder, clean_content):
-    write_pair(folder.raw, DAY.symbol, DATE, DAY.messages, np.tile(DAY.book, 20))
-    assert content(imported(folder)) == clean_content
-
-
 def test_a_conflict_names_both_files_until_one_is_removed(folder, pair, clean_content):
-    other = simulated_days(rows=2000, seed=1)[0].write(folder.raw / "other")
+    other = OTHER.write(folder.raw / "other")
     error = imported(folder).error
     assert all(str(path.relative_to(folder.root)) in error for path in (pair[1], other[1]))
     for files in (other, pair):
@@ -198,7 +80,7 @@ def test_a_file_that_disagrees_with_an_archived_one_replaces_it_only_when_told_t
     imported(folder)
     for path in pair:
         path.unlink()
-    other = simulated_days(rows=2000, seed=1)[0]
+    other = OTHER
     written = other.write(folder.raw / "other")
     assert "--replace" in imported(folder).error
     for path in written:
@@ -221,51 +103,131 @@ def test_a_file_is_one_source_however_its_path_is_spelled(folder, pair):
     assert [Imports(folder).run([path]).imported for path in (folder.raw, folder.raw / ".." / "raw")] == [2, 0]
 
 
-@pytest.mark.parametrize("kind", ["zip", "7z"])
-def test_any_damage_to_an_archive_gives_its_content_or_an_error_that_names_it(kind, folder, pair, clean_content):
-    archive = pack(folder, pair, kind, **{"compression": zipfile.ZIP_DEFLATED} if kind == "zip" else {})
-    sound, random = archive.read_bytes(), np.random.default_rng(0)
-    for attempt in range(24):
-        at = random.choice([random.integers(len(sound)), random.integers(60), len(sound) - random.integers(1, 500)])
-        archive.write_bytes(sound[:at] + random.bytes(attempt % 2) + sound[at + random.choice([1, 100]) :])
-        imports = Imports(DataFolder.open(folder.root / str(attempt)))
-        errors, days = imports.run([archive]).errors, imports.days(DAY.symbol).values()
-        assert errors or days
-        assert all(archive.name in error for error in errors)
-        assert all(archive.name in day.error if day.error else content(day) == clean_content for day in days)
-
-
 def test_a_source_is_read_once_and_new_content_is_a_correction(folder, pair, clean_content):
     imports = Imports(folder)
     assert [imports.run([folder.raw]).imported for _ in range(2)] == [2, 0]
-    simulated_days(rows=2000, seed=1)[0].write(folder.raw)
+    OTHER.write(folder.raw)
     assert content(imported(folder)) != clean_content
 
 
-def test_archive_members_cannot_write_outside_the_folder(folder, pair, tmp_path, clean_content):
-    with zipfile.ZipFile(folder.raw / "climbing.zip", "w") as archive:
-        for path in pair:
-            archive.writestr(f"../../../{path.name}", path.read_bytes())
-            path.unlink()
+def stored_content(folder):
+    """The digests of the day, once it is shown that their copies are there."""
+    digests = content(Imports(folder).days(DAY.symbol)[DATE])
+    assert all(folder.imported_file(DAY.symbol, digest).exists() for digest in digests)
+    return digests
+
+
+def cut_bytes(folder):
+    book = DAY.write(folder)[1]
+    book.write_bytes(book.read_bytes()[:-9000])
+
+
+BROKEN_DELIVERIES = {
+    "cut within a row": (cut_bytes, Fault.UNREADABLE),
+    "one file cut": (dataclasses.replace(DAY, book=DAY.book[:-5]).write, Fault.ROWS_DISAGREE),
+    "both files cut": (dataclasses.replace(DAY, messages=DAY.messages[:-5], book=DAY.book[:-5]).write, None),
+    "shifted": (dataclasses.replace(DAY, book=np.roll(DAY.book, 1, axis=0)).write, None),
+    "backwards": (dataclasses.replace(DAY, messages=DAY.messages[::-1]).write, Fault.TIME_BACKWARDS),
+}
+
+
+@pytest.mark.parametrize("place", ["", "elsewhere"])
+@pytest.mark.parametrize("kind", BROKEN_DELIVERIES)
+def test_a_broken_delivery_never_displaces_a_good_one(kind, place, folder, pair, clean_content):
+    imported(folder)
+    shutil.rmtree(folder.raw)
+    BROKEN_DELIVERIES[kind][0](folder.raw / place)
+    refused = Imports(folder).run([folder.raw]).refused
+    is_a_shorter_request = (kind, place) == ("both files cut", "elsewhere")  # which is kept, and passed over
+    assert len(refused) == (0 if is_a_shorter_request else 1)
+    prune(folder)
+    assert stored_content(folder) == clean_content
+    shutil.rmtree(folder.raw)
+    folder.raw.mkdir()
+    assert imported(folder).refused is None
+    prune(folder)
+    assert stored_content(folder) == clean_content
+    assert len(list(folder.imported.glob("*/*.parquet"))) == (4 if is_a_shorter_request else 2)
+
+
+@pytest.mark.parametrize("kind", [kind for kind, (_, fault) in BROKEN_DELIVERIES.items() if fault])
+def test_a_broken_first_delivery_has_a_typed_fault_and_spares_other_days(kind, folder):
+    deliver, fault = BROKEN_DELIVERIES[kind]
+    deliver(folder.raw)
+    write_pair(folder.raw, "SOUND", DATE, DAY.messages, DAY.book)
+    day = imported(folder)
+    assert (day.fault, DAY.symbol in day.error) == (fault, True)
+    assert imported(folder, "SOUND").error is None
+
+
+def test_a_shorter_day_takes_the_place_of_a_longer_one_when_told_to(folder, pair, clean_content):
+    imported(folder)
+    BROKEN_DELIVERIES["both files cut"][0](folder.raw)
+    assert "--replace" in imported(folder).refused
+    Imports(folder).run([folder.raw], replace=True)
+    assert content(imported(folder)) != clean_content
+
+
+def cut(path, share=0.5):
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+
+
+LOSSES = {
+    "deleted": lambda path: path.unlink(),
+    "empty": lambda path: cut(path, 0),
+    "cut in half": cut,
+    "cut by a little": lambda path: cut(path, 0.99),
+}
+
+
+@pytest.mark.parametrize("name", ["ledger.sqlite", f"{DAY.symbol}/{DATE}.json"])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_ledger_and_the_records_rebuild_each_other(name, loss, folder, pair, clean_content):
+    imported(folder)
+    shutil.rmtree(folder.raw)
+    LOSSES[loss](folder.imported / name)
+    assert [name in line for line in Imports(folder).damage()] == [True]
+    prune(folder)
+    assert stored_content(folder) == clean_content
+    Imports(folder).run([])
+    assert Imports(folder).damage() == []
+    assert stored_content(folder) == clean_content
+
+
+def test_prune_deletes_no_import_that_it_cannot_show_to_be_replaced(folder, pair):
+    imported(folder)
+    OTHER.write(folder.raw)
+    successor = folder.imported_file(DAY.symbol, imported(folder).message)
+    successor.rename(kept := folder.root / "kept")
+    assert prune(folder)["replaced imports"][0] == 0
+    kept.rename(successor)
+    assert prune(folder, dry_run=True)["replaced imports"][0] == 2
+    for path in (folder.imported / "ledger.sqlite", *folder.imported.glob("*/*.json")):
+        path.unlink()
+    assert prune(folder)["replaced imports"][0] == 0
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_lost_copy_is_imported_again_if_its_file_is_still_there(loss, folder, tmp_path, clean_content):
+    DAY.write(tmp_path / "outside")
+    Imports(folder).run([tmp_path / "outside"])
+    copy = folder.imported_file(DAY.symbol, clean_content[1])
+    LOSSES[loss](copy)
+    assert "The next run imports it again" in Imports(folder).damage()[0]
+    assert Imports(folder).run([folder.raw]).imported == 1
+    assert Imports(folder).damage() == []
+    LOSSES[loss](copy)
+    shutil.rmtree(tmp_path / "outside")
     assert content(imported(folder)) == clean_content
-    assert list(tmp_path.rglob("*.csv")) == []
+    assert "Copy that file in again" in Imports(folder).damage()[0]
 
 
-@given(st.text(st.sampled_from("aB1._-/\\ +'\0İ"), max_size=8), st.text(max_size=4))
-def test_any_accepted_symbol_is_a_safe_folder_name(symbol, suffix):
-    name = parse_name(f"{symbol}_2024-03-04_message_10{suffix}.csv")
-    assert name is None or re.fullmatch(r"[A-Z0-9][A-Z0-9.+-]*", name.symbol)
-
-
-@given(st.lists(st.tuples(st.integers(0, 80), st.binary(max_size=3)), max_size=3))
-def test_any_damage_to_rows_gives_a_table_or_our_own_error(damage):
-    data = bytearray(b"34200.1,1,5,100,210000,1\n34200.2,3,5,100,210000,1\n34200.3,1,6,100,210100,-1\n")
-    for at, replacement in damage:
-        data[at : at + 1] = replacement
-    try:
-        layout, start = read_layout(bytes(data), "message")
-        table = parse_block(memoryview(bytes(data))[start:], layout)
-    except LobError as error:
-        assert str(error).endswith(".")
-    else:
-        assert set(table["type"].to_pylist()) <= set(range(1, 8))
+def test_a_member_that_was_skipped_is_named_every_time(folder, pair):
+    with zipfile.ZipFile(folder.raw / "download.zip", "w") as archive:
+        for path in pair:
+            archive.write(path, path.name)
+        archive.writestr("INTC-2013-01-31-message.csv", "")
+    for _ in range(2):
+        assert list(map(str, Imports(folder).run([folder.raw]).misnamed)) == [
+            "raw/download.zip/INTC-2013-01-31-message.csv"
+        ]

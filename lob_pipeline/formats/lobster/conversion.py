@@ -19,7 +19,6 @@ from lob_pipeline.market.parquet import BatchWriter
 BLOCK_BYTES = 4 << 20
 MAX_ROWS = 100_000_000
 MAX_FILE_BYTES = 200_000_000_000
-BACKWARDS = "time runs backwards"  # pipeline/checks.py looks for these words
 _BLOCKS_IN_FLIGHT = 2
 _PARSERS = ThreadPoolExecutor(os.cpu_count())
 
@@ -111,5 +110,7 @@ class Converter:
     def _check_order(self, time_ns: np.ndarray) -> None:
         backwards = np.flatnonzero(np.diff(time_ns, prepend=self._last_time) < 0)
         if len(backwards):
-            raise RowError(int(backwards[0]), f"{BACKWARDS}, as if the file was re-sorted", fault=Fault.TIME_BACKWARDS)
+            raise RowError(
+                int(backwards[0]), "time runs backwards, as if the file was re-sorted", fault=Fault.TIME_BACKWARDS
+            )
         self._last_time = int(time_ns.max(initial=self._last_time))

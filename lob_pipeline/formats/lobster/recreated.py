@@ -50,14 +50,12 @@ def _hours(time_ns: np.ndarray) -> Hours:
 def _write_pair(folder: Path, symbol: str, date: dt.date, taq: Taq, book: pa.Table) -> list[Path]:
     """Levels lie one tick apart, so a level that is recreated as empty keeps its price and has size 0."""
     rows = taq if len(book) == len(taq) else taq.snapshots
+    prices = {side: taq.grid.ladder(book[f"{side}_price"].to_numpy(), side, LEVELS) for side in SIDES}
     columns = [
         column
         for level in range(LEVELS)
-        for side, outwards in zip(SIDES, (1, -1), strict=True)
-        for column in (
-            book[f"{side}_price"].to_numpy() + outwards * level * taq.tick_size,
-            book[f"{side}_size_{level + 1}"].to_numpy(),
-        )
+        for side in SIDES
+        for column in (prices[side][level], book[f"{side}_size_{level + 1}"].to_numpy())
     ]
     hours = _hours(taq.time_ns)
     return write_pair(folder, symbol, date, _messages(rows), np.column_stack(columns), f"_{RECREATED}", hours)

@@ -14,7 +14,7 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.errors import LobError, NotEnoughData
 from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, Cleaner, DaySummary, cleaned_schema
 from lob_pipeline.market.faults import Fault, fault_of
-from lob_pipeline.market.parquet import TickWriter, row_groups
+from lob_pipeline.market.parquet import BatchWriter, row_groups
 from lob_pipeline.market.schema import Event
 from lob_pipeline.market.snapshots import DEPTH_TICK_COLUMNS, snapshots
 from lob_pipeline.store.results import Result
@@ -51,7 +51,7 @@ def _clean(work: Work) -> Info:
     try:
         cleaner = Cleaner(messages.read(KEPT_MESSAGE_COLUMNS), work.slot.date, work.settings.market)
         groups, start = row_groups(book, cleaner.rows_needed)
-        with contextlib.closing(TickWriter(path, cleaned_schema(levels))) as writer:
+        with contextlib.closing(BatchWriter(path, cleaned_schema(levels))) as writer:
             for batch in cleaner.ticks(book.iter_batches(_BATCH_ROWS, groups), start):
                 writer.write(batch)
     except LobError as error:
