@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import threadpoolctl
 from hypothesis import settings
+from mlflow.tracking._tracking_service import utils
 
 from lob_pipeline.engine import engine
 from lob_pipeline.engine.workers import WORKER_ENVIRONMENT
@@ -16,6 +17,12 @@ for variable in ("MLFLOW_TRACKING_URI", "LOB_DATA_DIR", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _forget_where_artifacts_lie():
+    """MLflow remembers this by run, and the copies of a data folder share their runs."""
+    utils._artifact_repos_cache.clear()
 
 
 @pytest.fixture(scope="session")

@@ -33,6 +33,7 @@ from lob_pipeline.market.cleaning import Cleaner
 from lob_pipeline.market.schema import MESSAGE_COLUMNS, book_columns
 from lob_pipeline.market.simulator import simulate
 from lob_pipeline.market.taq import Taq
+from lob_pipeline.pipeline.choosing import choose_models
 from lob_pipeline.settings import MarketSettings
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.views.querying import query_rows
@@ -46,6 +47,7 @@ ROOT = Path(__file__).parents[1]
 DATE = dt.date(2024, 3, 4)
 TEN = 36_000 * SECOND
 UNSCALED = Scaling((0.0,) * 10, (1.0,) * 10, 1.0)
+_ROW_HASH = "hash(*COLUMNS(lambda name: name <> 'mlflow_run_id' AND name NOT LIKE '%seconds%'))"
 SMALL = """
 preset = "quick"
 [recreation]
@@ -56,6 +58,7 @@ lobrm.epochs = 2
 segments = { length = 500, count = 4 }
 ppo = { steps = 2048, rollout_steps = 128, batch_size = 256, checkpoints = 2, sample_actions = true }
 """
+TINY = SMALL.replace('"lobrm_decay_t", ', "")
 
 
 def clean(messages, book, date=DATE, batch_rows=65_536, **settings):
@@ -157,7 +160,7 @@ class WorkersInProcess(Workers):
 
 
 def lob(folder, command, *arguments, code=0, **environment):
-    """Run the command in this process, and return all that it printed."""
+    """Run the command in this process, and return all that it printed. With `code=None`, any exit code will do."""
     printed = io.StringIO()
     with (
         mock.patch.object(sys, "argv", lob_command(folder, command, *arguments)),
@@ -169,7 +172,7 @@ def lob(folder, command, *arguments, code=0, **environment):
         main()
     status = stopped.value.code
     text = printed.getvalue() + (f"{status}\n" if isinstance(status, str) else "")
-    assert (1 if isinstance(status, str) else status or 0) == code, text
+    assert code in (None, 1 if isinstance(status, str) else status or 0), text
     return text
 
 
@@ -190,12 +193,33 @@ def select(folder, sql):
 
 def tables(folder):
     """Every row of every view, as hashes, without what depends on the clock or on MLflow's identifiers."""
-    rows = "SELECT hash(*COLUMNS(lambda name: name <> 'mlflow_run_id' AND name NOT LIKE '%seconds%'))"
+    rows = f"SELECT {_ROW_HASH}"
     return collections.Counter((view, row) for view in TABLES for (row,) in select(folder, f"{rows} FROM {view}"))
 
 
 def differing_views(found, expected):
     return {view for view, _ in (found - expected) + (expected - found)}
+
+
+def walk_forward(folder):
+    """The rows of both views, as (view, day of the month, hash). None may be there twice."""
+    rows = [
+        row
+        for view in ("scores", "pnl")
+        for row in select(folder, f"SELECT '{view}', day(date), {_ROW_HASH} FROM walk_forward_{view}")
+    ]
+    assert len(rows) == len(set(rows))
+    return set(rows)
+
+
+def champion_names(folder):
+    """Each side's model, and the day of the month of its fold."""
+    chosen = choose_models(folder, "SIMULATED-A").values()
+    return [(result.arguments["model"], result.slot.date.day) for result in chosen]
+
+
+def snapshot(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.root.rglob("*")}
 
 
 def mlflow_runs(folder):

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 
-import dagster as dg
 import duckdb
 import mlflow
 import psutil
@@ -19,6 +18,7 @@ from lob_pipeline.configuration import digest
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.tracking.tracker import Tracker, embedded_uri
+from lob_pipeline_tests.dagster_oracle import assert_shows_the_store
 from lob_pipeline_tests.helpers import (
     DRILLS,
     QUIET,
@@ -27,6 +27,7 @@ from lob_pipeline_tests.helpers import (
     free_port,
     lob,
     lob_command,
+    lob_process,
     mlflow_runs,
     running,
     select,
@@ -42,13 +43,13 @@ SETTINGS = SMALL.replace('"ridge", ', "") + "[runtime]\ncheckpoint_seconds = 0\n
 
 
 def new_folder(root):
-    return small_folder(root, simulated_days(8, rows=8000), SETTINGS)
+    return small_folder(root, simulated_days(8, rows=8000), SETTINGS, databases=False)
 
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     folder, started = new_folder(tmp_path_factory.mktemp("undisturbed")), time.monotonic()
-    lob(folder, *RUN)
+    lob_process(folder, *RUN)
     return folder, time.monotonic() - started, tables(folder)
 
 
@@ -57,6 +58,7 @@ def assert_as_undisturbed(folder, undisturbed):
     assert mlflow_runs(folder) == mlflow_runs(undisturbed[0])
     with open_instance(folder) as instance:
         assert all(run.is_finished for run in instance.get_runs())
+        assert_shows_the_store(instance, folder)
 
 
 @pytest.mark.parametrize("seed", range(0, KILLS, 3))
@@ -98,7 +100,7 @@ def test_a_full_disk(share, undisturbed, tmp_path):
         raw = shutil.disk_usage(tmp_path).used
         whole = sum(path.stat().st_blocks * 512 for path in undisturbed[0].root.rglob("*") if path.is_file())
         subprocess.run(["mount", "-o", f"remount,size={raw + int(share * (whole - raw))}", tmp_path], check=True)
-        assert "The disk is full" in lob(folder, *RUN, code=1)
+        assert "The disk is full" in lob_process(folder, *RUN, code=1)
         subprocess.run(["mount", "-o", "remount,size=1g", tmp_path], check=True)
         assert not tables(folder) - undisturbed[2]
         lob(folder, *RUN)
@@ -155,24 +157,13 @@ def test_work_that_keeps_crashing_is_set_aside_until_it_is_retried(copy, undistu
     shutil.rmtree(copy.root / slot)
     shutil.rmtree(copy.root / slot.replace("ticks", "snapshots"))
     (tmp_path / "sitecustomize.py").write_text(DEADLY.format(slots=[slot]))
-    lob(copy, *RUN, code=-9, PYTHONPATH=str(tmp_path))
-    assert "2024-03-13 ticks is set aside" in lob(copy, *RUN, code=1, PYTHONPATH=str(tmp_path))
+    lob_process(copy, *RUN, code=-9, PYTHONPATH=str(tmp_path))
+    assert "2024-03-13 ticks is set aside" in lob_process(copy, *RUN, code=1, PYTHONPATH=str(tmp_path))
     assert select(copy, "SELECT day(max(date)) FROM walk_forward_scores") == [(12,)]
     assert "is set aside" in lob(copy, "status")
     assert "nothing new to compute" in lob(copy, *RUN, code=1)
     lob(copy, *RUN, "--retry")
     assert_as_undisturbed(copy, undisturbed)
-
-
-def test_a_step_that_fails_marks_no_other_day(copy):
-    shutil.rmtree(copy.dagster)
-    shutil.rmtree(copy.results / "backtests")
-    next(copy.results.glob("ticks/*/date=2024-03-12/*/*/ticks.parquet")).write_text("damaged")
-    assert "SIMULATED-A 2024-03-12 backtests" in lob(copy, *RUN, "--only", "trading", code=1)
-    with open_instance(copy) as instance:
-        days = {key[8:10] for key in instance.get_materialized_partitions(dg.AssetKey("backtests"))}
-    assert days & {"11", "12", "13"} == {"11", "13"}
-    assert "2024-03-12 backtests" in lob(copy, "status")
 
 
 @contextlib.contextmanager

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import socket
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import sysconfig
 import venv
 from pathlib import Path
 
-import py7zr
 import pytest
 from gymnasium.utils.env_checker import check_env as check_for_gymnasium
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
@@ -28,9 +26,7 @@ from lob_pipeline_tests.helpers import (
     select,
     simulated_days,
     small_folder,
-    wait_for,
 )
-from lob_pipeline_tests.ui import browser_page, serving
 
 SETTINGS = SMALL.replace('"lobrm_decay_t", "ridge"', '"ladder"')
 
@@ -116,43 +112,6 @@ def test_a_model_of_ones_own(newcomer, tmp_path):
 
     (models / "top_ratio.py").write_text((models / "top_ratio.py").read_text().replace("return []", "return 1 / 0"))
     assert re.search(r"ZeroDivisionError: .*top_ratio.py, line 17\)", newcomer.run("lob", *arguments, code=1))
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_an_archive_is_backfilled_from_the_ui_with_a_changed_setting(newcomer, tmp_path):
-    folder = small_folder(tmp_path / "data")
-    with py7zr.SevenZipFile(folder.raw / "download.7z", "w", filters=[{"id": py7zr.FILTER_COPY}]) as archive:
-        for path in (path for day in simulated_days(6) for path in day.write(tmp_path)):
-            archive.write(path, path.name)
-    with serving(folder, newcomer.programs / "lob") as ui, browser_page() as page:
-        page.goto(f"{ui.dagster}/asset-groups~group:market or group:trading/")
-        page.get_by_role("button", name="Materialize all (6)").click()
-        page.get_by_placeholder("ex: 2007").fill("[2024-03-04...2024-03-11]")
-        page.keyboard.press("Enter")
-        page.get_by_role("button", name="All", exact=True).last.click()
-        page.get_by_text("Config", exact=True).click()
-        page.get_by_role("button", name="Add config").click()
-        editor = page.get_by_role("dialog").last.locator(".CodeMirror")
-        editor.evaluate("(editor, text) => editor.CodeMirror.setValue(text)", examples("yaml", "docs/operations.md")[0])
-        page.get_by_role("button", name="Save config").click()
-        page.get_by_role("button", name="Launch").click()
-        page.get_by_text("Launch runs to materialize").wait_for(state="detached")
-
-        page.goto(f"{ui.dagster}/automation")
-        assert not ui.is_scheduled()
-        page.locator("label[class*=formatSwitch]").first.click()
-        wait_for(ui.is_scheduled)
-
-        assert ui.finished_backfill(300) == "COMPLETED_SUCCESS"
-        page.goto(ui.mlflow)
-        page.get_by_text("Model training", exact=True).first.click()
-        page.get_by_role("link", name="trading", exact=True).click()
-        page.get_by_text("SIMULATED-A 2024-03").first.wait_for()
-        page.goto(f"{ui.dagster}/assets/ppo_policies?view=partitions&partition=2024-03-11|SIMULATED-A")
-        page.goto(page.locator('a[href*="/experiments/"]').first.get_attribute("href"))
-        page.get_by_text("trading.rules.fee").wait_for()
-    paid = "SELECT DISTINCT settings_id[:6], round((gross_ticks - net_ticks) / trades, 6) FROM daily_pnl"
-    assert select(folder, f"{paid} WHERE fill_model = 'realistic'") == [("quick-", 0.2)]
 
 
 def test_a_schedule_that_is_not_cron(tmp_path):

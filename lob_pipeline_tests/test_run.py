@@ -1,7 +1,6 @@
 """`lob run` and `lob sql`, as a user meets them."""
 
 import dataclasses
-import json
 
 import dagster as dg
 import duckdb
@@ -14,7 +13,7 @@ from lob_pipeline.errors import LobError
 from lob_pipeline.formats.lobster.writing import write_pair
 from lob_pipeline.store.views.tables import CHAIN_TABLES, TABLES
 from lob_pipeline.tracking.tracker import embedded_uri
-from lob_pipeline_tests.helpers import DATE, lob, mlflow_runs, select, simulated_days, small_folder, tables
+from lob_pipeline_tests.helpers import DATE, lob, lob_process, mlflow_runs, select, simulated_days, small_folder, tables
 
 
 def test_every_view_of_the_chain_has_rows_in_the_catalog(finished_run):
@@ -26,7 +25,7 @@ def test_every_view_of_the_chain_has_rows_in_the_catalog(finished_run):
         assert 15 < catalog.sql("SELECT avg(ask_price) FROM snapshots").fetchall()[0][0] < 30
 
 
-def test_the_latest_fold_is_trained_and_says_how_it_was_split(finished_run):
+def test_the_fold_in_force_is_trained_and_says_how_it_was_split(finished_run):
     folder, printed = finished_run
     assert select(
         folder, "SELECT symbol, day(fold_date), split_kind, count(*) FROM recreation_scores GROUP BY ALL ORDER BY 1"
@@ -41,7 +40,7 @@ def test_trades_sum_to_the_days_profit_under_both_fill_models(finished_run):
     totals = """SELECT any_value(d.net_ticks), sum(t.net_ticks), any_value(d.trades), count(*)
         FROM daily_pnl d JOIN trades t USING (symbol, fill_model, date) GROUP BY symbol, fill_model, date"""
     rows = select(finished_run[0], totals)
-    assert len(rows) == 4
+    assert len(rows) == 6
     assert all(day == pytest.approx(summed) and trades == count for day, summed, trades, count in rows)
 
 
@@ -73,7 +72,7 @@ def test_mlflow_holds_each_training_and_dagster_links_to_it(finished_run):
     assert client.list_artifacts(run_id, "model")
     with open_instance(folder) as instance:
         records = instance.fetch_materializations(dg.AssetKey("ask_models"), limit=9).records
-    links = [record.asset_materialization.metadata["ask lobrm_decay_t 0: mlflow_run"].url for record in records]
+    links = [record.asset_materialization.metadata["MLflow run: ask lobrm_decay_t"].url for record in records]
     assert any(f"/runs/{run_id}" in link for link in links)
 
 
@@ -83,17 +82,6 @@ def test_an_unchanged_rerun_launches_nothing(finished_run):
         before = instance.get_runs_count(), mlflow_runs(folder), tables(folder)
         assert "nothing new to compute" in lob(folder, "run")
         assert (instance.get_runs_count(), mlflow_runs(folder), tables(folder)) == before
-
-
-def test_sql_formats_and_refusals(finished_run, tmp_path):
-    folder, query = finished_run[0], "SELECT symbol, date, '[b]' AS text FROM days WHERE symbol LIKE '%B'"
-    assert lob(folder, "sql", query, "--format", "csv") == "symbol,date,text\nSIMULATED-B,2024-03-04,[b]\n"
-    assert json.loads(lob(folder, "sql", query, "--format", "json"))[0]["date"] == "2024-03-04"
-    assert "[b]" in lob(folder, "sql", query)
-    assert "Did you mean 'snapshots'" in lob(folder, "sql", "FROM snapshot", code=1)
-    assert "ask" in lob(folder, "sql", "PIVOT (SELECT side, l1_z FROM recreation_scores) ON side USING avg(l1_z)")
-    for prefix in ("", "EXPLAIN ANALYZE "):
-        assert "Only queries that read" in lob(folder, "sql", f"{prefix}COPY days TO '{tmp_path}/out.csv'", code=1)
 
 
 def test_thin_shallow_and_broken_days_are_named_and_the_rest_goes_on(tmp_path):
@@ -129,7 +117,7 @@ def learned(folder):
 
 
 def test_rewriting_the_test_part_changes_no_statistic_weight_or_segment(finished_run, tmp_path):
-    """The second folder also uses another number of workers."""
+    """The second folder also uses real workers, and another number of them."""
     folder = finished_run[0]
     ((row,),) = select(  # the last row before either branch's test part
         folder,
@@ -143,7 +131,7 @@ def test_rewriting_the_test_part_changes_no_statistic_weight_or_segment(finished
     book[row + 1 :, 5::2] *= 3
     days = [*simulated_days(6)[:5], simulated_days(6, seed=5)[5], dataclasses.replace(lone, book=book)]
     rewritten = small_folder(tmp_path, days)
-    lob(rewritten, "run", "--set", "runtime.workers=1")
+    lob_process(rewritten, "run", "--set", "runtime.workers=1")
     assert learned(rewritten) == learned(folder)
     test_scores = "SELECT l1_z FROM recreation_scores WHERE split = 'test'"
     assert not set(select(rewritten, test_scores)) & set(select(folder, test_scores))

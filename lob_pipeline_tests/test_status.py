@@ -44,8 +44,9 @@ def test_status_shows_coverage_gaps_and_failures(walked):
 def test_status_counts_what_a_changed_setting_makes_stale_and_changes_nothing(folder):
     before = tables(folder)
     folder.settings_file.write_text(SETTINGS.replace("window = 10", "window = 5"))
-    # Of the one fold: its standardization, windows and champions, and each side's model, package and two scorings.
-    assert row(lob(folder, "status"))[3:6] == ["0/2", "0/2", "11"]
+    # Of the one fold: its standardization, windows and champions, its two days' rows in the walk-forward view,
+    # and each side's model, package and two scorings.
+    assert row(lob(folder, "status"))[3:6] == ["0/2", "0/2", "13"]
     assert tables(folder) == before
 
 
@@ -76,7 +77,7 @@ def test_prune_removes_only_what_a_correction_superseded(folder):
     simulated_days(9, rows=8000, seed=1)[7].write(folder.raw)
     lob(folder, "ingest", code=1)
     before, files = tables(folder), set(folder.root.rglob("*.parquet"))
-    assert re.search(r"superseded results +4 .*\nreplaced imports +2 ", lob(folder, "prune", "--dry-run"))
+    assert re.search(r"superseded results +5 .*\nreplaced imports +2 ", lob(folder, "prune", "--dry-run"))
     assert set(folder.root.rglob("*.parquet")) == files
     lob(folder, "prune")
     assert not list(folder.superseded.glob("*/*"))

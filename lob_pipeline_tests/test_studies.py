@@ -46,7 +46,7 @@ def test_nothing_is_trained_twice_and_plots_reach_mlflow_and_dagster(studied):
     assert {run.info.status for run in runs} == {"FINISHED"}
     with open_instance(studied[0]) as instance:
         metadata = instance.get_latest_materialization_event(dg.AssetKey("study_costs")).asset_materialization.metadata
-    run_id = re.search(r"runs/(\w+)", metadata["mlflow_run"].url)[1]
+    run_id = re.search(r"runs/(\w+)", metadata["MLflow run"].url)[1]
     assert "shown/costs.png" in [file.path for file in client.list_artifacts(run_id, "shown")]
     assert "image/png" in metadata["costs"].md_str
 

@@ -6,9 +6,8 @@ import py7zr
 import pytest
 
 from lob_pipeline.formats.lobster.names import parse_name
-from lob_pipeline.market import calendar
 from lob_pipeline.store.imports.importing import Imports
-from lob_pipeline_tests.helpers import DRILLS, differing_views, lob, select, small_folder, tables, wait_for
+from lob_pipeline_tests.helpers import DRILLS, differing_views, lob_process, select, small_folder, tables, wait_for
 from lob_pipeline_tests.ui import serving
 
 pytestmark = pytest.mark.skipif(not DRILLS, reason="takes a quarter of an hour; see `make drills`")
@@ -34,7 +33,7 @@ def folder_with(root, pairs):
 @pytest.fixture(scope="module")
 def one_backfill(pairs, tmp_path_factory):
     folder = folder_with(tmp_path_factory.mktemp("backfill"), pairs)
-    lob(folder, "run", "--from", "2014-11-03", "--to", "2014-11-18")
+    lob_process(folder, "run", "--from", "2014-11-03", "--to", "2014-11-18")
     assert select(folder, "SELECT count(DISTINCT date) FROM walk_forward_pnl") == [(7,)]
     return tables(folder)
 
@@ -65,7 +64,7 @@ def test_days_that_arrive_one_by_one_late_or_wrong_end_as_one_backfill(pairs, on
 
 def test_a_backfill_from_the_ui_gives_the_tables_of_the_command(pairs, one_backfill, tmp_path):
     folder = folder_with(tmp_path, pairs)
-    dates = calendar.trading_days(*(parse_name(pair[0].name).date for pair in (pairs[0], pairs[-1])))
+    dates = [parse_name(pair[0].name).date for pair in pairs]
     with serving(folder) as ui:
         ui.backfill([f"{date}|AMZN" for date in dates])
         assert ui.finished_backfill(900) == "COMPLETED_SUCCESS"

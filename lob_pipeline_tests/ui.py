@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import psutil
 from playwright.sync_api import sync_playwright
 
-from lob_pipeline.stages.chain import CHAIN
 from lob_pipeline_tests.helpers import free_port, lob_command, running, wait_for
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -47,20 +46,43 @@ class Ui:
         )
         return [run["status"] for run in self.ask(query, job=job)["results"]]
 
-    def backfill(self, partitions):
-        """Of every asset but the studies."""
-        names = ["pooled_model", *(asset for group in CHAIN if group != "studies" for asset in CHAIN[group])]
+    def runs(self):
+        """Newest first."""
+        query = "{ runsOrError { ... on Runs { results { id jobName status tags { key value } } } } }"
+        return self.ask(query)["results"]
+
+    def backfill(self, partitions, config=None):
+        """Of the job `backfill`, as its page launches it."""
         mutation = """mutation($it: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $it) {
             __typename ... on PythonError { message } } }"""
-        self.ask(mutation, it={"assetSelection": [{"path": [name]} for name in names], "partitionNames": partitions})
+        selector = {"partitionSetName": "backfill_partition_set", "repositorySelector": _LOCATION}
+        self.ask(mutation, it={"selector": selector, "partitionNames": partitions, "runConfigData": config or {}})
 
     def finished_backfill(self, seconds):
+        """The status of the newest."""
         query = "{ partitionBackfillsOrError { ... on PartitionBackfills { results { status } } } }"
 
         def status():
-            return next((each["status"] for each in self.ask(query)["results"] if each["status"] != "REQUESTED"), None)
+            newest = self.ask(query)["results"][0]["status"]
+            return newest != "REQUESTED" and newest
 
         return wait_for(status, seconds)
+
+    def reexecute(self, run_id):
+        mutation = """mutation($it: ReexecutionParams) { launchRunReexecution(reexecutionParams: $it) {
+            __typename ... on PythonError { message } ... on LaunchRunSuccess { run { id } } } }"""
+        return self.ask(mutation, it={"parentRunId": run_id, "strategy": "ALL_STEPS"})["run"]["id"]
+
+    def partition_counts(self, asset):
+        """Green, red, and those that Dagster's own guess calls unsynced."""
+        query = """query($it: AssetKeyInput!) { assetNodeOrError(assetKey: $it) { ... on AssetNode {
+            partitionStats { numMaterialized numFailed } staleStatusByPartition(partitions: %s) } } }"""
+        keys = self.ask(
+            "query($it: AssetKeyInput!) { assetNodeOrError(assetKey: $it) { ... on AssetNode { partitionKeys } } }",
+            it={"path": [asset]},
+        )["partitionKeys"]
+        node = self.ask(query % json.dumps(keys), it={"path": [asset]})
+        return *node["partitionStats"].values(), node["staleStatusByPartition"].count("STALE")
 
 
 @contextlib.contextmanager
@@ -78,10 +100,10 @@ def browser_page(**options):
 
 
 @contextlib.contextmanager
-def serving(folder, program=None):
+def serving(folder):
     ports = [f"--set=runtime.{name}_port={free_port()}" for name in ("dagster", "mlflow")]
     command = lob_command(folder, "ui", *ports)
-    with running([program or command[0], *command[1:]], stdout=subprocess.PIPE, cwd=folder.root) as process:
+    with running(command, stdout=subprocess.PIPE, cwd=folder.root) as process:
         yield Ui(*(process.stdout.readline().split()[1] for _ in range(2)))
         servers = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGINT)

@@ -14,7 +14,7 @@ import dagster as dg
 from lob_pipeline.cli.display import console
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.executing import record_import
-from lob_pipeline.defs.instance import kept_open, open_instance
+from lob_pipeline.defs.instance import dagster_home, kept_open, open_instance
 from lob_pipeline.defs.orphans import fail_orphans
 from lob_pipeline.defs.record import Recorder
 from lob_pipeline.defs.runs import LOCATION
@@ -28,7 +28,7 @@ _HOST = "127.0.0.1"
 _SECONDS_TO_RECORD = 20  # before the UI opens; a sensor does the rest
 
 
-def _listening(port: int) -> bool:
+def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((_HOST, port)) == 0
 
@@ -74,7 +74,7 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
     if not uri.startswith("http"):
         ports["mlflow"] = runtime.mlflow_port
     for name, port in ports.items():
-        if _listening(port):
+        if is_listening(port):
             raise LobError(
                 f"Port {port} is in use. Is `lob ui` running already? "
                 f"If not, set runtime.{name}_port to another in {folder.settings_file}."
@@ -89,7 +89,7 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
 
     mlflow_url = f"http://{_HOST}:{runtime.mlflow_port}" if "mlflow" in ports else uri
     environment = MLFLOW_ENVIRONMENT | {
-        "DAGSTER_HOME": str(folder.dagster),
+        "DAGSTER_HOME": dagster_home(folder.dagster),
         DATA_DIR_VARIABLE: str(folder.root),
         MLFLOW_UI_VARIABLE: mlflow_url,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
@@ -107,7 +107,7 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
         }
         announced = False
         while not (stopped := [name for name, server in servers.items() if server.poll() is not None]):
-            if not announced and all(map(_listening, ports.values())):
+            if not announced and all(map(is_listening, ports.values())):
                 console.print(f"Dagster  http://{_HOST}:{runtime.dagster_port}")
                 # MLflow keeps that choice in the browser; no server option or link sets it for good.
                 console.print(f'MLflow   {mlflow_url}   (choose "Model training" at its top left to see the runs)')

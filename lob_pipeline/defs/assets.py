@@ -6,7 +6,7 @@ import dagster as dg
 
 from lob_pipeline.defs.executing import recording
 from lob_pipeline.defs.partition_events import INBOX, code_version, dependencies
-from lob_pipeline.defs.partitions import PARTITIONS_IN_A_RUN, parse_key, partitions_of
+from lob_pipeline.defs.partitions import PARTITIONS_IN_A_RUN, keys_of_run, parse_key, partitions_of
 from lob_pipeline.defs.resources import PipelineResource
 from lob_pipeline.pipeline.checks import CHECKS
 from lob_pipeline.pipeline.pipeline import Pipeline
@@ -65,7 +65,7 @@ def _materializing(name: str, assets: Sequence[Asset]) -> dg.AssetsDefinition:
     )
     def materialize(context: dg.AssetExecutionContext, pipeline: PipelineResource) -> Iterator[dg.MaterializeResult]:
         chosen = [asset for asset in assets if dg.AssetKey(asset.name) in context.selected_asset_keys]
-        days = {key: parse_key(key) for key in context.partition_keys}
+        days = {key: parse_key(key) for key in keys_of_run(context, partitions_of(assets[0]))}
         update = Update(pipeline.open(), Request())
         selected = {
             (asset.name, key)

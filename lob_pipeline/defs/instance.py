@@ -1,8 +1,11 @@
 """The Dagster instance inside a data folder, which the CLI and the UI share."""
 
 import contextlib
+import functools
 import sqlite3
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import dagster as dg
 
@@ -28,16 +31,28 @@ concurrency:
 """
 
 
+@functools.cache
+def _link_to(path: Path) -> tempfile.TemporaryDirectory:
+    holder = tempfile.TemporaryDirectory(prefix="lob-")
+    Path(holder.name, "dagster").symlink_to(path)
+    return holder
+
+
+def dagster_home(path: Path) -> str:
+    """Dagster puts the path into a URL as it is, so one with the marks of a URL is reached through a link."""
+    return f"{_link_to(path).name}/dagster" if {"?", "%"} & {*str(path)} else str(path)
+
+
 def open_instance(folder: DataFolder) -> dg.DagsterInstance:
     with folder.scratch("dagster") as scratch:  # two first uses at once would both create its tables
         if not folder.dagster.exists():  # made aside: Dagster cannot open databases whose creation was interrupted
             (scratch / "dagster.yaml").write_text(_DAGSTER_YAML)
-            with dg.DagsterInstance.from_config(str(scratch)) as new:
+            with dg.DagsterInstance.from_config(dagster_home(scratch)) as new:
                 _ = new.run_storage, new.event_log_storage, new.schedule_storage
             scratch.rename(folder.dagster)
         elif not (folder.dagster / "dagster.yaml").exists():
             write_atomically(folder.dagster / "dagster.yaml", _DAGSTER_YAML)
-        instance = dg.DagsterInstance.from_config(str(folder.dagster))
+        instance = dg.DagsterInstance.from_config(dagster_home(folder.dagster))
         if dagster_is_behind(folder):
             _record_afresh(instance, folder)
         return instance

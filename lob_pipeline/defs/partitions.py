@@ -1,6 +1,7 @@
 """Partitions by date and symbol. Both dimensions hold exactly what has been imported."""
 
 import datetime as dt
+from collections.abc import Sequence
 
 import dagster as dg
 
@@ -17,6 +18,15 @@ SYMBOL_DAYS = dg.MultiPartitionsDefinition({"date": DATES, "symbol": dg.DynamicP
 
 def partitions_of(asset: Asset) -> dg.PartitionsDefinition:
     return DATES if asset is POOLED_MODEL else SYMBOL_DAYS
+
+
+def keys_of_run(context: dg.AssetExecutionContext, partitions: dg.PartitionsDefinition) -> Sequence[str]:
+    """A job's backfill tags each run with its first key as well as its range, and `partition_keys` is then that one."""
+    first, last = (context.run.tags.get(f"dagster/asset_partition_range_{end}") for end in ("start", "end"))
+    if not first or not last:
+        return context.partition_keys
+    with dg.partition_loading_context(dynamic_partitions_store=context.instance):
+        return partitions.get_partition_keys_in_range(dg.PartitionKeyRange(first, last))
 
 
 def partition_key(symbol: str, date: dt.date | str) -> str:

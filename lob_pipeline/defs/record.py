@@ -15,7 +15,7 @@ import dagster as dg
 
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.event_log import MATERIALIZED, OBSERVED, PLANNED, Author, Changes, EventLog, Shown
-from lob_pipeline.defs.partition_events import PartitionEvents
+from lob_pipeline.defs.partition_events import INBOX, PartitionEvents
 from lob_pipeline.defs.partitions import DATES_NAME, SYMBOLS_NAME, parse_key, partition_key
 from lob_pipeline.defs.runs import failed_of, record_failed_run
 from lob_pipeline.engine.plan import Plans
@@ -53,6 +53,8 @@ class Recorder:
         with self._folder.lock("dagster-record"):
             plans = Plans(self._folder)
             dates = self._register_partitions(plans)
+            if dates and dg.AssetKey(INBOX) not in self._log.assets():  # the record of the import itself was lost
+                self._instance.report_runless_asset_event(dg.AssetMaterialization(INBOX))
             symbols = [symbol for symbol in dict.fromkeys([*symbols, POOLED]) if symbol in (*plans.symbols(), POOLED)]
             at_once = max(_PARTITIONS_AT_ONCE // max(len(dates), 1), 1)
             for start in range(0, len(symbols), at_once):

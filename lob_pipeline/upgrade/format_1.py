@@ -12,6 +12,7 @@ from lob_pipeline.stages.market.days import TICKS
 from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.store.manifest import MANIFEST, Manifest
 from lob_pipeline.store.results import Results, Slot
+from lob_pipeline.store.views.catalog import write_placeholders
 from lob_pipeline.tracking.training import Training
 from lob_pipeline.upgrade.format_1_days import complete_result, is_treated_differently
 from lob_pipeline.upgrade.format_1_imports import upgrade_imports
@@ -30,6 +31,7 @@ _EXPERIMENTS = {
 
 
 def upgrade_format_1(folder: DataFolder) -> None:
+    write_placeholders(folder)
     results = Results(folder)
     symbols = sorted(results.symbols())
     upgrade_imports(folder, {symbol: _changed_days(folder, symbol) for symbol in symbols})

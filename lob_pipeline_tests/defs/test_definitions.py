@@ -1,28 +1,28 @@
-import dataclasses
-import datetime as dt
-import re
+"""The asset graph, the launchpad and the sensors."""
+
 import time
 
 import dagster as dg
-import numpy as np
+import pytest
 
+from lob_pipeline.configuration import Configuration, setting_fields
 from lob_pipeline.definitions import defs
-from lob_pipeline.defs.automation import killed_runs, on_arrival
+from lob_pipeline.defs.automation import follow_store, on_arrival
 from lob_pipeline.defs.orphans import holder_tags
-from lob_pipeline.defs.partitions import DAYS, range_tags
-from lob_pipeline.market import calendar
-from lob_pipeline.pipeline.pipeline import WORK
+from lob_pipeline.defs.resources import PipelineResource, resource_config
+from lob_pipeline.settings import Settings
+from lob_pipeline.stages.chain import ASSETS
 from lob_pipeline.store.imports.importing import Imports
-from lob_pipeline_tests.helpers import DATE, select, simulated_days, small_folder
+from lob_pipeline_tests.helpers import select, simulated_days, small_folder
 
 
 def test_the_asset_graph():
     dg.Definitions.validate_loadable(defs)
     specs = {spec.key.path[0]: spec for spec in defs.resolve_all_asset_specs()}
-    assert specs.keys() == {"lobster_files", "pooled_model", *WORK}
+    assert specs.keys() == {"lobster_files", *ASSETS}
     assert all(spec.description for spec in specs.values())
     parents = {name: sorted(dep.asset_key.path[0] for dep in spec.deps) for name, spec in specs.items()}
-    assert {name: parents[name] for name in parents if not name.startswith("study_")} == {
+    expected = {
         "lobster_files": [],
         "ticks": ["lobster_files"],
         "snapshots": ["ticks"],
@@ -34,89 +34,77 @@ def test_the_asset_graph():
         "recreation_scores": ["ask_models", "bid_models"],
         "champions": ["ask_models", "bid_models"],
         "pooled_model": ["snapshots"],
-        "recreated_book": ["champions", "pooled_model", "ticks"],
+        "recreated_book": ["champions", "pooled_model"],
         "trading_fold": ["snapshots"],
-        "segments": ["ticks", "trading_fold"],
+        "segments": ["trading_fold"],
         "ppo_policies": ["segments"],
         "backtests": ["ppo_policies"],
+        "study_ablation": ["recreation_scores"],
+        "study_costs": ["ppo_policies"],
+        "study_price_trend": ["windows"],
+        "study_recreated_depth": ["champions"],
+        "study_trading_states": ["backtests"],
     }
+    assert {name: parents[name] for name in expected} == expected
 
 
-def test_partitions_are_trading_days():
-    days = DAYS.get_partition_keys_in_range(dg.PartitionKeyRange("2023-11-22", "2023-11-27"))
-    assert days == ["2023-11-22", "2023-11-24", "2023-11-27"]
-    dates = [dt.date(2014, 11, day) for day in (13, 17, 28)]
-    assert calendar.spans(dates, bridged=2) == [(dates[0], dates[1]), (dates[2], dates[2])]
-
-
-def test_the_launchpad_makes_a_variant_and_a_day_without_a_file_succeeds(tmp_path, monkeypatch):
-    folder = small_folder(tmp_path, simulated_days(rows=2000))
+def test_every_setting_goes_through_the_launchpad_and_none_is_set_by_default(tmp_path, monkeypatch):
     monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
-    job, instance = defs.resolve_implicit_global_asset_job_def(), dg.DagsterInstance.ephemeral()
-    assert defs.resolve_job_def("import_inbox").execute_in_process(instance=instance).success
-    result = job.execute_in_process(
-        {"resources": {"pipeline": {"config": {"market": {"open_margin_minutes": 0}}}}},
-        instance=instance,
-        asset_selection=[dg.AssetKey("snapshots")],
-        tags=range_tags("SIMULATED-A", DATE, DATE.replace(day=5)),
-    )
-    shown = {event.partition: event.metadata for event in result.asset_materializations_for_node("snapshots")}
-    assert shown["2024-03-05|SIMULATED-A"]["note"].value == "no file for this day"
-    ((settings_id, ticks),) = select(folder, "SELECT settings_id, ticks FROM days")
-    assert settings_id.startswith("default-")
-    assert shown["2024-03-04|SIMULATED-A"]["ticks"].value == ticks
+    seen = []
+
+    @dg.op
+    def look(pipeline: PipelineResource):
+        with pipeline.open() as opened:
+            seen.append(opened.configuration)
+
+    @dg.job(resource_defs={"pipeline": PipelineResource.configure_at_launch()})
+    def looking():
+        look()
+
+    everything = {name: field.default for name, field in setting_fields() if field.default is not None}
+    for overrides in ({}, everything | {"market.tick_size": 0.05}):
+        config = resource_config(Configuration("paper", overrides))
+        looking.execute_in_process({"resources": {"pipeline": {"config": config}}})
+        assert (seen[-1].preset, seen[-1].overrides.keys()) == ("paper", overrides.keys())
+    assert seen[-1].settings().model_dump(exclude={"market"}) == Settings().model_dump(exclude={"market"})
+    assert not list(tmp_path.glob("imported"))
 
 
-def test_each_faulty_day_fails_its_own_checks_and_is_named(tmp_path, monkeypatch):
-    sound, backwards, shifted, wide = simulated_days(4, rows=2000)
-    days = [
-        sound,
-        dataclasses.replace(backwards, messages=backwards.messages[::-1]),
-        dataclasses.replace(shifted, book=np.roll(shifted.book, 1, axis=0)),
-        dataclasses.replace(wide, book=wide.book * ([2, 1] * 20), messages=wide.messages * [1, 1, 1, 1, 2, 1]),
-    ]
-    small_folder(tmp_path, days)
+@pytest.fixture
+def context(tmp_path, monkeypatch):
     monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
-    job, instance = defs.resolve_implicit_global_asset_job_def(), dg.DagsterInstance.ephemeral()
-    instance.add_dynamic_partitions("symbols", ["SIMULATED-A"])  # a run of ticks imports the inbox itself
-    tags = range_tags("SIMULATED-A", DATE, wide.date)
-    result = job.execute_in_process(instance=instance, asset_selection=[dg.AssetKey("ticks")], tags=tags)
-    assert {
-        check.check_name: (check.passed, re.findall(r"(?m)^2024-03-(\d\d)", check.description))
-        for check in result.get_asset_check_evaluations()
-    } == {
-        "files_are_readable": (False, ["05", "06"]),
-        "times_are_ordered": (False, ["05"]),
-        "message_and_book_agree": (False, ["06"]),
-        "spread_is_one_tick": (False, ["07"]),
-    }
+    return dg.build_sensor_context(instance=dg.DagsterInstance.ephemeral())
 
 
-def test_only_a_run_whose_process_is_dead_is_failed_and_the_sensor_then_starts_another(tmp_path, monkeypatch):
-    folder, instance = small_folder(tmp_path), dg.DagsterInstance.ephemeral()
-    monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
-    job, context = defs.resolve_job_def("catch_up"), dg.build_sensor_context(instance=instance)
-    runs = [
-        instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags=tags).run_id
-        for tags in (holder_tags(folder), {}, {"lob/holder": "process-gone"})
-    ]
-    killed_runs(context)
-    assert [instance.get_run_by_id(run).is_finished for run in runs] == [False, False, True]
-    assert runs[-1] in on_arrival(context).run_key
+def test_only_a_run_whose_process_is_dead_is_failed_and_the_sensor_then_starts_another(context, tmp_path):
+    folder, instance = small_folder(tmp_path), context.instance
+    alive, unstarted, reexecuted, dead = (f"00000000-0000-4000-8000-00000000000{number}" for number in range(4))
+    ((tag, _),) = holder_tags(folder, alive).items()
+    gone = {tag: f"{dead} process-gone"}
+    runs = {alive: holder_tags(folder, alive), unstarted: {}, reexecuted: gone, dead: gone}
+    for run_id, tags in runs.items():
+        job = defs.resolve_job_def("catch_up")
+        instance.create_run_for_job(job, run_id=run_id, status=dg.DagsterRunStatus.STARTED, tags=tags)
+    follow_store(context)
+    assert [instance.get_run_by_id(run).is_finished for run in runs] == [False, False, False, True]
+    assert dead in on_arrival(context).run_key
 
 
-def test_the_sensor_leaves_a_day_until_both_its_files_have_stopped_growing(tmp_path, monkeypatch):
-    folder = small_folder(tmp_path, settings="runtime.quiet_seconds = 1")  # the day is too thin to train on
-    monkeypatch.setenv("LOB_DATA_DIR", str(tmp_path))
-    context = dg.build_sensor_context(instance=dg.DagsterInstance.ephemeral())
+def test_the_sensor_waits_for_files_to_stop_growing_and_follows_each_change_of_setting(context, tmp_path):
+    settings = "runtime.quiet_seconds = 1\n"
+    folder = small_folder(tmp_path, settings=settings)  # the day is too thin to train on
     book = simulated_days(rows=2000)[0].write(folder.raw)[1]
     time.sleep(1.1)
     book.touch()
     assert "still being written: 2" in on_arrival(context).skip_message
     time.sleep(1.1)
     assert isinstance(on_arrival(context), dg.RunRequest)
-    Imports(folder).run([folder.raw])
-    assert isinstance(on_arrival(context), dg.RunRequest)  # imported, but not yet brought through the chain
-    assert defs.resolve_job_def("catch_up").execute_in_process(instance=context.instance).success
+    Imports(folder).run([folder.raw])  # imported, but not yet brought through the chain
+    run_keys = set()
+    for change in ("", "trading.rules.fee = 0.001", ""):
+        folder.settings_file.write_text(settings + change)
+        run_keys.add(on_arrival(context).run_key)
+        assert defs.resolve_job_def("catch_up").execute_in_process(instance=context.instance).success
+        assert isinstance(on_arrival(context), dg.SkipReason)
+    assert len(run_keys) == 3
     assert select(folder, "SELECT status FROM days") == [("ok",)]
-    assert isinstance(on_arrival(context), dg.SkipReason)

@@ -1,6 +1,8 @@
 """DuckDB views over the published Parquet files. The catalog holds no data, so no reader blocks a writer."""
 
 import glob
+import shutil
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -44,12 +46,15 @@ def _unmoved(folder: DataFolder) -> str:
 
 
 def view_sql(folder: DataFolder, table: Table, guard: str = "true") -> str:
-    files = f"{glob.escape(str(folder.results))}/{table.stage}/*/*/*/*/{table.name}.parquet"
+    stage = f"{glob.escape(str(folder.results))}/{table.stage}"
+    # DuckDB takes the columns from the first file, so no damaged result can stop the view from being made.
+    places = [_PLACEHOLDER] * _placeholder(folder, table).exists() + ["*/*/*/*"]
+    files = ", ".join(_literal(f"{stage}/{place}/{table.name}.parquet") for place in places)
     columns = ((column.shown or _FROM_PATH.get(column.name), f'"{column.name}"') for column in view_columns(table))
     shown = ", ".join(f"{expression} AS {name}" if expression else name for expression, name in columns)
     return (
         f"CREATE OR REPLACE VIEW {table.name} AS\nSELECT {shown}\n"
-        f"FROM read_parquet({_literal(files)}, hive_partitioning = false, filename = true)\n"
+        f"FROM read_parquet([{files}], hive_partitioning = false, filename = true)\n"
         f"WHERE {guard} AND ({table.where});"
     )
 
@@ -75,7 +80,7 @@ def _placeholder(folder: DataFolder, table: Table) -> Path:
     return folder.results / table.stage / _PLACEHOLDER / f"{table.name}.parquet"
 
 
-def _write_placeholders(folder: DataFolder) -> None:
+def write_placeholders(folder: DataFolder) -> None:
     with duckdb.connect() as connection:
         for table in TABLES.values():
             path = _placeholder(folder, table)
@@ -85,17 +90,17 @@ def _write_placeholders(folder: DataFolder) -> None:
             unfinished.replace(path)
 
 
+def _script(folder: DataFolder, guard: str = "true") -> str:
+    return "".join(f"{view_sql(folder, table, guard)}\n{comments_sql(table)}\n\n" for table in TABLES.values())
+
+
 def refresh_catalog(folder: DataFolder) -> None:
     """Bring lob.duckdb and views.sql up to date. They change only with the definitions or the folder's path."""
-    script, guarded = (
-        "".join(f"{view_sql(folder, table, guard)}\n{comments_sql(table)}\n\n" for table in TABLES.values())
-        for guard in ("true", _unmoved(folder))
-    )
     script_file = folder.root / "views.sql"
 
     def is_current() -> bool:
         files = (folder.catalog, script_file, *(_placeholder(folder, table) for table in TABLES.values()))
-        return all(file.exists() and file.stat().st_size for file in files) and script_file.read_text("utf-8") == script
+        return all(map(_has_content, files)) and script_file.read_text("utf-8") == _script(folder)
 
     if not folder.is_writable or is_current():
         return
@@ -103,19 +108,29 @@ def refresh_catalog(folder: DataFolder) -> None:
         if is_current():
             return
         follow_move(folder)
-        _write_placeholders(folder)
+        write_placeholders(folder)
+        guarded = f"BEGIN; {_script(folder, _unmoved(folder))} COMMIT;"
         # An existing catalog is updated in place, because a user may keep tables of their own in it.
-        target = (
-            folder.catalog
-            if folder.catalog.exists() and folder.catalog.stat().st_size
-            else scratch / folder.catalog.name
-        )
-        try:
-            with duckdb.connect(target) as connection:
-                connection.execute(f"BEGIN; {guarded} COMMIT;")
-        except (duckdb.IOException, duckdb.ConnectionException):
-            if target != folder.catalog:
-                raise
-            return  # someone has it open; a later command will try again
-        target.replace(folder.catalog)
-        write_atomically(script_file, script)
+        # DuckDB cannot write to a database whose path has a "?", so a new one is made elsewhere.
+        if _has_content(folder.catalog) and "?" not in str(folder.catalog):
+            try:
+                _execute(folder.catalog, guarded)
+            except (duckdb.IOException, duckdb.ConnectionException):
+                return  # someone has it open; a later command will try again
+        else:
+            with tempfile.TemporaryDirectory() as elsewhere:
+                draft = Path(elsewhere, folder.catalog.name)
+                if _has_content(folder.catalog):
+                    shutil.copyfile(folder.catalog, draft)
+                _execute(draft, guarded)
+                shutil.copyfile(draft, scratch / draft.name).replace(folder.catalog)
+        write_atomically(script_file, _script(folder))
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _execute(database: Path, script: str) -> None:
+    with duckdb.connect(database) as connection:
+        connection.execute(script)
