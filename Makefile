@@ -18,7 +18,8 @@ test: install
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 
 drills: install
-	LOB_TEST_DRILLS=1 $(BIN)/pytest --quiet lob_pipeline_tests/test_faults.py lob_pipeline_tests/test_unattended.py
+	$(BIN)/pip install --quiet --no-deps dagster-postgres psycopg2-binary  # with its dependencies, it would move Dagster's version
+	LOB_TEST_DRILLS=1 $(BIN)/pytest --quiet $(patsubst %,lob_pipeline_tests/test_%.py,faults sequences daemon unattended)
 
 lint: install
 	$(BIN)/ruff check .

@@ -61,7 +61,7 @@ def _fill(folder: DataFolder) -> None:
         for symbol in pipeline.plans.symbols():
             pipeline.settle([symbol])
             pipeline.release()
-    for stage in ("evaluations", "backtests"):
+    for stage in ("evaluations", "backtests", "walk_forward_scores", "walk_forward_pnl"):
         for number in range(_SYMBOLS, _STORED_SYMBOLS):
             source, target = (folder.results / stage / f"symbol={name}" for name in (_FIRST, f"SIMULATED-{number}"))
             shutil.copytree(source, target, copy_function=os.link)
@@ -75,7 +75,7 @@ def main(root: Path) -> None:
     _lob(f"backfill of {_DAYS * _SYMBOLS:,} symbol-days", folder, *backfill)
     _lob("its rerun", folder, *backfill)
     shutil.rmtree(folder.dagster)
-    _lob("its planning and Dagster's runs alone", folder, *backfill)
+    _lob("its planning and Dagster's record alone", folder, *backfill)
     _fill(folder)
     _lob(f"status of {_DAYS * _STORED_SYMBOLS:,} symbol-days", folder, "status")
     for view in ("days", "snapshots", "walk_forward_scores", "walk_forward_pnl"):

@@ -47,7 +47,7 @@ def main(folder: DataFolder) -> None:
         day.write(folder.raw)
     configuration = Configuration(overrides={"runtime.workers": 1, "recreation.retrain": "month"})
     with Pipeline(folder, configuration) as pipeline:
-        pipeline.engine.warm_up()
+        pipeline.engine.warm_up(["mlflow", "torch._dynamo", "numba"])
         with _costs("import and clean a day", folder, _DAYS):
             pipeline.import_files([folder.raw])
             pipeline.settle([_SYMBOL])
@@ -56,7 +56,8 @@ def main(folder: DataFolder) -> None:
         for branch in BRANCHES:
             for label, days in ((f"retrain {branch}", [retraining]), (f"a further day of {branch}", later)):
                 with _costs(label, folder, len(days)):
-                    pipeline.start(list(CHAIN[branch]), days)
+                    for task in pipeline.all_tasks(CHAIN[branch], days):
+                        pipeline.start(task)
                     pipeline.engine.drain()
         assert not pipeline.engine.failed
         print(f"the worker's peak memory: {pipeline.engine.workers.call(_peak_kilobytes) / 1e3:,.0f} MB")

@@ -27,9 +27,10 @@ fee = 0.002
 open_margin_minutes = 5
 ```
 
-Editing `lob.toml` replaces the results that it affects. An override instead makes a *variant*, whose rows stand beside
-the others under a `settings_id` such as `standard-3fa2c1d0`; filter on that column when you add up. Choosing models,
-seeds or states, and anything under `runtime`, makes no variant.
+Editing `lob.toml`, its preset too, replaces the results that it affects. An override or `--preset` instead makes a
+*variant*, whose rows stand beside the others under a `settings_id` such as `standard-3fa2c1d0`; filter on that
+column when you add up. Nothing under `runtime` makes a variant. Nor does choosing models, seeds or states: that is a
+*trial*, whose rows join the others, and leave the walk-forward views at the next run that is not one.
 
 | setting | standard | quick | paper | meaning |
 |---|---|---|---|---|
@@ -47,7 +48,7 @@ SELECT symbol, model, avg(l1_z) AS l1_z FROM recreation_scores WHERE split = 'te
 ```
 
 ```sql
-SELECT symbol, settings_id, strategy, state, seed, sum(net_ticks) AS net_ticks
+SELECT symbol, settings_id, strategy, state, seed, sum(net_cash) AS net_cash
 FROM walk_forward_pnl WHERE fill_model = 'realistic' GROUP BY ALL
 ```
 """

@@ -42,7 +42,7 @@ POSTGRES = "storage:\n  postgres:\n    postgres_url:\n      env: DAGSTER_POSTGRE
 @contextlib.contextmanager
 def servers(home, folder, monkeypatch):
     """Postgres for Dagster and MLflow, and an MLflow server, as docs/operations.md sets them up."""
-    pytest.importorskip("dagster_postgres", reason="install the `drills` extra")
+    pytest.importorskip("dagster_postgres", reason="`make drills` installs it")
     programs = shutil.which("initdb") or max(map(str, Path("/usr/lib/postgresql").glob("*/bin/initdb")), default=None)
     if not programs:
         pytest.skip("PostgreSQL is not installed")
@@ -188,7 +188,8 @@ def test_partitions_show_the_store_through_backfills_faults_changes_and_a_kill(f
         )
         wait_for(lambda: instance.get_run_by_id(killed).is_failure)
         shows_the_store(unfinished=True)
-        wait_for(lambda: ui.statuses("catch_up") == ["SUCCESS", "FAILURE"], 300)
+        wait_for(lambda: ui.statuses("catch_up")[:-1] in (["SUCCESS"], ["FAILURE"]))
+        assert ui.statuses("catch_up") == ["SUCCESS", "FAILURE"]
         shows_the_store()
         assert len(coloured(instance, "backtests", "MATERIALIZED")) == 3
         assert ui.partition_counts("backtests") == (3, 0, 0)
