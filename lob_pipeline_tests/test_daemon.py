@@ -46,7 +46,7 @@ def servers(home, folder, monkeypatch):
     programs = shutil.which("initdb") or max(map(str, Path("/usr/lib/postgresql").glob("*/bin/initdb")), default=None)
     if not programs:
         pytest.skip("PostgreSQL is not installed")
-    programs, port, mlflow_port = Path(programs).parent, free_port(), free_port()
+    programs, port, mlflow_port = Path(programs).resolve().parent, free_port(), free_port()
     as_owner = {"user": "nobody"} if os.geteuid() == 0 else {}  # Postgres refuses to run as root
     home.chmod(0o777)
     subprocess.run(

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 import dagster as dg
 
 from lob_pipeline.defs.event_log import Author
-from lob_pipeline.defs.orphans import holder_tags
+from lob_pipeline.defs.orphans import holder_tags, released_tags
 from lob_pipeline.defs.partition_events import INBOX
 from lob_pipeline.defs.partitions import parse_key
 from lob_pipeline.defs.record import Partition, Recorder
@@ -47,4 +47,4 @@ def recording(
     finally:
         record_import(instance, update.report)
         recorder.record([*update.touched, *(parse_key(key)[0] for _, key in selected)])
-        instance.add_run_tags(author.run_id, recorded_scope(recorder))
+        instance.add_run_tags(author.run_id, recorded_scope(recorder) | released_tags())

@@ -11,8 +11,7 @@ import filelock
 
 from lob_pipeline.store.folder import DataFolder
 
-# A re-executed run inherits these, so each value names the run that it is about. The prefix hides them in the UI.
-_KILLED_TAG = ".dagster/lob_killed"
+# A re-executed run inherits it, so its value names the run that it is about. The prefix hides it in the UI.
 _HOLDER_TAG = ".dagster/lob_holder"
 UNFINISHED = [dg.DagsterRunStatus[name] for name in ("NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 _SECONDS_TO_START = 600
@@ -31,8 +30,14 @@ def holder_tags(folder: DataFolder, run_id: str) -> dict[str, str]:
     return {_HOLDER_TAG: f"{run_id} {Path(_hold_lock(folder).lock_file).name}"}
 
 
+def released_tags() -> dict[str, str]:
+    """For a run whose work has ended in an orderly way, well or not."""
+    return {_HOLDER_TAG: "released"}
+
+
 def was_killed(run: dg.DagsterRun) -> bool:
-    return run.tags.get(_KILLED_TAG) == run.run_id
+    """Whether we or Dagster's launcher failed it, for having lost its process."""
+    return run.is_failure and run.tags.get(_HOLDER_TAG, "").startswith(run.run_id)
 
 
 def _has_died(folder: DataFolder, record: dg.RunRecord) -> bool:
@@ -47,7 +52,7 @@ def _has_died(folder: DataFolder, record: dg.RunRecord) -> bool:
 
 
 def fail_run(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
-    instance.add_run_tags(run.run_id, {_KILLED_TAG: run.run_id})
+    instance.add_run_tags(run.run_id, {_HOLDER_TAG: f"{run.run_id} killed"})
     instance.report_run_failed(run, "Its process was killed. Finished work is kept; run it again.")
 
 

@@ -151,7 +151,9 @@ def profits(_: str, table: pd.DataFrame) -> Shown:
         "Test profit under realistic fills, in ticks on one share, as means over seeds": arranged(realistic),
         "Under paper fills": arranged(paper),
         "Actions, and paired differences, under realistic fills": actions,
-        "Each policy on its own": arranged(table[table.seed.notna()], fill_model=("fills", ""), seed=("seed", ".0f")),
+        "Each policy on its own": arranged(
+            table[table.seed.notna()], fill_model=("fills", ""), seed=("seed", ".0f")
+        ).drop(columns="± over seeds"),
     }
 
 
