@@ -37,7 +37,7 @@ def recorded_update(pipeline: Pipeline, request: Request, command: str) -> Itera
         def start_run() -> None:
             from lob_pipeline.defs.runs import scope_tags
 
-            opening.result()[1].start(scope_tags(update.symbols, list(filter(None, (request.first, request.last)))))
+            opening.result()[1].start(scope_tags(update.symbols, {date for _, date in update.computed}))
 
         update = Update(pipeline, request, start_run)
         try:
@@ -60,4 +60,4 @@ def _record(instance: "dg.DagsterInstance", run: "RecordedRun", update: Update, 
         record_import(instance, update.report)
         recorder = Recorder(instance, update.pipeline.folder, run.author, run.start)
         recorder.record(update.touched)
-        run.finish(problems, recorded_scope(recorder))
+        run.finish(problems, recorded_scope(recorder, update))

@@ -23,9 +23,9 @@ def record_import(instance: dg.DagsterInstance, report: ImportReport) -> None:
         instance.report_runless_asset_event(dg.AssetMaterialization(INBOX, metadata=metadata))
 
 
-def recorded_scope(recorder: Recorder) -> dict[str, str]:
+def recorded_scope(recorder: Recorder, update: Update) -> dict[str, str]:
     """Tags for the symbols and dates that a run changed."""
-    days = [parse_key(key) for key in recorder.written]
+    days = {*map(parse_key, recorder.written), *update.computed}
     return scope_tags({symbol for symbol, _ in days}, {date for _, date in days})
 
 
@@ -47,4 +47,4 @@ def recording(
     finally:
         record_import(instance, update.report)
         recorder.record([*update.touched, *(parse_key(key)[0] for _, key in selected)])
-        instance.add_run_tags(author.run_id, recorded_scope(recorder) | released_tags())
+        instance.add_run_tags(author.run_id, recorded_scope(recorder, update) | released_tags())

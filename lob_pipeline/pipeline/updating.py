@@ -46,6 +46,7 @@ class Update:
         self.report = ImportReport()
         self.symbols: list[str] = []  # those asked for: else those in the paths given, else all
         self.files = 0, 0  # imported, and to import
+        self.computed: set[tuple[str, dt.date]] = set()  # the days that had work
         self.repaired = 0  # damaged results
         self.restored_mlflow = False
 
@@ -155,6 +156,7 @@ class Update:
 
     def _compute(self, tasks: Iterable[Task]) -> None:
         if lacking := self.pipeline.lacking(tasks):
+            self.computed.update((task.slot.symbol, task.slot.date) for task in lacking)
             self._before_work()
             for task in lacking:
                 self.pipeline.start(task)
