@@ -1,0 +1,13 @@
+"""Every format but LOBSTER, whose files are already one symbol-day each. A new format is one more line here."""
+
+from pathlib import Path
+
+from lob_pipeline.formats.rows import Reader
+
+# A file goes to the first that takes it, so the reader of any table comes last.
+READERS: list[Reader] = []
+
+
+def readers_of(path: Path) -> list[Reader]:
+    """Those that the file's name allows."""
+    return [reader for reader in READERS if path.name.lower().endswith(reader.suffixes)]
