@@ -35,6 +35,18 @@ def setting_fields(section: type[Section] = Settings, prefix: str = "") -> Itera
             yield prefix + name, info
 
 
+def keyed_values(values: Flat) -> Flat:
+    """Those that count in a result's key: all but the `settings.added` ones that are at their defaults."""
+    unchanged = _defaults_of_added().items()
+    return {name: value for name, value in values.items() if (name, value) not in unchanged}
+
+
+@functools.cache
+def _defaults_of_added() -> Flat:
+    defaults = flatten(Settings().model_dump(mode="json"))
+    return {name: defaults[name] for name, info in setting_fields() if info.json_schema_extra == {"added": True}}
+
+
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> Flat:
     flat: Flat = {}
     for name, value in tree.items():
@@ -64,7 +76,9 @@ def build_settings(values: Flat, source: str = "the settings") -> Settings:
     except pydantic.ValidationError as error:
         fault = error.errors()[0]
         name = ".".join(part for part in fault["loc"] if isinstance(part, str))
-        raise LobError(f"{source}: {name} cannot be {fault['input']!r}. {fault['msg']}.") from None
+        reason = fault["msg"].removeprefix("Value error, ")
+        reason += "" if reason.endswith((".", "?")) else "."
+        raise LobError(f"{source}: {name} cannot be {fault['input']!r}. {reason}") from None
 
 
 def _parse_value(text: str) -> Any:

@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, field_validator
 
 from lob_pipeline.errors import UndeclaredSetting
+from lob_pipeline.hours import checked_calendar, checked_zone, session_seconds
 
 Cadence = Literal["day", "week", "month", "quarter", "year"]
 FillModel = Literal["realistic", "paper"]
@@ -13,6 +14,14 @@ Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 def setting(default: Any, text: str, **limits: Any) -> Any:
     return Field(default, description=text, **limits)
+
+
+def added(default: Any, text: str, **limits: Any) -> Any:
+    """A setting that is newer than data format 1. Its default must keep the behaviour from before it existed.
+
+    It counts in a result's key only when it differs from that default, so adding one refreshes no stored result.
+    """
+    return setting(default, text, json_schema_extra={"added": True}, **limits)
 
 
 class Section(BaseModel):
@@ -40,11 +49,37 @@ class Section(BaseModel):
 
 
 class MarketSettings(Section):
-    open_margin_minutes: float = setting(30.0, "Minutes dropped after the open.", ge=0, le=390)
-    close_margin_minutes: float = setting(30.0, "Minutes dropped before that day's close.", ge=0, le=390)
-    tick_size: float | None = setting(
-        None, "Tick in dollars. Unset, each day's quotes show it: 0.05, 0.01, 0.005, or 0.0001 below $1.", ge=0.0001
+    timezone: str = added("", "The exchange's time zone, such as Asia/Shanghai. Unset, the calendar's, or New York.")
+    sessions: tuple[str, ...] = added(
+        (), 'Local hours in the order of a trading day, such as ["21:00-23:00", "09:00-15:00"]. Unset, the calendar\'s.'
     )
+    calendar: str = added(
+        "", "An exchange_calendars name. Unset, XNAS; but with sessions, any date with data is a trading day."
+    )
+    open_margin_minutes: float = setting(30.0, "Minutes dropped after a day's first open.", ge=0, le=390)
+    close_margin_minutes: float = setting(30.0, "Minutes dropped before a day's last close.", ge=0, le=390)
+    tick_size: float | None = setting(None, "The price step. Unset, each day's quotes show it.", ge=1e-9)
+    size_unit: float | None = added(
+        None, "The size that the agent trades and models count in. Unset, 1, or the sizes' last decimal place.", ge=1e-9
+    )
+    multiplier: float = added(1.0, "Cash gained on a size of 1 when the price rises by 1.", gt=0)
+    currency: str = added("USD", "The currency of prices, fees and profit.", pattern=r"^[A-Za-z0-9]{2,10}$")
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        return name and checked_zone(name)
+
+    @field_validator("sessions")
+    @classmethod
+    def _sessions_in_order(cls, sessions: tuple[str, ...]) -> tuple[str, ...]:
+        session_seconds(sessions)
+        return sessions
+
+    @field_validator("calendar")
+    @classmethod
+    def _known_calendar(cls, name: str) -> str:
+        return name and checked_calendar(name)
 
 
 class SampleSettings(Section):

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from lob_pipeline.configuration import Configuration, Flat, digest, flatten
+from lob_pipeline.configuration import Configuration, Flat, digest, flatten, keyed_values
 from lob_pipeline.engine.tasks import Recipe, Stage, Task
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports
@@ -110,7 +110,7 @@ class Plan:
     def _values_under(self, names: tuple[str, ...]) -> tuple[Flat, str]:
         prefixes = tuple(f"{name}." for name in names)
         values = {name: value for name, value in self._values.items() if f"{name}.".startswith(prefixes)}
-        return values, digest(values)
+        return values, digest(keyed_values(values))
 
 
 def once_per_plan(function: Callable[Concatenate[Plan, P], T]) -> Callable[Concatenate[Plan, P], T]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Set
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lob_pipeline.configuration import Configuration, digest
+from lob_pipeline.configuration import Configuration, digest, keyed_values
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.ledger import Day, Fingerprint, Ledger, Source
 from lob_pipeline.store.imports.records import DayRecord, File, Pair
@@ -65,7 +65,7 @@ def _recover(folder: DataFolder) -> Iterator[tuple[Day, DayRecord]]:
     for path in sorted(folder.imported.glob("*/")):
         symbol = path.name
         settings = configuration.settings(symbol).market.model_dump(mode="json")
-        settings_key = digest({f"market.{name}": value for name, value in settings.items()})
+        settings_key = digest(keyed_values({f"market.{name}": value for name, value in settings.items()}))
         pairs = list(_pairs(folder, symbol))
         for manifest in folder.results.glob(f"ticks/symbol={glob.escape(symbol)}/*/settings_id=default/all/{MANIFEST}"):
             date = dt.date.fromisoformat(manifest.parents[2].name.removeprefix("date="))

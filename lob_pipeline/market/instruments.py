@@ -1,0 +1,204 @@
+"""When a symbol trades: its time zone, trading days and sessions, and the trading date of any instant.
+
+`time_ns` is the time elapsed since the local midnight that starts the trading date. It is negative in an evening
+session, and does not jump when the clocks change.
+"""
+
+import datetime as dt
+import functools
+import zoneinfo
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lob_pipeline.hours import session_seconds
+from lob_pipeline.market.calendar import DAY, HOUR, SECOND
+from lob_pipeline.market.exchanges import Schedule, Sessions, schedule
+from lob_pipeline.settings import MarketSettings
+
+_DEFAULT_CALENDAR = "XNAS"
+_DEFAULT_ZONE = "America/New_York"
+_US_STOCK_CALENDARS = ("XNAS", "XNYS", "NASDAQ", "NYSE", "XASE", "ARCX", "BATS", "XCHI")
+_DAWN = 7 * HOUR  # a session that starts before midnight and ends by this hour is an evening session
+_LONGEST_CLOSURE_DAYS = 11  # from an evening to the day that it belongs to
+
+
+@dataclass(frozen=True)
+class Instrument:
+    settings: MarketSettings
+
+    @property
+    def calendar(self) -> str | None:
+        """None if any date with data is a trading day."""
+        return self.settings.calendar or (None if self.settings.sessions else _DEFAULT_CALENDAR)
+
+    @property
+    def timezone(self) -> str:
+        if self.settings.timezone or not self.settings.calendar:
+            return self.settings.timezone or _DEFAULT_ZONE
+        return self._schedule().timezone
+
+    @property
+    def is_us_stock(self) -> bool:
+        """Whether the US rules on ticks and fees below $1 apply."""
+        return self.calendar in _US_STOCK_CALENDARS and self.settings.currency == "USD"
+
+    def is_trading_day(self, date: dt.date) -> bool:
+        return not self.calendar or date in self._schedule(date).days
+
+    def has_traded(self, date: dt.date) -> bool:
+        """Whether it is a trading day that has begun, or could have."""
+        today = dt.datetime.now(zoneinfo.ZoneInfo(self.timezone)).date()
+        days_ahead = _LONGEST_CLOSURE_DAYS if self._usual[0][0] < 0 else 0
+        return self.is_trading_day(date) and (date - today).days <= days_ahead
+
+    def trading_days(self, first: dt.date, last: dt.date) -> list[dt.date]:
+        """The days on which to expect data. With no calendar: weekdays, or all if trading never stops."""
+        dates = np.arange(np.datetime64(first), np.datetime64(last) + 1)
+        if self.calendar:
+            return list(filter(self.is_trading_day, dates.tolist()))
+        return (dates if self._is_round_the_clock else dates[np.is_busday(dates)]).tolist()
+
+    def sessions_on(self, date: dt.date, time_ns: np.ndarray | None = None) -> Sessions:
+        """The start and end of each session of a trading day, as `time_ns`.
+
+        An evening session is on the trading day before. Given the day's sorted `time_ns`, it is on the latest
+        evening that has rows, and is left out if none has, as after a holiday.
+        """
+        if not self.settings.sessions:
+            return self._schedule(date).days.get(date, ())
+        evening = [span for span in self._usual if _is_evening(span, self._usual)]
+        sessions = self._evening_before(date, evening, time_ns) + self._on_clock(date, self._usual[len(evening) :])
+        if self.calendar:
+            sessions = self._shortened(date, sessions)
+        joined: list[tuple[int, int]] = []
+        for start, end in sessions:
+            joined.append((joined.pop()[0] if joined and joined[-1][1] == start else start, end))
+        return tuple(joined)
+
+    def locate(
+        self, instants: np.ndarray, *, is_local: bool = False, dates_with_data: Sequence[dt.date] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The trading date (datetime64[D]) and `time_ns` of each instant, in or outside the sessions.
+
+        `instants` are nanoseconds since 1970 in UTC, or on the local clock if `is_local`. An hour that the local
+        clock shows twice is taken as the first. With no calendar, an evening belongs to the next of
+        `dates_with_data` (see `daytime_dates`), or failing that to the next of `trading_days`.
+        """
+        instants = np.asarray(instants).view(np.int64)
+        if not len(instants):
+            return instants.view("M8[D]"), instants
+        local = instants if is_local else self._to_local(instants)
+        days = (local - self._day_starts_at) // DAY
+        first = int(days.min())
+        dates = np.arange(first, int(days.max()) + 1).view("M8[D]")
+        if self._usual[0][0] < 0:
+            following = self._next_trading_days(dates, dates_with_data).view(np.int64)
+            days = np.where(self._is_daytime(local - days * DAY), days, following[days - first])
+        midnights = self._to_utc(np.arange(first, int(days.max()) + 1) * DAY)
+        return days.view("M8[D]"), (self._to_utc(local) if is_local else instants) - midnights[days - first]
+
+    def daytime_dates(self, instants: np.ndarray, *, is_local: bool = False) -> list[dt.date]:
+        """The dates on which some of the instants lie in a day session, which shows them to be trading days."""
+        instants = np.asarray(instants).view(np.int64)
+        days, clock = np.divmod(instants if is_local else self._to_local(instants), DAY)
+        return np.unique(days[self._is_daytime(clock)]).view("M8[D]").tolist()
+
+    def midnight_ns(self, date: dt.date) -> int:
+        """The instant at which `time_ns` is 0, in nanoseconds since 1970 in UTC."""
+        return int(self._to_utc(np.array([date], "M8[ns]").view(np.int64))[0])
+
+    def _schedule(self, since: dt.date = dt.date.max) -> Schedule:
+        assert self.calendar
+        return schedule(self.calendar, self.settings.timezone, since)
+
+    @functools.cached_property
+    def _usual(self) -> Sessions:
+        """The sessions on the clock, as if the evening were that of the day before."""
+        given = tuple((start * SECOND, end * SECOND) for start, end in session_seconds(self.settings.sessions))
+        return given or self._schedule().usual
+
+    @property
+    def _is_round_the_clock(self) -> bool:
+        return self._usual[-1][1] - self._usual[0][0] == DAY
+
+    @property
+    def _day_starts_at(self) -> int:
+        """Midnight, or if trading runs across it, halfway from one day's close to the next one's open."""
+        opens = self._usual[0][0]
+        closes = self._usual[-1][1]
+        return 0 if opens >= 0 and closes <= DAY else (opens + closes - DAY) // 2
+
+    def _is_daytime(self, clock: np.ndarray) -> np.ndarray:
+        daytime = (span for span in self._usual if not _is_evening(span, self._usual))
+        return np.logical_or.reduce([(clock >= max(start, 0)) & (clock < end) for start, end in daytime])
+
+    def _next_trading_days(self, dates: np.ndarray, dates_with_data: Sequence[dt.date]) -> np.ndarray:
+        """For each of the consecutive `dates`, the first trading day from then on."""
+        expected = np.array(self.trading_days(dates[0].item(), (dates[-1] + 31).item()), "M8[D]")
+        known = np.array(() if self.calendar else dates_with_data, "M8[D]")
+        following = _first_from(dates, np.union1d(expected, known))
+        if not _is_evening(self._usual[0], self._usual):  # the session runs on into its day, so it cannot skip one
+            return following
+        with_data = _first_from(dates, known)
+        is_near = np.isin(with_data, known) & (with_data - dates < np.timedelta64(_LONGEST_CLOSURE_DAYS, "D"))
+        return np.where(is_near, with_data, following)
+
+    def _evening_before(
+        self, date: dt.date, evening: Sequence[tuple[int, int]], time_ns: np.ndarray | None
+    ) -> list[tuple[int, int]]:
+        if not evening:
+            return []
+        if time_ns is None:
+            before = self.trading_days(date - dt.timedelta(31), date - dt.timedelta(1))
+            return self._on_clock(date, evening, (date - before[-1]).days - 1)
+        for days_earlier in range(_LONGEST_CLOSURE_DAYS):
+            sessions = self._on_clock(date, evening, days_earlier)
+            if np.diff(np.searchsorted(time_ns, sessions)).any():
+                return sessions
+        return []
+
+    def _on_clock(
+        self, date: dt.date, sessions: Sequence[tuple[int, int]], days_earlier: int = 0
+    ) -> list[tuple[int, int]]:
+        """From times on the clock to `time_ns`, which differ when daylight saving begins or ends."""
+        local = np.datetime64(date, "ns").astype(np.int64) - days_earlier * DAY + np.ravel(sessions)
+        elapsed = (self._to_utc(local) - self.midnight_ns(date)).tolist()
+        return list(zip(elapsed[::2], elapsed[1::2], strict=True))
+
+    def _shortened(self, date: dt.date, sessions: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Cut to the calendar's hours on a day that opens late or closes early."""
+        days = self._schedule(date)
+        if date not in days.days:
+            return []
+        hours = days.days[date]
+        usual = days.usual_by_year.get(date.year, days.usual)
+        # Lengths are compared too, since in another zone than the exchange's the hours move with daylight saving.
+        if hours[-1][1] - hours[0][0] >= usual[-1][1] - usual[0][0]:
+            return sessions
+        opens = hours[0][0] if hours[0][0] > usual[0][0] else sessions[0][0]
+        closes = hours[-1][1] if hours[-1][1] < usual[-1][1] else sessions[-1][1]
+        return [(max(start, opens), min(end, closes)) for start, end in sessions if start < closes and end > opens]
+
+    def _to_local(self, utc: np.ndarray) -> np.ndarray:
+        return pc.local_timestamp(pa.array(utc, pa.timestamp("ns", self.timezone))).to_numpy().view(np.int64)
+
+    def _to_utc(self, local: np.ndarray) -> np.ndarray:
+        clock = pa.array(local, pa.timestamp("ns"))
+        instants = pc.assume_timezone(clock, self.timezone, ambiguous="earliest", nonexistent="latest")
+        return instants.to_numpy().view(np.int64)
+
+
+def _is_evening(session: tuple[int, int], day: Sessions) -> bool:
+    """Whether trading stops for the night after it, so that a weekend or holiday can come before its trading date."""
+    is_night = session[0] < 0 or (day[0][0] < 0 and session[0] < _DAWN)
+    return is_night and session[1] <= _DAWN and session != day[-1]
+
+
+def _first_from(dates: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """For each date, the first of the sorted `candidates` that is no earlier, or the date itself if there is none."""
+    places = np.searchsorted(candidates, dates)
+    return np.where(places < len(candidates), np.append(candidates, dates[:1])[places], dates)
