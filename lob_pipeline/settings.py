@@ -56,6 +56,7 @@ class MarketSettings(Section):
     calendar: str = added(
         "", "An exchange_calendars name. Unset, XNAS; but with sessions, any date with data is a trading day."
     )
+    venue: str = added("", "The venue to import from files that hold several, as they name it. Venues are never mixed.")
     open_margin_minutes: float = setting(30.0, "Minutes dropped after a day's first open.", ge=0, le=390)
     close_margin_minutes: float = setting(30.0, "Minutes dropped before a day's last close.", ge=0, le=390)
     tick_size: float | None = setting(None, "The price step. Unset, each day's quotes show it.", ge=1e-9)

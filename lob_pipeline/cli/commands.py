@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from lob_pipeline.configuration import Configuration
 
 app = typer.Typer(
-    help="From LOBSTER order-book files to book recreation models and backtested trading policies.",
+    help="From order-book files to book recreation models and backtested trading policies.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -93,7 +93,7 @@ def ingest(
         bool, typer.Option("--replace", help="A file wins over the import of one that is gone, or that was longer.")
     ] = False,
 ) -> None:
-    """Import LOBSTER files, and make cleaned ticks and snapshots."""
+    """Import LOBSTER, Databento and table files, and make cleaned ticks and snapshots."""
     from lob_pipeline.cli.running import run_chain
     from lob_pipeline.pipeline.updating import Request
 

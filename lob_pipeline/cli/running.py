@@ -10,7 +10,7 @@ from lob_pipeline.cli.display import Counts, progress_bars
 from lob_pipeline.cli.recording import recorded_update
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.errors import LobError
-from lob_pipeline.formats.lobster.names import EXPECTED_NAME
+from lob_pipeline.formats.sources import KNOWN_FILES
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.pipeline.updating import Request, Update
 from lob_pipeline.store.folder import DataFolder
@@ -31,10 +31,7 @@ def ingested(pipeline: Pipeline, request: Request, command: str) -> Iterator[Upd
         update.ingest()
         if not (update.symbols or update.report.errors or update.report.waiting):
             places = ", ".join(map(str, request.paths or [pipeline.folder.raw]))
-            raise LobError(
-                f"There are no LOBSTER files in {places}. Put them there, named {EXPECTED_NAME}, "
-                "or in the .7z or .zip that they came in. `lob demo` needs no data."
-            )
+            raise LobError(f"There is no data in {places}. These are read: {KNOWN_FILES}. `lob demo` needs no data.")
         yield update
 
 

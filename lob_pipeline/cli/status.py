@@ -10,7 +10,7 @@ from lob_pipeline.cli.display import console, print_lines, print_table
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.engine.plan import Plans
 from lob_pipeline.errors import LobError, near_miss
-from lob_pipeline.formats.lobster.sources import find_sources
+from lob_pipeline.formats.sources import find_sources
 from lob_pipeline.market import calendar
 from lob_pipeline.pipeline.repair import mlflow_is_lost
 from lob_pipeline.pipeline.status import SymbolStatus, symbol_status

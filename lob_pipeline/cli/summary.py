@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from lob_pipeline.cli.display import console, errors, print_lines, print_table
 from lob_pipeline.cli.status import print_unused_settings
 from lob_pipeline.engine.plan import Plan
-from lob_pipeline.formats.lobster.names import EXPECTED_NAME
+from lob_pipeline.formats.sources import KNOWN_FILES
 from lob_pipeline.pipeline.checks import LEAST_ONE_TICK_SPREAD
 from lob_pipeline.pipeline.pipeline import Days, Pipeline
 from lob_pipeline.pipeline.updating import Update
@@ -116,7 +116,9 @@ def print_work(update: Update) -> None:
 def print_problems(update: Update) -> bool:
     """Returns whether anything failed."""
     report = update.report
-    print_lines(f"Passed over, because LOBSTER files are named {EXPECTED_NAME}", [*map(str, report.misnamed)])
+    print_lines("On importing", report.notes)
+    print_lines("Not imported again", report.outdated)
+    print_lines(f"Passed over, because only these are read: {KNOWN_FILES}", [*map(str, report.misnamed)])
     print_lines("Still being written, and left for the next run", [*map(str, report.waiting)])
     print_unused_settings(update.pipeline.configuration, update.pipeline.plans.symbols())
     problems = [*update.problems, *update.faults()]

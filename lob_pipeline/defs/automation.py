@@ -7,7 +7,7 @@ from lob_pipeline.defs.jobs import BASIS_TAG, catch_up
 from lob_pipeline.defs.orphans import fail_orphans, was_killed
 from lob_pipeline.defs.record import Recorder
 from lob_pipeline.engine.plan import Plans
-from lob_pipeline.formats.lobster.sources import find_sources
+from lob_pipeline.formats.sources import find_sources
 from lob_pipeline.market import calendar
 from lob_pipeline.pipeline.staleness import folder_basis
 from lob_pipeline.store.folder import DataFolder

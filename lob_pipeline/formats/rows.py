@@ -8,16 +8,23 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lob_pipeline.market import schema
+
 # "book": a book with its trades. "quotes": a book of any depth whose trades, if any, come in another file.
 # "trades": trades with no book.
 Content = Literal["book", "quotes", "trades"]
 # One text for the whole batch, which is quickest, or an Arrow array of strings (or a dictionary) with one for each row.
 Labels = str | pa.Array
 
-CONSOLIDATED = "consolidated"  # the venue of a best quote that is taken over all venues
+CONSOLIDATED = schema.CONSOLIDATED
 EVENT_COLUMNS = ("type", "order_id", "size", "price", "direction")
 SEQUENCE = "sequence"
 NOT_GIVEN = -1  # the best size of a side on which a table's row says nothing
+
+
+class TableOrigin(NamedTuple):
+    own_layout: str = ""  # the name of the user's layout, if one was used
+    is_vendors: bool = False  # a shipped layout was used, so the time zone, price unit and signs are known
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ class Rows:
     paired: bool = False  # each book row is the result of its event alone, which cleaning then checks
     is_partial_book: bool = False  # if any batch of a day says so, the whole day is
     dropped: str = ""  # why these rows are left out. They are only counted, so they need no columns
-    layout: str = ""  # the SQL layout that the rows were read with
+    table: TableOrigin | None = None  # given if the rows are a table's, whose conventions are then checked
 
     def __len__(self) -> int:
         return len(self.time_ns)
@@ -74,3 +81,5 @@ class Reader:
     suffixes: tuple[str, ...]  # in lower case, such as ".dbn.zst"
     read: Callable[[Path, Reading], Iterator[Rows | Unplaced]]
     recognizes: Callable[[Path], bool] = lambda path: True  # tells it from a later reader with the same suffix
+    most_rows: int = 100_000_000  # of one symbol and day
+    uses_layouts: bool = False  # whether its files must be read again when `Reading.layouts` change

@@ -13,8 +13,9 @@ from lob_pipeline.configuration import Configuration
 from lob_pipeline.engine.engine import Engine
 from lob_pipeline.engine.plan import Plan, Plans
 from lob_pipeline.engine.tasks import Task
-from lob_pipeline.errors import NotEnoughData, Unavailable, is_disk_full
-from lob_pipeline.formats.lobster.sources import Delivery, convert_source
+from lob_pipeline.errors import LobError, NotEnoughData, Unavailable, is_disk_full
+from lob_pipeline.formats.days.rules import IMPORT_SETTINGS, ImportRules
+from lob_pipeline.formats.sources import Delivery, convert_source, find_sources, follows_rules
 from lob_pipeline.pipeline import staleness
 from lob_pipeline.pipeline.walking import note_walked
 from lob_pipeline.recreation import models
@@ -72,12 +73,19 @@ class Pipeline:
     ) -> ImportReport:
         """Call it before any planning."""
         engine = self.engine
+        paths = list(paths)
+        overridden = [name for name in IMPORT_SETTINGS if f"market.{name}" in self.configuration.overrides]
+        if "venue" in overridden or (overridden and any(map(follows_rules, find_sources(paths)[0]))):
+            raise LobError(
+                f"market.{overridden[-1]} decides how files are imported, and all results share the imports. "
+                f"Set it in {self.folder.settings_file}."
+            )
         # A file may have killed the last command as it was read. If so, it now kills a worker instead.
         after_a_death = self.folder.has_draft("import")
 
-        def convert(source: Path, scratch: Path) -> Delivery:
+        def convert(source: Path, scratch: Path, rules: ImportRules) -> Delivery:
             apart = source.is_relative_to(self.folder.root) if engine.on_cluster else after_a_death
-            conversion = functools.partial(convert_source, source, scratch)
+            conversion = functools.partial(convert_source, source, scratch, rules)
             return engine.workers.call(conversion) if apart else conversion()
 
         at_once = engine.workers.count if engine.on_cluster else min(engine.workers.count, 8)

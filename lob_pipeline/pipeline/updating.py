@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lob_pipeline.engine.tasks import Task
-from lob_pipeline.formats.lobster.sources import find_sources
+from lob_pipeline.formats.sources import find_sources
 from lob_pipeline.pipeline.aliases import align_aliases
 from lob_pipeline.pipeline.pipeline import Days, Pipeline
 from lob_pipeline.pipeline.repair import repair_tasks, restore_mlflow

@@ -7,8 +7,8 @@ from pathlib import Path
 import filelock
 
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.imports.copies import is_stored
 from lob_pipeline.store.imports.ledger import Ledger
-from lob_pipeline.store.imports.resolving import is_stored
 from lob_pipeline.store.results import Results
 
 
@@ -28,11 +28,11 @@ def _replaced_imports(folder: DataFolder) -> Iterator[Path]:
         ledger = Ledger(folder)
         for symbol in ledger.symbols():
             records = ledger.records(symbol).values()
-            needed = {file.digest for record in records for file in record.stored}
+            needed = {digest for record in records for digest in record.digests}
             replaced = {
                 digest
                 for record in records
-                if record.held and not record.error and all(is_stored(folder, symbol, file) for file in record.held)
+                if record.held and not record.error and is_stored(folder, symbol, *record.held)
                 for digest in record.replaced
             }
             yield from filter(Path.exists, (folder.imported_file(symbol, digest) for digest in replaced - needed))

@@ -16,7 +16,7 @@ from lob_pipeline.errors import LobError
 from lob_pipeline.formats.lobster import conversion, parsing
 from lob_pipeline.formats.lobster.conversion import Content
 from lob_pipeline.formats.lobster.names import parse_name
-from lob_pipeline.formats.lobster.sources import convert_source, find_sources
+from lob_pipeline.formats.sources import convert_source, find_sources
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.symbols import checked_symbol
 
@@ -301,11 +301,11 @@ def test_members_cannot_write_outside_the_scratch_folder(tmp_path):
 def test_a_folder_gives_its_sources_and_the_other_files_that_look_like_data(tmp_path):
     (nested := tmp_path / "a 'b' [c]").mkdir()
     sources = [nested / name_of("message"), tmp_path / "days.ZIP"]
-    others = [tmp_path / name_of("message", "A|B"), tmp_path / "days.rar"]
+    others = [tmp_path / "days.rar", tmp_path / "trades.xlsx"]
     for path in (*sources, *others, tmp_path / "README.md", tmp_path / f".{name_of('message')}"):
         path.touch()
     assert find_sources([tmp_path]) == (sources, others)
-    with pytest.raises(LobError, match=r"A\|B.* not a LOBSTER file name"):
+    with pytest.raises(LobError, match=r"days.rar: no reader takes .* LOBSTER files"):
         find_sources(others[:1])
 
 

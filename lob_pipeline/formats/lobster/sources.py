@@ -1,11 +1,10 @@
-"""Finds LOBSTER files in folders and archives, and converts each source in one pass."""
+"""Converts a LOBSTER file, or an archive of them, in one pass."""
 
 import errno
 import gzip
-import os
 import uuid
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,36 +46,8 @@ class Converted:
     fault: Fault | None
 
 
-@dataclass(frozen=True)
-class Delivery:
-    """What one source held."""
-
-    files: list[Converted]
-    skipped: list[str]  # members of an archive that look like data but were not read, for their name or format
-
-
-def find_sources(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
-    """The archives and LOBSTER files at or under `paths`, and the other files there that look like data."""
-    sources = []
-    misnamed = []
-    for path in paths:
-        if not path.exists():
-            raise LobError(f"{path}: no such file or folder. Check the path.")
-        for file in _files_under(path) if path.is_dir() else [path.parent.resolve() / path.name]:
-            if file.suffix.lower() in _ARCHIVES or parse_name(file.name):
-                sources.append(file)
-            elif not path.is_dir():
-                raise LobError(f"{path}: not a LOBSTER file name. Name the pair {EXPECTED_NAME}.")
-            elif _looks_like_data(file.name):
-                misnamed.append(file)
-    return sorted(set(sources), key=str), sorted(misnamed)
-
-
-def _files_under(folder: Path) -> Iterable[Path]:
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        real = Path(parent).resolve()  # however its path is spelled, a file is one source
-        yield from (real / name for name in files if not name.startswith("."))
+def is_source(path: Path) -> bool:
+    return path.suffix.lower() in _ARCHIVES or parse_name(path.name) is not None
 
 
 class _Member:
@@ -124,14 +95,17 @@ class _Member:
         return Converted(self._member, self._name, self._target, self._content, self.error, self.fault)
 
 
-def convert_source(source: Path, scratch: Path) -> Delivery:
-    """Convert every LOBSTER file in `source` into `scratch`. Raises if the source as a whole is unreadable."""
+def convert_files(source: Path, scratch: Path) -> tuple[list[Converted], list[str]]:
+    """Convert every LOBSTER file in `source` into `scratch`, and name the members that were skipped.
+
+    Raises if the source as a whole is unreadable.
+    """
     skipped: list[str] = []
 
     def open_member(member: str, size: int) -> _Member | None:
         name = parse_name(member or source.name)
         if name is None:
-            if _looks_like_data(member):
+            if looks_like_data(member):
                 skipped.append(member)
             return None
         sink = _Member(member, name, scratch)
@@ -142,8 +116,6 @@ def convert_source(source: Path, scratch: Path) -> Delivery:
     read = {".7z": _read_7z, ".zip": _read_zip}.get(source.suffix.lower(), _read_file)
     try:
         members = read(source, open_member)
-    except PermissionError:
-        raise DataError("it cannot be read. Check its permissions.") from None
     except (LobError, MemoryError, CancelledError):
         raise
     except Exception as error:  # a damaged archive makes its library raise almost anything
@@ -152,8 +124,8 @@ def convert_source(source: Path, scratch: Path) -> Delivery:
         raise DataError(f"it is damaged or incomplete ({error}). Download it again.") from None
     if not members:
         others = f", only others such as {skipped[0]}" if skipped else ""
-        raise DataError(f"it holds no LOBSTER files{others}. They are named {EXPECTED_NAME}.")
-    return Delivery([member.result() for member in members], skipped)
+        raise DataError(f"it holds no LOBSTER files{others}. They are named {EXPECTED_NAME}. Unpack other formats.")
+    return [member.result() for member in members], skipped
 
 
 def _check_observed(path: str) -> None:
@@ -161,7 +133,7 @@ def _check_observed(path: str) -> None:
         raise DataError("its depth is recreated, not observed, so nothing may learn from it. Move it elsewhere.")
 
 
-def _looks_like_data(path: str) -> bool:
+def looks_like_data(path: str) -> bool:
     name = base_name(path).lower()
     return not name.startswith(".") and (name.endswith(_DATA_SUFFIXES) or "_message" in name or "_orderbook" in name)
 

@@ -18,9 +18,9 @@ from lob_pipeline.store.sqlite_files import is_sound, read_only
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS day_records (symbol TEXT, date TEXT, record TEXT, PRIMARY KEY (symbol, date));
-CREATE TABLE IF NOT EXISTS read_sources (
-    name TEXT PRIMARY KEY, size INT, modified_ns INT, changed_ns INT, error TEXT, days TEXT, skipped TEXT);
-CREATE INDEX IF NOT EXISTS read_sources_by_size ON read_sources (size, modified_ns);
+CREATE TABLE IF NOT EXISTS sources_read (
+    name TEXT PRIMARY KEY, size INT, modified_ns INT, changed_ns INT, error TEXT, days TEXT, skipped TEXT, rules TEXT);
+CREATE INDEX IF NOT EXISTS sources_read_by_size ON sources_read (size, modified_ns);
 """
 Day = tuple[str, dt.date]  # symbol and date
 
@@ -39,6 +39,7 @@ class Source(NamedTuple):
     error: str | None  # why it could not be read as a whole
     days: list[Day]
     skipped: list[str]  # members that were not read, because of their names
+    rules: str = ""  # the `ImportRules.key` that it was read under; empty for LOBSTER files
 
 
 class Ledger:
@@ -64,7 +65,7 @@ class Ledger:
     def sources(self, like: Fingerprint | None = None) -> list[Source]:
         """All, or those with the size and modification time of `like`."""
         condition = "WHERE size = ? AND modified_ns = ?" if like else ""
-        rows = self._select(f"SELECT * FROM read_sources {condition}", *(like or ())[:2])
+        rows = self._select(f"SELECT * FROM sources_read {condition}", *(like or ())[:2])
         return [
             Source(
                 name,
@@ -72,8 +73,9 @@ class Ledger:
                 error,
                 [(symbol, dt.date.fromisoformat(date)) for symbol, date in json.loads(days)],
                 json.loads(skipped),
+                rules,
             )
-            for name, *fingerprint, error, days, skipped in rows
+            for name, *fingerprint, error, days, skipped, rules in rows
         ]
 
     def damage(self) -> list[str]:
@@ -120,12 +122,12 @@ class Ledger:
     def note_source(self, source: Source) -> None:
         """Call it once the source's days are saved. If a kill comes between, the source is only read again."""
         lists = (json.dumps(each, default=str) for each in (source.days, source.skipped))
-        query = "REPLACE INTO read_sources VALUES (?, ?, ?, ?, ?, ?, ?)"
-        self._execute(query, source.name, *source.fingerprint, source.error, *lists)
+        query = "REPLACE INTO sources_read VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        self._execute(query, source.name, *source.fingerprint, source.error, *lists, source.rules)
         self._commit()
 
     def forget_source(self, name: str) -> None:
-        self._execute("DELETE FROM read_sources WHERE name = ?", name)
+        self._execute("DELETE FROM sources_read WHERE name = ?", name)
 
     def _copies(self, symbol: str) -> dict[dt.date, DayRecord]:
         rows = self._select("SELECT date, record FROM day_records WHERE symbol = ?", symbol)

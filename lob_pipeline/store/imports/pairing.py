@@ -10,16 +10,18 @@ import pyarrow.parquet as pq
 from lob_pipeline.formats.lobster.names import pair_name
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import TICK_LEVELS, Event, book_columns
-from lob_pipeline.store.imports.records import File, Pair
+from lob_pipeline.store.imports.records import Delivered, File, Pair
 
 
 class Conflict(DataError):
-    def __init__(self, first: Pair, second: Pair) -> None:
-        remedy = "Remove the wrong pair."
-        if archived := [pair.book for pair in (first, second) if pair.book.archived or pair.message.archived]:
-            remedy = f"To keep the import of {archived[0]}, remove the other pair; else run `lob ingest --replace`."
-        super().__init__(f"{first.book} and {second.book} give different data for one day. {remedy}", Fault.CONFLICT)
-        self.pairs = first, second
+    """Each side is a pair of files, or one piece."""
+
+    def __init__(self, first: Sequence[Delivered], second: Sequence[Delivered]) -> None:
+        remedy = "Remove the wrong one."
+        if archived := [side[-1] for side in (first, second) if any(file.archived for file in side)]:
+            remedy = f"To keep the import of {archived[0]}, remove the other; else run `lob ingest --replace`."
+        super().__init__(f"{first[-1]} and {second[-1]} give different data for one day. {remedy}", Fault.CONFLICT)
+        self.sides = (first, second)
 
 
 def choose_pair(pairs: Sequence[Pair], parquet: Callable[[File], Path]) -> Pair:
@@ -40,7 +42,7 @@ def choose_pair(pairs: Sequence[Pair], parquet: Callable[[File], Path]) -> Pair:
     )
     for other in others:
         same_request = other.book.levels == best.book.levels and _hours(other, parquet) == _hours(best, parquet)
-        if same_request or not _agree(trades[best], trades[other]):
+        if (same_request and other.book.is_joined == best.book.is_joined) or not _agree(trades[best], trades[other]):
             raise Conflict(best, other)
     return best
 

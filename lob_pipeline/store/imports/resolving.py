@@ -1,53 +1,81 @@
 """Decides what a day is made of, whenever its files change. A broken delivery never displaces a sound one."""
 
 import datetime as dt
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from lob_pipeline.market import calendar
+from lob_pipeline.formats.days.pieces import Piece
 from lob_pipeline.market.faults import DataError, Fault
+from lob_pipeline.market.instruments import Instrument
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.imports.assembling import Assembler
+from lob_pipeline.store.imports.copies import is_stored
 from lob_pipeline.store.imports.pairing import Conflict, choose_pair, pair_up
-from lob_pipeline.store.imports.records import DayRecord, File, Pair
-from lob_pipeline.store.imports.vetting import check_rows_agree, is_start_of
+from lob_pipeline.store.imports.records import DayRecord, Delivered, File, Pair
+from lob_pipeline.store.imports.vetting import check_rows_agree, cut_short, is_start_of
+
+_Delivered = TypeVar("_Delivered", File, Piece)
 
 
 class Resolver:
     """Changes one day's record in place."""
 
-    def __init__(self, folder: DataFolder, symbol: str, date: dt.date, record: DayRecord) -> None:
+    def __init__(
+        self, folder: DataFolder, symbol: str, date: dt.date, record: DayRecord, instrument: Instrument, scratch: Path
+    ) -> None:
         self._folder = folder
         self._symbol = symbol
         self._date = date
         self._record = record
-        self._known = {file.digest for file in record.stored}
+        self._instrument = instrument
+        self._assembler = Assembler(folder, symbol, date, instrument, scratch)
+        self._known = record.digests
         self.forgotten: set[str] = set()  # sources that must be read again if they come back
 
-    def deliver(self, source: str, files: Sequence[File]) -> None:
+    def deliver(self, source: str, files: Sequence[File], pieces: Sequence[Piece]) -> None:
         """New content at the same path corrects the day."""
         record = self._record
+        copies = {piece.stored for piece in pieces if piece.stored}
 
-        def marked(file: File) -> File:
+        def marked(file: _Delivered) -> _Delivered:
             return replace(file, archived=self._is_gone(file))
+
+        def is_renamed(piece: Piece) -> bool:
+            return piece.stored in copies and self._is_gone(piece)
 
         others = [marked(file) for file in record.files if file.source != source]
         record.files = sorted([*others, *files], key=lambda file: (file.source, file.member))
-        record.held = record.held and Pair(*map(marked, record.held))
+        record.held = record.held and Pair(marked(record.held.message), marked(record.held.book))
+        kept = [marked(piece) for piece in record.pieces if piece.source != source and not is_renamed(piece)]
+        record.pieces = sorted([*kept, *pieces], key=str)
+        record.parts = [marked(part) for part in record.parts if not is_renamed(part)]
 
-    def withdraw(self, files: Sequence[File]) -> None:
+    def postpone(self) -> None:
+        """Joining is left until every source is read, since a day's other pieces may be among them."""
+        record = self._record
+        record.is_pending = True
+        if not record.held:
+            record.error = f"The import of {record.delivered[0]} is not finished. Run `lob ingest`."
+        self._note_replaced()
+
+    def withdraw(self, files: Sequence[Delivered]) -> None:
+        record = self._record
         sources = {file.source for file in files}
-        self._record.files = [file for file in self._record.files if file.source not in sources]
-        digests = {file.digest for file in files}
-        if any(file.source in sources and file.digest in digests for file in self._record.held or ()):
-            self._record.held = None
-        self.forgotten |= sources
+        digests = {digest for file in files for digest in file.digests}
+        if any(file.source in sources and digests & {*file.digests} for file in (*(record.held or ()), *record.parts)):
+            record.held = None
+        record.files = [file for file in record.files if file.source not in sources]
+        record.pieces = [piece for piece in record.pieces if piece.source not in sources]
+        record.parts = [part for part in record.parts if part.source not in sources]
+        self.forgotten |= {file.source for file in files if isinstance(file, File) or self._is_gone(file)}
 
     def resolve(self, overrule: bool = False) -> None:
         """With `overrule`, a delivery wins over an import whose files are gone, and may be shorter than it."""
         record = self._record
         record.error = record.fault = record.refused = None
+        record.is_pending = False
         try:
             if not record.is_empty:
                 record.held = self._choose(overrule)
@@ -58,34 +86,69 @@ class Resolver:
                 return
             record.error = str(error)
             record.fault = error.fault
-        needed = {file.digest for file in record.stored}
-        record.replaced = sorted(filter(None, (self._known | {*record.replaced}) - needed))
+        self._note_replaced()
+
+    def _note_replaced(self) -> None:
+        record = self._record
+        record.replaced = sorted((self._known | {*record.replaced}) - record.digests)
 
     def _choose(self, overrule: bool) -> Pair:
         record = self._record
-        if not calendar.has_traded(self._date):
-            raise DataError(
-                f"{record.files[0]}: {self._date} is not a Nasdaq trading day that LOBSTER covers. Correct the name.",
-                Fault.NOT_A_TRADING_DAY,
-            )
-        pairs, faults = self._sound_pairs(overrule)
-        candidates = list(pairs)
         held = record.held
-        if held and self._is_stored(held) and not any(_share_a_source(pair, held) for pair in pairs):
+        if not held and not self._instrument.has_traded(self._date):
+            raise self._not_a_trading_day()
+        pairs, faults = self._sound_pairs(overrule)
+        pieces, broken = self._assembler.usable(record, overrule)
+        faults += broken
+        joined = self._join(pieces, faults)
+        candidates = [*pairs, *filter(None, [joined])]
+        if held and self._is_stored(held) and not any(_succeeds(pair, held) for pair in candidates):
             candidates.append(held)
         if not candidates:
-            if record.held and not faults:
-                return record.held  # its copy is lost, which is reported as damage; its results still stand
+            if held and (not faults or record.parts):
+                return held  # its copy is lost, which is reported as damage; its results still stand
             raise faults[0]
         chosen = choose_pair(candidates, self._parquet)
-        paired = {file for pair in pairs for file in pair}
-        if abandoned := [file for file in record.files if file not in paired and self._is_gone(file)]:
-            record.files = [file for file in record.files if file not in abandoned]
-            self.forgotten |= {file.source for file in abandoned}
-            record.held = chosen
-            faults = self._sound_pairs(overrule)[1]
+        if chosen is joined:
+            record.parts = pieces
+        elif not chosen.book.is_joined:
+            record.parts = []
+        record.held = chosen
+        if self._forget_abandoned([*(file for pair in pairs for file in pair), *(pieces if joined else ())]):
+            return self._choose(overrule)
         record.refused = str(faults[0]) if faults else None
         return chosen
+
+    def _not_a_trading_day(self) -> DataError:
+        remedy = "Correct the name" if self._record.files else "Check its times"
+        calendar = self._instrument.calendar
+        exchange = {"XNAS": "a Nasdaq", None: "yet a"}.get(calendar, f"an {calendar}")
+        return DataError(
+            f"{self._record.delivered[0]}: {self._date} is not {exchange} trading day. {remedy}, or set the symbol's "
+            "market.calendar or market.sessions.",
+            Fault.NOT_A_TRADING_DAY,
+        )
+
+    def _join(self, pieces: Sequence[Piece], faults: list[DataError]) -> Pair | None:
+        """Adds to `faults` if they give no day."""
+        try:
+            return self._assembler.join(pieces, self._record) if pieces else None
+        except Conflict:
+            raise
+        except DataError as fault:
+            faults.append(fault)
+            return None
+
+    def _forget_abandoned(self, usable: Sequence[Delivered]) -> bool:
+        """Unusable files that the user has removed. Returns whether there were any."""
+        record = self._record
+        in_use = [piece.stored for piece in record.parts if piece.stored]
+        parts = [piece for piece in record.pieces if piece.stored in in_use]
+        abandoned = [file for file in record.delivered if file not in (*usable, *parts) and self._is_gone(file)]
+        record.files = [file for file in record.files if file not in abandoned]
+        record.pieces = [piece for piece in record.pieces if piece not in abandoned]
+        self.forgotten |= {file.source for file in abandoned}
+        return bool(abandoned)
 
     def _sound_pairs(self, overrule: bool) -> tuple[list[Pair], list[DataError]]:
         held = self._record.held
@@ -109,29 +172,26 @@ class Resolver:
         if overrule or not is_start_of(pair, held, self._parquet):
             return True
         if _share_a_source(pair, held):
-            raise DataError(
-                f"{pair.book} has only the first {pair.book.rows:,} of the {held.book.rows:,} rows that were imported "
-                "before, so it is cut short. Download it again; or, if it is meant, run `lob ingest --replace`."
-            )
+            raise cut_short(pair.book, pair.book.rows, held.book.rows)
         return False
 
-    def _withdrawn(self, error: DataError, overrule: bool) -> Sequence[File]:
+    def _withdrawn(self, error: DataError, overrule: bool) -> Sequence[Delivered]:
         """The files that the user has taken away in answer to the error."""
         if not isinstance(error, Conflict):
-            files = self._record.files
+            files = self._record.delivered
             return files if all(map(self._is_gone, files)) else []
 
-        def is_removed(pair: Pair) -> bool:
-            return any(self._is_gone(file) and (overrule or not file.archived) for file in pair)
+        def is_removed(side: Sequence[Delivered]) -> bool:
+            return any(self._is_gone(file) and (overrule or not file.archived) for file in side)
 
-        removed = list(filter(is_removed, error.pairs))
+        removed = list(filter(is_removed, error.sides))
         return removed[0] if len(removed) == 1 else []
 
-    def _is_gone(self, file: File) -> bool:
+    def _is_gone(self, file: Delivered) -> bool:
         return not (self._folder.root / file.source).exists()
 
     def _is_stored(self, pair: Pair) -> bool:
-        return all(is_stored(self._folder, self._symbol, file) for file in pair)
+        return is_stored(self._folder, self._symbol, *pair)
 
     def _parquet(self, file: File) -> Path:
         return self._folder.imported_file(self._symbol, file.digest)
@@ -141,11 +201,6 @@ def _share_a_source(first: Pair, second: Pair) -> bool:
     return not {file.source for file in first}.isdisjoint(file.source for file in second)
 
 
-def is_stored(folder: DataFolder, symbol: str, file: File) -> bool:
-    """Whether its Parquet copy is there, up to the mark that ends every Parquet file."""
-    try:
-        with folder.imported_file(symbol, file.digest).open("rb") as copy:
-            copy.seek(max(copy.seek(0, os.SEEK_END) - 4, 0))
-            return copy.read() == b"PAR1"
-    except FileNotFoundError:
-        return False
+def _succeeds(pair: Pair, held: Pair) -> bool:
+    """Whether it is a later form of the same delivery, and not a rival."""
+    return _share_a_source(pair, held) or (pair.book.is_joined and held.book.is_joined)

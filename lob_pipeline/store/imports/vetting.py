@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, Cleaner
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.settings import MarketSettings
-from lob_pipeline.store.imports.records import File, Pair
+from lob_pipeline.store.imports.records import Delivered, File, Pair
 
 Parquet = Callable[[File], Path]
 
@@ -32,3 +32,10 @@ def is_start_of(pair: Pair, whole: Pair, parquet: Parquet) -> bool:
         return False
     start, messages = (pq.ParquetFile(parquet(each.message)).read(KEPT_MESSAGE_COLUMNS) for each in (pair, whole))
     return start.equals(messages.slice(0, len(start)))
+
+
+def cut_short(file: Delivered, rows: int, rows_before: int) -> DataError:
+    return DataError(
+        f"{file} has only the first {rows:,} of the {rows_before:,} rows that were imported before, so it is cut "
+        "short. Download it again; or, if it is meant, run `lob ingest --replace`."
+    )

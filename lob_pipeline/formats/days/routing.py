@@ -1,0 +1,137 @@
+"""Sends each row of a file to the piece of its symbol and trading date."""
+
+import collections
+import datetime as dt
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from lob_pipeline.errors import LobError
+from lob_pipeline.formats.days.blocks import Block, Decimals
+from lob_pipeline.formats.days.pieces import Piece, PieceWriter
+from lob_pipeline.formats.days.rules import ImportRules
+from lob_pipeline.formats.rows import Content, Labels, Rows, Unplaced
+from lob_pipeline.market.faults import DataError
+from lob_pipeline.market.instruments import Instrument
+from lob_pipeline.market.symbols import checked_symbol
+
+_STREAMING_PIECES = 4  # each holds open files, threads and a few blocks
+_YEARS = np.array(["1980", "2100"], "M8[ns]").view(np.int64)  # a time outside them is a placeholder or in a wrong unit
+
+Selection = slice | np.ndarray
+
+
+class Router:
+    def __init__(self, scratch: Path, rules: ImportRules, most_rows: int) -> None:
+        self.folder = Path(tempfile.mkdtemp(dir=scratch))
+        self.unplaced: collections.Counter[str] = collections.Counter()
+        self._rules = rules
+        self._most_rows = most_rows
+        self._writers: dict[tuple[str, dt.date, Content], PieceWriter] = {}
+        self._unwanted: set[str] = set()
+        self._first_refusal = ""
+
+    def __enter__(self) -> "Router":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for writer in self._writers.values():
+            writer.close()
+
+    @property
+    def passed_over(self) -> list[str]:
+        return sorted(self._unwanted)
+
+    def add(self, rows: Rows | Unplaced) -> None:
+        if not self.folder.exists():
+            raise CancelledError  # an interrupted import removes its scratch folder, which stops its readers
+        if isinstance(rows, Unplaced):
+            self.unplaced[rows.reason] += rows.rows
+            return
+        if not len(rows):
+            return
+        block = Block({"time_ns": rows.time_ns, **rows.columns}, Decimals(rows.price_decimals, rows.size_decimals))
+        symbol_codes, symbols = _encoded(rows.symbol)
+        venue_codes, venues = _encoded(rows.venue)
+        for code, selection in _groups(symbol_codes * len(venues) + venue_codes):
+            symbol_code, venue_code = divmod(code, len(venues))
+            self._add(symbols[symbol_code], venues[venue_code], block, selection, rows)
+
+    def finish(self) -> list[tuple[str, dt.date, Piece]]:
+        """Each piece, with its symbol and date."""
+        if not self._writers and self._first_refusal:
+            raise DataError(self._first_refusal)
+        pieces = []
+        for symbol, date, content in list(self._writers):
+            piece = self._writers.pop((symbol, date, content)).finish()
+            pieces.append((symbol, date, replace(piece, rules=self._rules.key([symbol], [piece.own_layout]))))
+        return pieces
+
+    def _add(self, label: str, venue: str, block: Block, selection: Selection, rows: Rows) -> None:
+        try:
+            symbol = checked_symbol(label)
+        except LobError as error:
+            self._refuse("invalid_symbol", len(rows.time_ns[selection]), f"{error}. Rename it in a layout.")
+            return
+        if self._rules.only_symbols and symbol not in self._rules.only_symbols:
+            self._unwanted.add(symbol)
+            return
+        block = block.select(selection)
+        if not (is_sound := (block["time_ns"] >= _YEARS[0]) & (block["time_ns"] < _YEARS[1])).all():
+            shown = block["time_ns"][~is_sound][0].view("M8[ns]")
+            self._refuse("invalid_time", int((~is_sound).sum()), f"its times, such as {shown}, are in a wrong unit.")
+            block = block.select(is_sound)
+        instrument = self._rules.instrument(symbol)
+        for date, day in _by_date(block, instrument, rows.is_local):
+            key = (symbol, date, rows.content)
+            if key not in self._writers:
+                streams = len(self._writers) < _STREAMING_PIECES
+                (folder := self.folder / symbol).mkdir(exist_ok=True)
+                self._writers[key] = PieceWriter(folder, rows, instrument.settings.venue, self._most_rows, streams)
+            self._writers[key].add(day, venue, rows)
+
+    def _refuse(self, reason: str, count: int, message: str) -> None:
+        self.unplaced[reason] += count
+        self._first_refusal = self._first_refusal or message
+
+
+def _encoded(labels: Labels) -> tuple[np.ndarray, list[str]]:
+    """A code for each row, or one for all, and the text of each code."""
+    if isinstance(labels, str):
+        return np.zeros(1, np.int64), [labels]
+    encoded = labels if pa.types.is_dictionary(labels.type) else labels.dictionary_encode()
+    texts = [*(text or "" for text in encoded.dictionary.to_pylist()), ""]
+    return encoded.indices.cast(pa.int64()).fill_null(len(texts) - 1).to_numpy(), texts
+
+
+def _groups(codes: np.ndarray) -> Iterator[tuple[int, Selection]]:
+    """The rows of each code, in their own order. Consecutive rows come as a slice, which copies nothing."""
+    if (codes == codes[0]).all():
+        yield int(codes[0]), slice(None)
+        return
+    order = np.argsort(codes, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        yield int(codes[rows[0]]), slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows
+
+
+def _by_date(block: Block, instrument: Instrument, is_local: bool) -> Iterator[tuple[dt.date, Block]]:
+    """With times from the midnight of each trading date."""
+    if not len(block):
+        return
+    instants = block["time_ns"]
+    ends = np.array([instants.min(), instants.max()])
+    dates, time_ns = instrument.locate(ends, is_local=is_local)
+    midnights = ends - time_ns
+    if dates[0] == dates[1] and midnights[0] == midnights[1]:
+        dates = dates[:1]
+        time_ns = instants - midnights[0]
+    else:
+        dates, time_ns = instrument.locate(instants, is_local=is_local)
+    timed = Block(block.columns | {"time_ns": time_ns}, block.decimals)
+    for day, selection in _groups(dates.view(np.int64)):
+        yield np.datetime64(day, "D").item(), timed.select(selection)
