@@ -1,0 +1,23 @@
+"""The venue of each of Databento's publishers. A publisher is one venue within one dataset."""
+
+from lob_pipeline.market.schema import CONSOLIDATED
+
+# Market identifier codes in the order of the publisher ids, from 1. `databento-dbn` does not export them.
+_CODES = """
+GLBX XNAS XBOS XPSX BATS BATY EDGA EDGX XNYS XCIS XASE XCHI XCIS XCIS MEMX EPRL FINN FINC FINY AMXO
+XBOX XCBO EMLD EDGO GMNI XISX MCRY XMIO ARCO OPRA MPRL XNDQ XBXO C2OX XPHL BATO MXOP IEXG XCHI XCIS
+IEXG EPRL ARCX XNYS XNYS XNAS XNAS XCHI XCIS IEXG EPRL XNAS XNYS FINN FINY FINC IFEU NDEX DBEQ EQUS
+SPHR XCHI XCIS IEXG EPRL XNAS XNYS FINN FINY FINC BATS BATY EDGA EDGX XBOS XPSX MEMX XASE ARCX LTSE
+XNAS FINN FINC XOFF XOFF XBOS XPSX XBOS XPSX EQUS XCIS XNYS EQUS EQUS EQUS EQUS IFUS XOFF IFLL XOFF
+XEUR XEEE XOFF XOFF XCBF XOFF OCEA MXTO IEXO MAIN XASE XBOS XCIS TXSE 24EQ EPRL XISX EDGA EDGX LTSE
+XCHI XNYS ARCX XNAS MEMX IEXG XPSX BATY BATS FINN FINY FINC XADF CTA UTP MSCI FTSE INAV MSTAR CCCY
+CGI CDEF XTKS XTKT XOSE
+"""
+_VENUES = dict(enumerate(_CODES.split(), 1))
+_ACROSS_VENUES = ("DBEQ", "EQUS", "OPRA", "CTA", "UTP")
+
+
+def venue_of(publisher: int) -> str:
+    """A publisher that is newer than this list is named by its id."""
+    code = _VENUES.get(publisher, str(publisher))
+    return CONSOLIDATED if code in _ACROSS_VENUES else code
