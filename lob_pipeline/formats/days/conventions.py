@@ -9,7 +9,7 @@ from lob_pipeline.formats.days.trades import quotes_around
 from lob_pipeline.market import calendar
 from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.instruments import Instrument
-from lob_pipeline.market.schema import LOT
+from lob_pipeline.market.schema import LOT, SIDES
 
 _FEWEST_TRADES = 30  # to judge by
 _FEWEST_DROPS = 10
@@ -66,17 +66,22 @@ def check_trades_fit(trades: Block, quotes: Block, names: str) -> None:
             f"{names}: only {share:.0%} of the trades lie within the quotes of their time. "
             "Check that both have the same symbol, day, time zone and price unit."
         )
-    if _exceed_their_quotes(trades, before) or _dwarf_the_drops(trades, before, after):
+    if _exceed_their_quotes(trades, before, after) or _dwarf_the_drops(trades, before, after):
         raise DataError(
             f"{names}: the trades are far larger than the quotes that they take from, as if quotes were in lots. "
             "Give both sizes in one unit, such as shares, and the trades of the quotes' own venue."
         )
 
 
-def _exceed_their_quotes(trades: Block, before: Block) -> bool:
-    at_bid = trades["price"] == before["bid_price_1"]
-    at_quote = at_bid | (trades["price"] == before["ask_price_1"])
-    is_larger = trades["size"] > np.where(at_bid, before["bid_size_1"], before["ask_size_1"])
+def _exceed_their_quotes(trades: Block, before: Block, after: Block) -> bool:
+    queues = [
+        quote[f"{side}_size_1"] * (quote[f"{side}_price_1"] == trades["price"])
+        for quote in (before, after)
+        for side in SIDES
+    ]
+    queue = np.maximum.reduce(queues)
+    at_quote = queue > 0
+    is_larger = trades["size"] > queue
     return bool(at_quote.sum() >= _FEWEST_TRADES and is_larger[at_quote].mean() > 0.4)
 
 
@@ -84,7 +89,7 @@ def _dwarf_the_drops(trades: Block, before: Block, after: Block) -> bool:
     """Small trades fit inside a large quote even if it is in lots, but it then falls by a hundredth of their size."""
     starts = np.flatnonzero(np.diff(trades["time_ns"], prepend=trades["time_ns"][0] - 1))
     ratios = []
-    for side in ("ask", "bid"):
+    for side in SIDES:
         best = before[f"{side}_price_1"]
         traded = np.add.reduceat(trades["size"] * (trades["price"] == best), starts)
         drop = ((before[f"{side}_size_1"] - after[f"{side}_size_1"]) * (after[f"{side}_price_1"] == best))[starts]

@@ -11,7 +11,7 @@ import numpy as np
 from lob_pipeline.formats.days import conventions
 from lob_pipeline.formats.days.blocks import TOP_COLUMNS, Block, finest
 from lob_pipeline.formats.days.files import Stored, read_format, write_day
-from lob_pipeline.formats.days.pieces import CHOOSE_VENUE, Piece, mixed_venues
+from lob_pipeline.formats.days.pieces import CHOOSE_VENUE, Piece, counts_in_words, mixed_venues
 from lob_pipeline.formats.days.splicing import Splice
 from lob_pipeline.formats.days.trades import interleaved, signed, standing_quotes, with_directions
 from lob_pipeline.formats.rows import SEQUENCE
@@ -27,10 +27,6 @@ _TRADE_COLUMNS = ["type", "size", "price", "direction"]
 
 def names_of(pieces: Iterable[Piece]) -> str:
     return " and ".join(dict.fromkeys(map(str, pieces)))
-
-
-def counts_in_words(counts: Iterable[tuple[str, int]]) -> str:
-    return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts)
 
 
 class Join:

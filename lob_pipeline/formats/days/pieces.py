@@ -2,21 +2,24 @@
 
 import collections
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from lob_pipeline.formats.days import ordering
 from lob_pipeline.formats.days.blocks import Block, Decimals, concatenate, is_unsigned
 from lob_pipeline.formats.days.files import BLOCK_ROWS, DayWriter, Stored, read_blocks, write_day
 from lob_pipeline.formats.rows import SEQUENCE, Content, Rows
+from lob_pipeline.market.calendar import SECOND
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import CONSOLIDATED, DayFormat
 
 MOST_SORTED_VALUES = 100_000_000  # rows times columns
 CHOOSE_VENUE = "Choose one with market.venue in lob.toml, or with --venue in `lob recreate`."
+_MOST_JITTER_NS = 10 * SECOND
 _SPILL = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
@@ -45,6 +48,10 @@ class Piece:
     @property
     def digests(self) -> list[str]:
         return self.stored.digests if self.stored else []
+
+
+def counts_in_words(counts: Iterable[tuple[str, int]]) -> str:
+    return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts)
 
 
 def mixed_venues(venues: tuple[str, ...]) -> str:
@@ -88,6 +95,7 @@ class PieceWriter:
             self._venues.add(venue)
             if not self._piece.error and not self._mixes_venues:
                 try:
+                    block = self._without_jitter(block)
                     self._note(block, rows)
                     self._keep(block)
                 except DataError as error:
@@ -123,6 +131,17 @@ class PieceWriter:
     def _fail(self, error: DataError) -> None:
         self._piece = replace(self._piece, error=str(error), fault=error.fault)
 
+    def _without_jitter(self, block: Block) -> Block:
+        """A vendor's rows are in the order in which they came, though the venue's times may step back a little."""
+        if not self._piece.is_vendors or SEQUENCE in block.columns:
+            return block
+        time_ns = np.maximum.accumulate(block["time_ns"])
+        if self._last_row:
+            time_ns = np.maximum(time_ns, self._last_row["time_ns"])
+        if (time_ns - block["time_ns"]).max() > _MOST_JITTER_NS:
+            return block
+        return Block(block.columns | {"time_ns": time_ns}, block.decimals)
+
     def _note(self, block: Block, rows: Rows) -> None:
         self._rows += len(block)
         if self._rows > self._most_rows:
@@ -135,7 +154,7 @@ class PieceWriter:
         self._decimals = block.fewest_decimals(self._decimals)
         keys = Block({name: block[name] for name in ("time_ns", SEQUENCE) if name in block.columns}, block.decimals)
         continued = concatenate([self._last_row, keys]) if self._last_row else keys
-        self._last_row = keys.select([-1])
+        self._last_row = keys.select(np.array([-1]))
         self._needs_mending |= not ordering.is_ordered(continued) or ordering.lacks_a_side(block)
         if self._needs_mending and self._rows * len(block.columns) > MOST_SORTED_VALUES:
             most = MOST_SORTED_VALUES // len(block.columns)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.formats.days.blocks import Block, Decimals
-from lob_pipeline.formats.days.pieces import Piece, PieceWriter
+from lob_pipeline.formats.days.pieces import Piece, PieceWriter, counts_in_words
 from lob_pipeline.formats.days.rules import ImportRules
 from lob_pipeline.formats.rows import Content, Labels, Rows, Unplaced
 from lob_pipeline.market.faults import DataError
@@ -64,8 +64,11 @@ class Router:
 
     def finish(self) -> list[tuple[str, dt.date, Piece]]:
         """Each piece, with its symbol and date."""
-        if not self._writers and self._first_refusal:
+        if not self._writers and not self._unwanted and self._first_refusal:
             raise DataError(self._first_refusal)
+        if not self._writers and not self._unwanted:
+            left_out = f" but those left out ({counts_in_words(self.unplaced.items())})" if self.unplaced else ""
+            raise DataError(f"it has no rows{left_out}. Check the file, or remove it.")
         pieces = []
         for symbol, date, content in list(self._writers):
             piece = self._writers.pop((symbol, date, content)).finish()

@@ -1,1 +1,1 @@
-"""A user's tables of trades and of quotes."""
+"""Tables in CSV or Parquet, read by DuckDB. A layout is a SQL query from the columns of a file to ours."""

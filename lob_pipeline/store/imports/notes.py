@@ -5,7 +5,8 @@ import datetime as dt
 from collections.abc import Iterator, Mapping
 
 from lob_pipeline.formats.days.files import read_format
-from lob_pipeline.formats.days.joining import AFTER_QUOTES, counts_in_words
+from lob_pipeline.formats.days.joining import AFTER_QUOTES
+from lob_pipeline.formats.days.pieces import counts_in_words
 from lob_pipeline.market.schema import CONSOLIDATED
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.copies import is_stored

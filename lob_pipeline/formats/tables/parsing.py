@@ -1,0 +1,98 @@
+"""The query that turns what a layout yields into instants and numbers, and says which rows it cannot read."""
+
+from dataclasses import dataclass
+
+import duckdb
+
+from lob_pipeline.formats.rows import Reading
+from lob_pipeline.formats.tables import cells
+from lob_pipeline.formats.tables.choosing import Layout
+from lob_pipeline.formats.tables.shape import plain
+from lob_pipeline.formats.tables.source import SAMPLE_ROWS
+from lob_pipeline.market.calendar import DAY, SECOND
+from lob_pipeline.market.faults import DataError
+
+_LABELS = ("symbol", "venue", "dropped")
+_COUNTERS = ("sequence", "order_id")
+_EARLIEST_NS = -11 * DAY  # an evening session can lie before a long holiday
+_SINCE_1970 = "Give times since 1970 as timestamps with their zone, as from_epoch_ns() does in a layout"
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """`rows` has `time_ns`, `fault` (NULL for a readable row), and the other columns of the layout's shape."""
+
+    rows: duckdb.DuckDBPyRelation
+    is_local: bool
+
+
+def parse(connection: duckdb.DuckDBPyConnection, layout: Layout, reading: Reading) -> Parsed:
+    own = layout.shape.columns
+    table = connection.sql(layout.sql).project(", ".join(f"{cells.name(own[ours])} AS {ours}" for ours in own))
+    types = dict(zip(table.columns, map(str, table.types), strict=True))
+    time = _Time(table, types, plain(own["time"]) == "time_ns", reading.date)
+    if "symbol" not in own and not reading.symbol:
+        raise DataError("it has no symbol column. Add one, or a layout that gives it, such as `'ABC' AS symbol`.")
+    values = {"time_ns": time.instant}
+    values |= {name: f"trim({name}::VARCHAR)" for name in _LABELS if name in own}
+    values |= {name: f"coalesce(try_cast({name} AS BIGINT), 0)" for name in _COUNTERS if name in own}
+    numbers = [name for name in own if name not in (*values, "time", "date")]
+    # A 32-bit float goes by its shortest spelling, since 20.99 is not the nearest 64-bit float to it.
+    values |= {name: cells.cast(f"{name}::VARCHAR" if types[name] == "FLOAT" else name, "DOUBLE") for name in numbers}
+
+    faults = [*time.faults]
+    if "symbol" in own:
+        faults.append(("coalesce(new_symbol, '') = ''", "symbol", "a symbol"))
+    for name in numbers:
+        if name != "direction":  # an unknown side is inferred
+            is_text = f" OR (new_{name} IS NULL AND NOT {cells.is_missing(name)})" if types[name] == "VARCHAR" else ""
+            faults.append((f"isinf(new_{name}){is_text}", name, "a number"))
+    cases = " ".join(
+        f"WHEN {condition} THEN {cells.text(f'{own[name]} is ')} || "
+        f"coalesce('''' || left({name}::VARCHAR, 40) || '''', 'empty') || {cells.text(f', not {wanted}')}"
+        for condition, name, wanted in faults
+    )
+    table = table.project(", ".join(["*", *(f"{value} AS new_{name}" for name, value in values.items())]))
+    rows = table.project(", ".join([*(f"new_{name} AS {name}" for name in values), f"CASE {cases} END AS fault"]))
+    return Parsed(rows, time.is_local)
+
+
+class _Time:
+    """Nanoseconds since 1970, from a timestamp, or from a date and a time of day."""
+
+    def __init__(self, table: duckdb.DuckDBPyRelation, types: dict[str, str], is_in_ns: bool, date: str) -> None:
+        self.faults: list[tuple[str, str, str]] = []  # a condition, the column at fault, and what it should hold
+        kind = types["time"].replace(" WITH TIME ZONE", "TZ")
+        time = "time"
+        if kind == "VARCHAR":
+            sample = table.project("time").limit(SAMPLE_ROWS).fetchall()
+            kind = cells.type_of([cell for (cell,) in sample]).removesuffix("_NS")
+            kind = "DOUBLE" if kind in cells.NUMBER_TYPES else f"{kind}_NS" if "TIME" in kind else "TIMESTAMP_NS"
+            time = cells.cast(time, kind)
+        self.is_local = "TZ" not in kind
+        if kind.startswith("TIMESTAMP"):
+            self.instant = f"try(epoch_ns({time}))"
+            wanted = f"written like 2024-03-04 10:00:00.123{'' if self.is_local else 'Z'}"
+        else:
+            clock, wanted = self._clock(time, kind, is_in_ns)
+            self.instant = f"{self._midnight('date' in types, date, table, clock, wanted)} + {clock}"
+        self.faults.append(("new_time_ns IS NULL", "time", wanted))
+
+    def _clock(self, time: str, kind: str, is_in_ns: bool) -> tuple[str, str]:
+        if kind in ("TIME", "TIME_NS", "INTERVAL"):
+            return f"epoch_ns({time})", "written like 10:00:00.123"
+        count = f"round(try_cast({time} AS DOUBLE) * {1 if is_in_ns else SECOND})"
+        earliest, end = (_EARLIEST_NS, 2 * DAY) if is_in_ns else (0, DAY)
+        wanted = f"{'nanoseconds' if is_in_ns else 'seconds'} after midnight. {_SINCE_1970}"
+        return f"CASE WHEN {count} >= {earliest} AND {count} < {end} THEN {count}::BIGINT END", wanted
+
+    def _midnight(self, has_date: bool, date: str, table: duckdb.DuckDBPyRelation, clock: str, wanted: str) -> str:
+        if has_date:
+            self.faults.append(("new_time_ns IS NULL AND as_date(date) IS NULL", "date", "written like 2024-03-04"))
+            return "try(epoch_ns(as_date(date)))"
+        if date:
+            return f"epoch_ns({cells.text(date)}::DATE)"
+        sample = table.project(f"time::VARCHAR, {clock}").limit(SAMPLE_ROWS).fetchall()
+        if sample and all(count is None for _, count in sample):
+            raise DataError(f"row 1: time is {sample[0][0]!r}, not {wanted}.")
+        raise DataError("it has no dates. Add a date column, or give --date to `lob recreate`.")
