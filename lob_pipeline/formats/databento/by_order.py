@@ -27,7 +27,6 @@ class ByOrder:
     def rows(self, stretch: Stretch) -> Iterator[Rows]:
         records = stretch.records
         prices = self._prices(records["price"])
-        self._book = self._book.with_room(len(records))
         # With an odd number of cache lines to a column, a row's cells do not all compete for one set of the cache.
         length = (most_rows(records) // _CACHE_LINE + 1 | 1) * _CACHE_LINE
         out = Output(
@@ -37,10 +36,10 @@ class ByOrder:
             drops=np.zeros(len(records), np.uint8),
         )
         state = self._state[0]
-        state["rows"] = 0
-        state["rows_with_book"] = 0
-        state["was_partial"] = False
-        replay(self._book, records, stretch.time_ns, prices, stretch.ends_event, out)
+        for name in ("records", "event_start", "rows", "rows_with_book", "was_partial"):
+            state[name] = 0
+        while not replay(self._book, records, stretch.time_ns, prices, stretch.ends_event, out):
+            self._book = self._book.doubled()
 
         if count := int(state["rows"]):
             columns = dict(zip(MESSAGE_COLUMNS, out.events[:, :count], strict=True))

@@ -3,11 +3,12 @@
 Orders are in a hash table and prices in a sorted list, so memory follows the number of orders, and not their prices.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.compiled import kernel_leaf
+from lob_pipeline.compiled import kernel
 from lob_pipeline.market.schema import EMPTY_PRICE, TICK_LEVELS
 
 # A slot is free if its size is 0. `filled` has traded, at `fill_price`, but is not yet taken from the size.
@@ -20,6 +21,9 @@ _ORDERS = 2
 _FEWEST_SLOTS = 16
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: multiplying by it spreads neighbouring ids
 
+# A call that passes a book's arrays costs more than most of these functions do.
+inlined = functools.partial(kernel, _nrt=False, forceinline=True)
+
 
 class OrderBook(NamedTuple):
     orders: np.ndarray  # open addressing; the length is a power of two
@@ -30,12 +34,8 @@ class OrderBook(NamedTuple):
     def empty(cls, slots: int = _FEWEST_SLOTS) -> "OrderBook":
         return cls(np.zeros(slots, ORDER), np.zeros((2, slots // 2), LEVEL), np.zeros(3, np.int64))
 
-    def with_room(self, new_orders: int) -> "OrderBook":
-        """This book, or a larger copy. Compiled code never checks for room."""
-        slots = 2 * (int(self.counts.max()) + new_orders + 1)
-        if slots <= len(self.orders):
-            return self
-        larger = OrderBook.empty(1 << slots.bit_length())
+    def doubled(self) -> "OrderBook":
+        larger = OrderBook.empty(2 * len(self.orders))
         larger.levels[:, : self.levels.shape[1]] = self.levels
         larger.counts[:] = self.counts
         _copy_orders(self.orders, larger.orders)
@@ -46,12 +46,18 @@ class OrderBook(NamedTuple):
         self.levels["rank"] *= factor
 
 
-@kernel_leaf
+@inlined
+def is_full(book: OrderBook) -> bool:
+    """Ask before each change. Half the slots stay free, which keeps searches short."""
+    return 2 * (book.counts[_ORDERS] + 2) > len(book.orders)
+
+
+@inlined
 def _home(orders: np.ndarray, order_id: int) -> int:
     return np.int64(np.uint64(order_id) * _SCATTER >> np.uint64(32)) & (len(orders) - 1)  # type: ignore[return-value]
 
 
-@kernel_leaf
+@inlined
 def slot_of(orders: np.ndarray, order_id: int) -> int:
     """Where the order is, or else the free slot that it would take."""
     slot = _home(orders, order_id)
@@ -60,14 +66,14 @@ def slot_of(orders: np.ndarray, order_id: int) -> int:
     return slot
 
 
-@kernel_leaf
+@inlined
 def _copy_orders(source: np.ndarray, target: np.ndarray) -> None:
     for slot in range(len(source)):
         if source[slot].size:
             target[slot_of(target, source[slot].id)] = source[slot]
 
 
-@kernel_leaf
+@inlined
 def _free(orders: np.ndarray, gap: int) -> None:
     """A search stops at the first free slot, so any order that had to pass this one moves back into it."""
     mask = len(orders) - 1
@@ -81,7 +87,7 @@ def _free(orders: np.ndarray, gap: int) -> None:
     orders[gap].filled = 0
 
 
-@kernel_leaf
+@inlined
 def _change_level(book: OrderBook, direction: int, price: int, change: int) -> None:
     side = _BIDS if direction > 0 else _ASKS
     levels = book.levels[side]
@@ -114,7 +120,7 @@ def _change_level(book: OrderBook, direction: int, price: int, change: int) -> N
         book.counts[side] -= 1
 
 
-@kernel_leaf
+@inlined
 def set_order(book: OrderBook, slot: int, order_id: int, direction: int, price: int, size: int) -> None:
     """Add, change or, with a size of 0, remove the order at `slot_of` its id."""
     order = book.orders[slot]
@@ -133,7 +139,7 @@ def set_order(book: OrderBook, slot: int, order_id: int, direction: int, price: 
         _free(book.orders, slot)
 
 
-@kernel_leaf
+@inlined
 def clear(book: OrderBook) -> None:
     if book.counts[_ORDERS]:
         for slot in range(len(book.orders)):
@@ -143,7 +149,7 @@ def clear(book: OrderBook) -> None:
         book.counts[count] = 0
 
 
-@kernel_leaf
+@inlined
 def set_best(book: OrderBook, direction: int, price: int, size: int) -> None:
     """Replace a whole side with one level, or with none if the size is 0."""
     if book.counts[_ORDERS]:  # a later cancel would be taken from a level that is gone
@@ -153,25 +159,24 @@ def set_best(book: OrderBook, direction: int, price: int, size: int) -> None:
         _change_level(book, direction, price, size)
 
 
-@kernel_leaf
+@inlined
 def is_crossed_or_locked(book: OrderBook) -> bool:
     asks = book.counts[_ASKS]
     bids = book.counts[_BIDS]
     return asks > 0 and bids > 0 and book.levels[_BIDS, bids - 1].rank >= -book.levels[_ASKS, asks - 1].rank
 
 
-@kernel_leaf
+@inlined
 def write_levels(book: OrderBook, columns: np.ndarray, row: int) -> None:
     """`columns` are in the order of `book_columns`."""
     for side in (_ASKS, _BIDS):
         direction = 1 if side == _BIDS else -1
         count = book.counts[side]
-        for depth in range(TICK_LEVELS):
-            column = 4 * depth + 2 * side
-            if depth < count:
-                level = book.levels[side, count - 1 - depth]
-                columns[column, row] = level.rank * direction
-                columns[column + 1, row] = level.size
-            else:
-                columns[column, row] = -direction * EMPTY_PRICE
-                columns[column + 1, row] = 0
+        shown = min(count, TICK_LEVELS)
+        for depth in range(shown):
+            level = book.levels[side, np.uint64(count - 1 - depth)]
+            columns[np.uint64(4 * depth + 2 * side), np.uint64(row)] = level.rank * direction
+            columns[np.uint64(4 * depth + 2 * side + 1), np.uint64(row)] = level.size
+        for depth in range(shown, TICK_LEVELS):
+            columns[4 * depth + 2 * side, row] = -direction * EMPTY_PRICE
+            columns[4 * depth + 2 * side + 1, row] = 0

@@ -11,7 +11,7 @@ import numpy as np
 
 from lob_pipeline.compiled import kernel_leaf
 from lob_pipeline.formats.databento import order_book
-from lob_pipeline.formats.databento.order_book import OrderBook
+from lob_pipeline.formats.databento.order_book import OrderBook, inlined
 from lob_pipeline.formats.databento.records import (
     ADD,
     AFTER_GAP,
@@ -45,11 +45,14 @@ class Drop(enum.IntEnum):
 STATE = np.dtype(
     [
         ("time_ns", np.int64),  # of the record at hand
+        ("records", np.int64),  # done before this call
+        ("event_start", np.int64),  # the first record of the event at hand
         ("rows", np.int64),  # written so far
         ("rows_with_book", np.int64),
         ("is_whole", np.bool_),  # every resting order is known
         ("was_partial", np.bool_),  # some row was written while that was not so
         ("is_top_only", np.bool_),  # the venue publishes its best quotes, and no orders
+        ("has_fills", np.bool_),  # in the event at hand
         ("has_traded", np.bool_),  # since the book was last written
     ],
     align=True,
@@ -69,30 +72,34 @@ def most_rows(records: np.ndarray) -> int:
 
 
 @kernel_leaf
-def replay(book: OrderBook, records: Any, time_ns: Any, prices: Any, ends_event: Any, out: Output) -> None:
-    """`prices` stand in for those of the records, in the book's own unit."""
+def replay(book: OrderBook, records: Any, time_ns: Any, prices: Any, ends_event: Any, out: Output) -> bool:
+    """Returns False if the book became full: call again with a larger one, and it carries on.
+
+    `prices` stand in for those of the records, in the book's own unit.
+    """
     state = out.state[0]
-    event_start = 0
-    has_fills = False
-    for at in range(len(records)):
+    for at in range(state.records, len(records)):
+        if order_book.is_full(book):
+            state.records = at
+            return False
         record = records[at]
         state.time_ns = time_ns[at]
         if record.flags & SNAPSHOT:
-            if at == event_start:  # with or without a clear, which older files lack
+            if at == state.event_start:  # with or without a clear, which older files lack
                 _start_afresh(book, out)
             _load_snapshot(book, record, prices[at], out)
         elif record.action == TRADE:
-            has_fills |= _trade(book, records, prices, at, out)
+            state.has_fills |= _trade(book, records, prices, at, out)
         else:
             out.drops[at] = _apply(book, record, prices[at], out)
         if record.flags & AFTER_GAP and not state.is_top_only:
             state.is_whole = False
             state.was_partial = True
         if ends_event[at]:
-            if has_fills:
-                _settle_fills(book, records, event_start, at + 1, out)
-            event_start = at + 1
-            has_fills = False
+            if state.has_fills:
+                _settle_fills(book, records, state.event_start, at + 1, out)
+            state.event_start = at + 1
+            state.has_fills = False
         # Within an event the book can be half changed, so its rows wait for the book at its end. A trade does not
         # wait, since its snapshot is the book that it left.
         is_settled = ends_event[at]
@@ -103,14 +110,15 @@ def replay(book: OrderBook, records: Any, time_ns: Any, prices: Any, ends_event:
                 order_book.write_levels(book, out.levels, row)
             state.rows_with_book = state.rows
             state.has_traded = False
+    return True
 
 
-@kernel_leaf
+@inlined
 def _direction(side: int) -> int:
     return 1 if side == BID else -1 if side == ASK else 0
 
 
-@kernel_leaf
+@inlined
 def _write(out: Output, event: int, order_id: int, size: int, price: int, direction: int) -> None:
     state = out.state[0]
     for column, value in enumerate((state.time_ns, np.int64(event), order_id, size, price, direction)):
@@ -118,20 +126,20 @@ def _write(out: Output, event: int, order_id: int, size: int, price: int, direct
     state.rows += 1
 
 
-@kernel_leaf
+@inlined
 def _write_update(out: Output) -> None:
     nothing = np.int64(0)
     _write(out, Event.BOOK_UPDATE.value, nothing, nothing, nothing, nothing)
 
 
-@kernel_leaf
+@inlined
 def _start_afresh(book: OrderBook, out: Output) -> None:
     order_book.clear(book)
     out.state[0].is_whole = True
     _write_update(out)
 
 
-@kernel_leaf
+@inlined
 def _load_snapshot(book: OrderBook, record: Any, price: int, out: Output) -> None:
     """A snapshot is one row. As adds, its orders would seem to have just joined their queues."""
     state = out.state[0]
@@ -148,7 +156,7 @@ def _load_snapshot(book: OrderBook, record: Any, price: int, out: Output) -> Non
             order_book.set_order(book, slot, order_id, direction, price, np.int64(record.size))
 
 
-@kernel_leaf
+@inlined
 def _apply(book: OrderBook, record: Any, price: int, out: Output) -> int:
     """Any record but a trade or part of a snapshot. Returns a `Drop`, or 0."""
     state = out.state[0]
@@ -193,7 +201,7 @@ def _apply(book: OrderBook, record: Any, price: int, out: Output) -> int:
     return 0
 
 
-@kernel_leaf
+@inlined
 def _change_order(book: OrderBook, slot: int, order_id: int, direction: int, price: int, size: int, out: Output) -> None:
     """Give an order its new price and size, and write the events that lead there."""
     order = book.orders[slot]
@@ -220,7 +228,7 @@ def _change_order(book: OrderBook, slot: int, order_id: int, direction: int, pri
     order_book.set_order(book, slot, order_id, direction, price, size)
 
 
-@kernel_leaf
+@inlined
 def _trade(book: OrderBook, records: Any, prices: Any, at: int, out: Output) -> bool:
     """Share a trade among the resting orders whose fills follow it, and write the rest. Says whether any had a share.
 
@@ -257,7 +265,7 @@ def _trade(book: OrderBook, records: Any, prices: Any, at: int, out: Output) -> 
     return unshared < trade.size
 
 
-@kernel_leaf
+@inlined
 def _settle_fills(book: OrderBook, records: Any, start: int, stop: int, out: Output) -> None:
     """Write the fills of an event that no cancel or modify followed: their orders show as much as before."""
     for at in range(start, stop):
