@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from lob_pipeline.formats.databento import reader as databento
 from lob_pipeline.formats.rows import Reader
 
 # A file goes to the first that takes it, so the reader of any table comes last.
-READERS: list[Reader] = []
+READERS: list[Reader] = [databento.DBN]
 
 
 def readers_of(path: Path) -> list[Reader]:

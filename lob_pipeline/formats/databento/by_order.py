@@ -38,12 +38,13 @@ class ByOrder:
         state = self._state[0]
         for name in ("records", "event_start", "rows", "rows_with_book", "was_partial"):
             state[name] = 0
+        state["is_top_only"] = stretch.is_top_only
         while not replay(self._book, records, stretch.time_ns, prices, stretch.ends_event, out):
             self._book = self._book.doubled()
 
         if count := int(state["rows"]):
             columns = dict(zip(MESSAGE_COLUMNS, out.events[:, :count], strict=True))
-            levels = 1 if state["is_top_only"] else TICK_LEVELS
+            levels = 1 if stretch.is_top_only else TICK_LEVELS
             columns |= dict(zip(book_columns(levels), out.levels[:, :count], strict=False))
             time_ns = columns.pop("time_ns")
             yield Rows("", time_ns, columns, self._price_decimals, is_partial_book=bool(state["was_partial"]))

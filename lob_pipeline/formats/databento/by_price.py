@@ -11,7 +11,6 @@ from lob_pipeline.formats.databento.records import (
     END_OF_EVENT,
     NO_PRICE,
     PRICE_DECIMALS,
-    TOP_OF_BOOK,
     TRADE,
     has_flag,
 )
@@ -28,12 +27,11 @@ class ByPrice:
     def __init__(self, schema: str) -> None:
         self._schema = schema
         self._levels = _LEVELS[schema]
-        self._is_top_only = False  # the venue publishes only its best quotes, whatever the schema
         self._previous: np.ndarray | None = None  # the last record of the previous stretch
 
     def rows(self, stretch: Stretch) -> Iterator[Rows]:
         records = stretch.records
-        self._is_top_only |= bool(has_flag(records, TOP_OF_BOOK).any())
+        levels = min(self._levels, 1) if stretch.is_top_only else self._levels
         is_trade = records["action"] == TRADE
         no_price = is_trade & (records["price"] == NO_PRICE)
         no_size = is_trade & ~no_price & (records["size"] == 0)
@@ -42,9 +40,9 @@ class ByPrice:
                 yield Rows("", stretch.time_ns[is_bad], dropped=reason)
 
         kept = np.flatnonzero(~no_price & ~no_size)
-        columns = {name: values[kept] for name, values in self._events(records, is_trade).items()}
-        if self._levels:
-            columns |= self._book(records, self._records_with_book(stretch, is_trade)[kept])
+        columns = {name: values[kept] for name, values in self._events(stretch, is_trade).items()}
+        if levels:
+            columns |= self._book(records, self._records_with_book(stretch, is_trade)[kept], levels)
         self._previous = records[-1:].copy()
         if len(kept):
             yield Rows(
@@ -52,15 +50,16 @@ class ByPrice:
                 stretch.time_ns[kept],
                 columns,
                 PRICE_DECIMALS,
-                content="book" if self._levels else "trades",
-                is_partial_book=self._levels > 1 and bool(has_flag(records, AFTER_GAP).any()),
+                content="book" if levels else "trades",
+                is_partial_book=levels > 1 and bool(has_flag(records, AFTER_GAP).any()),
             )
 
-    def _events(self, records: np.ndarray, is_trade: np.ndarray) -> dict[str, np.ndarray]:
+    def _events(self, stretch: Stretch, is_trade: np.ndarray) -> dict[str, np.ndarray]:
+        records = stretch.records
         # A trade's side is the aggressor's, and a neutral direction is the resting order's.
         direction = (records["side"] == ASK).astype(np.int64) - (records["side"] == BID)
         # A feed of orders gives no side for hidden and auction trades. A feed of best quotes may give none at all.
-        is_hidden = (direction == 0) & (not self._is_top_only)
+        is_hidden = (direction == 0) & (not stretch.is_top_only)
         event = np.where(is_hidden, Event.HIDDEN_EXECUTION, Event.EXECUTION)
         return {
             "type": np.where(is_trade, event, Event.BOOK_UPDATE),
@@ -92,9 +91,9 @@ class ByPrice:
         fields = ("ask_px_00", "ask_sz_00", "bid_px_00", "bid_sz_00")
         return np.logical_or.reduce([records[name] != np.append(previous[name], records[name][:-1]) for name in fields])
 
-    def _book(self, records: np.ndarray, chosen: np.ndarray) -> dict[str, np.ndarray]:
+    def _book(self, records: np.ndarray, chosen: np.ndarray, levels: int) -> dict[str, np.ndarray]:
         columns = {}
-        for depth in range(1 if self._is_top_only else self._levels):
+        for depth in range(levels):
             for side, empty in {"ask": EMPTY_PRICE, "bid": -EMPTY_PRICE}.items():
                 price = records[f"{side}_px_{depth:02}"][chosen]
                 size = records[f"{side}_sz_{depth:02}"][chosen].astype(np.int64)

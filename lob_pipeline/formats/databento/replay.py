@@ -87,7 +87,7 @@ def replay(book: OrderBook, records: Any, time_ns: Any, prices: Any, ends_event:
         if record.flags & SNAPSHOT:
             if at == state.event_start:  # with or without a clear, which older files lack
                 _start_afresh(book, out)
-            _load_snapshot(book, record, prices[at], out)
+            _load_snapshot(book, record, prices[at])
         elif record.action == TRADE:
             state.has_fills |= _trade(book, records, prices, at, out)
         else:
@@ -140,15 +140,13 @@ def _start_afresh(book: OrderBook, out: Output) -> None:
 
 
 @inlined
-def _load_snapshot(book: OrderBook, record: Any, price: int, out: Output) -> None:
+def _load_snapshot(book: OrderBook, record: Any, price: int) -> None:
     """A snapshot is one row. As adds, its orders would seem to have just joined their queues."""
-    state = out.state[0]
     direction = _direction(record.side)
     if record.action == CLEAR:
         order_book.clear(book)
     elif record.action == ADD and direction and price != NO_PRICE:
         if record.flags & TOP_OF_BOOK:
-            state.is_top_only = True
             order_book.set_best(book, direction, price, np.int64(record.size))
         else:
             order_id = np.int64(record.order_id)
@@ -173,7 +171,6 @@ def _apply(book: OrderBook, record: Any, price: int, out: Output) -> int:
     if record.flags & TOP_OF_BOOK:
         if not direction:
             return Drop.UNKNOWN_SIDE.value
-        state.is_top_only = True
         order_book.set_best(book, direction, price, size * (price != NO_PRICE and action != CANCEL))
         _write_update(out)
         return 0

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lob_pipeline.formats.databento.records import DAY_NS, END_OF_EVENT, SNAPSHOT, as_bytes, has_flag
+from lob_pipeline.formats.databento.records import ADD, DAY_NS, END_OF_EVENT, SNAPSHOT, TOP_OF_BOOK, as_bytes, has_flag
 
 _MOST_HELD = 1 << 20  # records; it matters only if a feed never marks the end of an event
 _SNAPSHOT_SPAN_NS = 10**9  # snapshot records that are further apart belong to different snapshots
+_MOST_BEFORE_FIRST_ADD = 1000  # records; a publisher of trades alone never has one
 _LONGEST_DELAY_NS = 60 * 10**9
 _LATEST_NS = 2**63 - 1  # Databento's mark for a missing time lies beyond it
 
@@ -20,6 +21,7 @@ class Stretch:
     records: np.ndarray
     time_ns: np.ndarray
     ends_event: np.ndarray
+    is_top_only: bool  # the venue publishes only its best quotes, whatever the schema
 
 
 class Stream:
@@ -28,6 +30,7 @@ class Stream:
     def __init__(self) -> None:
         self._held: np.ndarray | None = None
         self._latest_ns = 0
+        self._is_top_only: bool | None = None
 
     def extend(self, records: np.ndarray, is_last: bool = False) -> Stretch | None:
         pieces = [records] if self._held is None else [self._held, records]
@@ -36,11 +39,17 @@ class Stream:
         ends_event = _ends_event(records, time_ns)
         ends_event[-1:] = is_last or (len(records) > _MOST_HELD and not ends_event[:-1].any())
         ready = len(records) - int(ends_event[::-1].argmax()) if ends_event.any() else 0
+        if self._is_top_only is None:
+            # A day keeps the depth of its first rows, and the first add is what shows a feed's depth.
+            if not is_last and len(records) < _MOST_BEFORE_FIRST_ADD and ADD not in records["action"]:
+                ready = 0
+            elif ready:
+                self._is_top_only = bool(has_flag(records, TOP_OF_BOOK).any())
         self._held = as_bytes(records)[ready:].copy().view(records.dtype)
         if not ready:
             return None
         self._latest_ns = int(time_ns[ready - 1])
-        return Stretch(records[:ready], time_ns[:ready], ends_event[:ready])
+        return Stretch(records[:ready], time_ns[:ready], ends_event[:ready], bool(self._is_top_only))
 
     def finish(self) -> Stretch | None:
         return None if self._held is None else self.extend(self._held[:0], is_last=True)
