@@ -10,6 +10,7 @@ from lob_pipeline.hours import checked_calendar, checked_zone, session_seconds
 Cadence = Literal["day", "week", "month", "quarter", "year"]
 FillModel = Literal["realistic", "paper"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
+BUSY_DAY_WINDOWS = 6000
 
 
 def setting(default: Any, text: str, **limits: Any) -> Any:
@@ -17,9 +18,10 @@ def setting(default: Any, text: str, **limits: Any) -> Any:
 
 
 def added(default: Any, text: str, **limits: Any) -> Any:
-    """A setting that is newer than data format 1. Its default must keep the behaviour from before it existed.
+    """A setting that is newer than data format 1.
 
-    It counts in a result's key only when it differs from that default, so adding one refreshes no stored result.
+    It counts in a result's key only when it differs from its default, so adding one refreshes no stored result.
+    Those results must therefore still be right under that default, which may never change.
     """
     return setting(default, text, json_schema_extra={"added": True}, **limits)
 
@@ -60,10 +62,17 @@ class MarketSettings(Section):
     close_margin_minutes: float = setting(30.0, "Minutes dropped before a day's last close.", ge=0, le=390)
     tick_size: float | None = setting(None, "The price step. Unset, each day's quotes show it.", ge=1e-9)
     size_unit: float | None = added(
-        None, "The size that the agent trades and models count in. Unset, 1, or the sizes' last decimal place.", ge=1e-9
+        None, "The step between sizes, such as 0.001. Unset, the last decimal place of each day's best sizes.", ge=1e-9
     )
     multiplier: float = added(1.0, "Cash gained on a size of 1 when the price rises by 1.", gt=0)
     currency: str = added("USD", "The currency of prices, fees and profit.", pattern=r"^[A-Za-z0-9]{2,10}$")
+
+    @field_validator("tick_size", "size_unit")
+    @classmethod
+    def _exact_in_decimals(cls, step: float | None) -> float | None:
+        if step and round(step, 9) != step:
+            raise ValueError("It must have at most nine decimal places")
+        return step
 
     @field_validator("timezone")
     @classmethod
@@ -86,6 +95,9 @@ class SampleSettings(Section):
     window: int = setting(100, "Snapshots in a window (the paper's S).", ge=2, le=2000)
     price_range: int = setting(8, "Prices within this many ticks, less one, are encoded (k).", ge=1, le=100)
     winsorize: float = setting(0.005, "Share of training volumes clipped at each end.", ge=0, lt=0.5)
+    busy_day_windows: int = added(
+        2000, f"Evenly spaced windows trained on from a day that has over {BUSY_DAY_WINDOWS:,}; 0 for all.", ge=0
+    )
 
 
 class LobrmSettings(Section):
@@ -119,7 +131,10 @@ class SegmentSettings(Section):
 class RuleSettings(Section):
     latency_ms: float = setting(1.0, "Delay from decision to fill under realistic fills.", ge=0)
     fee: float = setting(
-        0.003, "Dollars a share for each fill under realistic fills; below $1, at most 0.3% of the price.", ge=0
+        0.003, "Cash for each realistic fill of size 1; for a US stock below $1, at most 0.3% of its price.", ge=0
+    )
+    fee_rate: float = added(
+        0.0, "A further fee, as a share of each realistic fill's value: 0.0001 is 0.01%.", ge=0, lt=1
     )
     stop_ends_day: bool = setting(False, "Whether a stop loss also ends the day's trading.")
     decision_interval: int = setting(1, "The agent acts on every nth chance to decide.", ge=1)
@@ -179,7 +194,7 @@ class StudySettings(Section):
     trading_seeds: tuple[Seed, ...] = setting((0, 1, 2), "Seeds of each ensemble of policies.", min_length=1)
     transfer_from: str = setting("", "The source symbol of the transfer study. Unset, the latest earlier one.")
     latencies_ms: tuple[NonNegativeFloat, ...] = setting((0, 0.1, 1, 10, 100), "Latencies tried.", min_length=1)
-    fees: tuple[NonNegativeFloat, ...] = setting((0, 0.001, 0.003, 0.005), "Fees tried, in dollars a share.")
+    fees: tuple[NonNegativeFloat, ...] = setting((0, 0.001, 0.003, 0.005), "Values of `trading.rules.fee` tried.")
 
 
 class RuntimeSettings(Section):

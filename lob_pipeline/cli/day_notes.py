@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from lob_pipeline.cli.display import print_lines, print_table
 from lob_pipeline.engine.tasks import Info
-from lob_pipeline.market.calendar import MINUTE
-from lob_pipeline.market.folds import Day, restart_cause
+from lob_pipeline.market.clock import MINUTE
+from lob_pipeline.market.folds import restart_cause
 from lob_pipeline.pipeline.pipeline import Pipeline
-from lob_pipeline.stages.market.days import cleaned_days
-from lob_pipeline.stages.market.folds import timeline
+from lob_pipeline.stages.market.days import cleaned_days, source_columns
+from lob_pipeline.stages.market.folds import PARTIAL_BOOK, day_for_folds, timeline
 
 _NOTABLE_LOSS = 0.1  # of the kept hours, to halts and unusable quotes
-_NOTABLE_MARGINS = 1 / 3  # of the file's regular hours; the default margins take 29% of a half day
+_NOTABLE_MARGINS = 1 / 3  # of the file's sessions; the default margins take 29% of a half day
 _LOST_TO = {
     "outside_hours": "the market.* margins",
     "halt": "halts",
@@ -34,16 +34,16 @@ def print_days(pipeline: Pipeline, symbols: Sequence[str]) -> None:
         days = _usable(cleaned_days(pipeline.plan(symbol)))
         counts = {name: sum(day[name] for day in days.values()) for name in ("rows", "ticks", "snapshots")}
         dates = {"first": min(days, default=None), "last": max(days, default=None)}
-        rows.append({"symbol": symbol, "usable days": len(days), **dates, **counts})
+        venues = ", ".join(sorted({day["source"]["venue"] or "" for day in days.values()} - {""}))
+        rows.append({"symbol": symbol, "usable days": len(days), **dates, **counts, "venue": venues})
+    if not any(row["venue"] for row in rows):
+        rows = [{name: value for name, value in row.items() if name != "venue"} for row in rows]
     print_table("Market data", rows)
 
 
 def restarts(days: Mapping[dt.date, Info]) -> Iterator[tuple[dt.date, str]]:
     """The dates on which a symbol's history starts afresh, and why."""
-    usable = [
-        Day(date, day["ticks"], day["tick_size"], day["first_mid"], day["last_mid"])
-        for date, day in _usable(days).items()
-    ]
+    usable = [day_for_folds(date, day["ticks"], day) for date, day in _usable(days).items()]
     for before, day in itertools.pairwise(usable):
         if cause := restart_cause(before, day):
             yield day.date, cause
@@ -61,6 +61,13 @@ def losses(days: Mapping[dt.date, Info]) -> Iterator[tuple[dt.date, str]]:
             yield date, f"{day['kept_ns'] / MINUTE:.0f} of {whole / MINUTE:.0f} minutes are kept; it loses {causes}"
 
 
+def reader_drops(days: Mapping[dt.date, Info]) -> Iterator[tuple[dt.date, str]]:
+    """The dates of which some rows were not imported, and why."""
+    for date, day in days.items():
+        if reasons := source_columns(day)["reader_reasons"]:
+            yield date, reasons
+
+
 def print_unusable(pipeline: Pipeline, symbols: Sequence[str], branches: Sequence[str]) -> None:
     """The days that cannot be used, or only in part, or not together with the days before them."""
     plans = [pipeline.plan(symbol) for symbol in symbols]
@@ -69,11 +76,15 @@ def print_unusable(pipeline: Pipeline, symbols: Sequence[str], branches: Sequenc
         symbol = plan.symbol
         days = cleaned_days(plan)
         lines += [f"{symbol} {date}: {day['reason']}" for date, day in days.items() if day["status"] == "empty"]
+        partial = [date for date, day in _usable(days).items() if day["source"]["is_partial_book"]]
+        lines += [f"{symbol} {date}: {PARTIAL_BOOK}" for date in partial]
+        unexplained = _usable(days).keys() - partial
         for branch in branches:
             unusable = timeline(plan, branch).unusable.items()
-            lines += [f"{symbol} {date}, {branch}: {why}" for date, why in unusable if days[date]["status"] == "ok"]
+            lines += [f"{symbol} {date}, {branch}: {why}" for date, why in unusable if date in unexplained]
     print_lines("Days passed over", lines)
     for title, find in (
+        ("Rows that were left out on import", reader_drops),
         ("Days that lose much of their time to cleaning", losses),
         ("History restarts, so folds from here on use no earlier day", restarts),
     ):

@@ -11,21 +11,22 @@ from lob_pipeline.configuration import Configuration
 from lob_pipeline.engine.plan import Plans
 from lob_pipeline.errors import LobError, near_miss
 from lob_pipeline.formats.lobster.sources import find_sources
-from lob_pipeline.market import calendar
 from lob_pipeline.pipeline.repair import mlflow_is_lost
 from lob_pipeline.pipeline.status import SymbolStatus, symbol_status
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports, chosen_symbols
 from lob_pipeline.store.pruning import prune
 
+_BEFORE_ANY_DATA = dt.date(1990, 1, 1)
 
-def _spans(dates: Sequence[dt.date]) -> str:
-    return ", ".join(str(first) if first == last else f"{first} to {last}" for first, last in calendar.spans(dates))
+
+def _spans(gaps: Sequence[Sequence[dt.date]]) -> str:
+    return ", ".join(f"{dates[0]} to {dates[-1]}" if len(dates) > 1 else str(dates[0]) for dates in gaps)
 
 
 def _row(symbol: str, status: SymbolStatus) -> dict[str, object]:
     days = {"first": min(status.dates, default=None), "last": max(status.dates, default=None)}
-    counts = {"days": len(status.dates), "usable": status.usable, "gaps": len(status.gaps)}
+    counts = {"days": len(status.dates), "usable": status.usable, "gaps": sum(map(len, status.gaps))}
     done = {name: f"{each.done}/{each.possible}" if each.possible else "" for name, each in status.coverage.items()}
     return {"symbol": symbol, **days, **counts, **done, "stale": status.stale, "failures": len(status.failures)}
 
@@ -67,7 +68,7 @@ def print_status(folder: DataFolder, configuration: Configuration, asked: Sequen
         ),
     }
     if lines := [f"{what}: {count:,}" for what, count in behind.items() if count]:
-        first = min((status.dates[0] for status in every if status.dates), default=calendar.FIRST_DATE)
+        first = min((status.dates[0] for status in every if status.dates), default=_BEFORE_ANY_DATA)
         command = f"lob run --data {shlex.quote(str(folder.root))} --from {first}"
         usual = configuration.preset == configuration.own_preset
         remedy = f"`{command}` or the daily schedule" if usual else f"`{command} --preset {configuration.preset}`"

@@ -18,6 +18,7 @@ from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.walk_forward import members
 from lob_pipeline.store.views.querying import query_rows
 
+_LEAST_WHOLE_ERROR = 10  # smaller errors, as of fractional sizes, keep their decimals
 _FOLD_ROWS = {
     "recreation": "(FROM recreation_scores WHERE split = 'test')",
     "trading": "(FROM daily_pnl WHERE date <= fold_date)",
@@ -28,14 +29,14 @@ _FOLDS = """concat_ws(' to ', nullif(min(fold_date), max(fold_date)), max(fold_d
 _RECREATION = f"""
 SELECT symbol, {_FOLDS}, model, count(DISTINCT date) AS days,
     avg(l1_z) FILTER (side = 'ask') AS "ask l1_z", avg(l1_z) FILTER (side = 'bid') AS "bid l1_z",
-    round(avg(mae_shares))::BIGINT AS mae_shares
+    avg(mae_shares) AS mae_shares
 FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, model, seed)
 GROUP BY symbol, model ORDER BY symbol, avg(l1_z)
 """
 _TRADING = f"""
 SELECT symbol, {_FOLDS}, state, fill_model AS fills, count(DISTINCT date) AS days,
     sum(trades) // count(DISTINCT seed) AS trades,
-    sum(net_cash) / count(DISTINCT seed) AS net_cash
+    sum(net_cash) / count(DISTINCT seed) AS net_cash, any_value(currency) AS currency
 FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, strategy, state, seed)
 GROUP BY symbol, state, fill_model ORDER BY symbol, state, fill_model DESC
 """
@@ -66,6 +67,8 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
     rows = query_rows(pipeline.folder, query, {"symbols": symbols, "dates": dates, "chosen": chosen})
     label = f"(settings_id {', '.join(sorted({each['settings_id'] for each in chosen}))})"
     if branch == "recreation":
+        if all(row["mae_shares"] >= _LEAST_WHOLE_ERROR for row in rows):
+            rows = [row | {"mae_shares": round(row["mae_shares"])} for row in rows]
         print_table(f"Book recreation: error on test data, lower is better {label}", rows)
         if rows:
             console.print(
@@ -75,7 +78,7 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
         if wide := [plan.symbol for plan in plans if _is_wide(plan)]:
             console.print(f"Recreation assumes a one-tick spread, which these often lack: {', '.join(wide)}.")
     else:
-        print_table(f"PPO trading: profit on test data, in dollars on one share {label}", rows)
+        print_table(f"PPO trading: profit on test data, on a size of 1 {label}", rows)
         if rows:
             console.print("Judge by realistic fills, which wait and pay fees; not trading nets 0.")
         if idle := sorted({row["symbol"] for row in rows if row["fills"] == "realistic" and not row["trades"]}):

@@ -9,9 +9,10 @@ import dagster as dg
 
 from lob_pipeline.configuration import flatten
 from lob_pipeline.engine.plan import Plan
-from lob_pipeline.market.schema import PRICE_UNITS, SIDES
+from lob_pipeline.market.schema import SIDES
 from lob_pipeline.pipeline.checks import errors_by_model
 from lob_pipeline.stages.chain import Asset
+from lob_pipeline.stages.market.days import source_columns, units_of
 from lob_pipeline.store.results import Result
 from lob_pipeline.store.variants import overrides_of
 from lob_pipeline.tracking.tracker import run_url, tracking_uri
@@ -47,7 +48,8 @@ def _day(results: Sequence[Result]) -> Metadata:
     day = results[0].info
     dropped = {f"dropped: {why.replace('_', ' ')}": count for why, count in day["dropped"].items()}
     counts = {"rows in the files": day["rows"], "rows kept": day["ticks"], **dropped, "halts": len(day["halts_ns"])}
-    return counts | {"levels": day["levels"], "tick size": day["tick_size"] / PRICE_UNITS}
+    source = {name.replace("_", " "): value for name, value in source_columns(day).items() if value is not None}
+    return counts | {"levels": day["levels"], "tick size": units_of(day).price(day["tick_size"])} | source
 
 
 def _snapshots(results: Sequence[Result]) -> Metadata:

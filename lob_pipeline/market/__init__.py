@@ -1,1 +1,1 @@
-"""LOBSTER files, the calendar, cleaning, snapshots, folds and the simulator."""
+"""The neutral schema, instruments and their hours, cleaning, snapshots, folds and the simulator."""

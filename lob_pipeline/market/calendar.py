@@ -6,12 +6,10 @@ import math
 import zoneinfo
 from collections.abc import Iterable
 
+from lob_pipeline.market.clock import DAY, HOUR, MINUTE, SECOND, clock  # noqa: F401
+
 FIRST_DATE = dt.date(2007, 6, 27)  # LOBSTER's history starts here.
 TIMEZONE = "America/New_York"
-SECOND = 1_000_000_000
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
 OPEN_NS = 9 * HOUR + 30 * MINUTE
 
 
@@ -28,10 +26,6 @@ def _closes(this_year: int) -> dict[dt.date, int]:
 def closes() -> dict[dt.date, int]:
     """Each trading day to the end of next year, with its close in nanoseconds after local midnight."""
     return _closes(dt.date.today().year)
-
-
-def clock(time_ns: int) -> str:
-    return str(dt.timedelta(seconds=int(time_ns // SECOND)))
 
 
 def trading_days(first: dt.date, last: dt.date = dt.date.max) -> list[dt.date]:

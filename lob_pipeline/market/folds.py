@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from lob_pipeline.market.schema import PRICE_UNITS
+from lob_pipeline.market.units import US_STOCK, Units
 from lob_pipeline.settings import Cadence
 
 PARTS = ("train", "validation", "test")
@@ -22,6 +22,8 @@ class Day:
     tick_size: int
     first_mid: float
     last_mid: float
+    units: Units = US_STOCK  # of those three
+    venue: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,11 @@ class Fold:
 
 def restart_cause(before: Day, day: Day) -> str | None:
     """Why `day` cannot share a fold with the usable day before it, if it cannot."""
-    if day.tick_size != before.tick_size:
-        return f"the tick changed from ${before.tick_size / PRICE_UNITS:g} to ${day.tick_size / PRICE_UNITS:g}"
-    move = day.first_mid / before.last_mid - 1
+    if day.units.price(day.tick_size) != before.units.price(before.tick_size):
+        return "the tick changed from " + " to ".join(each.units.price_text(each.tick_size) for each in (before, day))
+    if before.venue and day.venue and day.venue != before.venue:
+        return f"the venue changed from {before.venue} to {day.venue}"
+    move = day.units.price(day.first_mid) / before.units.price(before.last_mid) - 1
     if abs(move) > _LARGEST_OVERNIGHT_MOVE:
         return f"the price moved by {move:+.0%} overnight, as in a split"
     return None

@@ -11,16 +11,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from lob_pipeline.hours import session_seconds
-from lob_pipeline.market.calendar import DAY, HOUR, SECOND
+from lob_pipeline.market.clock import DAY, HOUR, SECOND, midnight_ns, to_local, to_utc
 from lob_pipeline.market.exchanges import Schedule, Sessions, schedule
+from lob_pipeline.market.schema import DayFormat
+from lob_pipeline.market.units import US_STOCK, Units, decimals_of
 from lob_pipeline.settings import MarketSettings
 
 _DEFAULT_CALENDAR = "XNAS"
-_DEFAULT_ZONE = "America/New_York"
 _US_STOCK_CALENDARS = ("XNAS", "XNYS", "NASDAQ", "NYSE", "XASE", "ARCX", "BATS", "XCHI")
 _DAWN = 7 * HOUR  # a session that starts before midnight and ends by this hour is an evening session
 _LONGEST_CLOSURE_DAYS = 11  # from an evening to the day that it belongs to
@@ -38,13 +37,21 @@ class Instrument:
     @property
     def timezone(self) -> str:
         if self.settings.timezone or not self.settings.calendar:
-            return self.settings.timezone or _DEFAULT_ZONE
+            return self.settings.timezone or US_STOCK.timezone
         return self._schedule().timezone
 
-    @property
-    def is_us_stock(self) -> bool:
-        """Whether the US rules on ticks and fees below $1 apply."""
-        return self.calendar in _US_STOCK_CALENDARS and self.settings.currency == "USD"
+    def units(self, day: DayFormat) -> Units:
+        """Those of an imported day once it is cleaned, with enough decimals for the steps that the settings give."""
+        settings = self.settings
+        return Units(
+            price_decimals=max(day.price_decimals, decimals_of(settings.tick_size)),
+            size_decimals=max(day.size_decimals, decimals_of(settings.size_unit)),
+            size_unit=settings.size_unit or 1.0,
+            multiplier=settings.multiplier,
+            currency=settings.currency,
+            timezone=self.timezone,
+            is_us_stock=self.calendar in _US_STOCK_CALENDARS and (settings.currency, settings.multiplier) == ("USD", 1),
+        )
 
     def is_trading_day(self, date: dt.date) -> bool:
         return not self.calendar or date in self._schedule(date).days
@@ -59,7 +66,8 @@ class Instrument:
         """The days on which to expect data. With no calendar: weekdays, or all if trading never stops."""
         dates = np.arange(np.datetime64(first), np.datetime64(last) + 1)
         if self.calendar:
-            return list(filter(self.is_trading_day, dates.tolist()))
+            known = self._schedule(first).days
+            return [date for date in dates.tolist() if date in known]
         return (dates if self._is_round_the_clock else dates[np.is_busday(dates)]).tolist()
 
     def sessions_on(self, date: dt.date, time_ns: np.ndarray | None = None) -> Sessions:
@@ -91,25 +99,26 @@ class Instrument:
         instants = np.asarray(instants).view(np.int64)
         if not len(instants):
             return instants.view("M8[D]"), instants
-        local = instants if is_local else self._to_local(instants)
+        local = instants if is_local else to_local(instants, self.timezone)
         days = (local - self._day_starts_at) // DAY
         first = int(days.min())
         dates = np.arange(first, int(days.max()) + 1).view("M8[D]")
         if self._usual[0][0] < 0:
             following = self._next_trading_days(dates, dates_with_data).view(np.int64)
             days = np.where(self._is_daytime(local - days * DAY), days, following[days - first])
-        midnights = self._to_utc(np.arange(first, int(days.max()) + 1) * DAY)
-        return days.view("M8[D]"), (self._to_utc(local) if is_local else instants) - midnights[days - first]
+        midnights = to_utc(np.arange(first, int(days.max()) + 1) * DAY, self.timezone)
+        utc = to_utc(local, self.timezone) if is_local else instants
+        return days.view("M8[D]"), utc - midnights[days - first]
 
     def daytime_dates(self, instants: np.ndarray, *, is_local: bool = False) -> list[dt.date]:
         """The dates on which some of the instants lie in a day session, which shows them to be trading days."""
         instants = np.asarray(instants).view(np.int64)
-        days, clock = np.divmod(instants if is_local else self._to_local(instants), DAY)
+        days, clock = np.divmod(instants if is_local else to_local(instants, self.timezone), DAY)
         return np.unique(days[self._is_daytime(clock)]).view("M8[D]").tolist()
 
     def midnight_ns(self, date: dt.date) -> int:
         """The instant at which `time_ns` is 0, in nanoseconds since 1970 in UTC."""
-        return int(self._to_utc(np.array([date], "M8[ns]").view(np.int64))[0])
+        return midnight_ns(date, self.timezone)
 
     def _schedule(self, since: dt.date = dt.date.max) -> Schedule:
         assert self.calendar
@@ -166,7 +175,7 @@ class Instrument:
     ) -> list[tuple[int, int]]:
         """From times on the clock to `time_ns`, which differ when daylight saving begins or ends."""
         local = np.datetime64(date, "ns").astype(np.int64) - days_earlier * DAY + np.ravel(sessions)
-        elapsed = (self._to_utc(local) - self.midnight_ns(date)).tolist()
+        elapsed = (to_utc(local, self.timezone) - self.midnight_ns(date)).tolist()
         return list(zip(elapsed[::2], elapsed[1::2], strict=True))
 
     def _shortened(self, date: dt.date, sessions: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -182,14 +191,6 @@ class Instrument:
         opens = hours[0][0] if hours[0][0] > usual[0][0] else sessions[0][0]
         closes = hours[-1][1] if hours[-1][1] < usual[-1][1] else sessions[-1][1]
         return [(max(start, opens), min(end, closes)) for start, end in sessions if start < closes and end > opens]
-
-    def _to_local(self, utc: np.ndarray) -> np.ndarray:
-        return pc.local_timestamp(pa.array(utc, pa.timestamp("ns", self.timezone))).to_numpy().view(np.int64)
-
-    def _to_utc(self, local: np.ndarray) -> np.ndarray:
-        clock = pa.array(local, pa.timestamp("ns"))
-        instants = pc.assume_timezone(clock, self.timezone, ambiguous="earliest", nonexistent="latest")
-        return instants.to_numpy().view(np.int64)
 
 
 def _is_evening(session: tuple[int, int], day: Sessions) -> bool:

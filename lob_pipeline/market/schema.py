@@ -3,10 +3,9 @@
 import enum
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
-PRICE_UNITS = 10_000  # per dollar
-CENT = 100
+PRICE_UNITS = 10_000  # a price of 1, on a day with the fewest decimals
+CENT = 100  # likewise
 LOT = 100  # shares in a round lot, the unit in which the LOBRM paper states volumes
 # The price of an empty level at any scale, negative on the bid side. Real prices can be larger, so a level is
 # told to be empty by its size of 0, and never by comparing prices.
@@ -54,11 +53,6 @@ class DayFormat:
     def from_metadata(cls, metadata: dict[bytes, bytes] | None) -> "DayFormat":
         """Give it `ParquetFile.metadata.metadata`. A file without the record has the defaults."""
         return cls(**json.loads((metadata or {}).get(_METADATA_KEY, b"{}")))
-
-
-def in_cash(ticks: Any, tick_size: Any) -> Any:
-    """A profit or price in ticks, as dollars. Each argument is a number or an array."""
-    return ticks * tick_size / PRICE_UNITS
 
 
 def book_columns(levels: int) -> list[str]:

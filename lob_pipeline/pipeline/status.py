@@ -1,12 +1,13 @@
 """What a data folder holds and lacks for one symbol. It computes nothing and changes no result."""
 
 import datetime as dt
-from collections.abc import Collection, Set
+import itertools
+from collections.abc import Collection, Container, Iterable, Set
 from dataclasses import dataclass
 
 from lob_pipeline.engine.plan import Plan, slot_name
 from lob_pipeline.engine.tasks import Stage
-from lob_pipeline.market import calendar
+from lob_pipeline.market.instruments import Instrument
 from lob_pipeline.pipeline import staleness
 from lob_pipeline.pipeline.repair import damaged
 from lob_pipeline.pipeline.walking import member_names, trial_slots
@@ -28,7 +29,7 @@ class Coverage:
 class SymbolStatus:
     dates: list[dt.date]  # with a file
     usable: int
-    gaps: list[dt.date]  # trading days between the first and the last that have no file
+    gaps: list[list[dt.date]]  # the stretches of trading days between the first and the last that have no file
     uncleaned: int
     coverage: dict[str, Coverage]
     stale: int
@@ -50,6 +51,10 @@ def task_errors(plan: Plan, only_set_aside: bool = False) -> list[str]:
     return list(dict.fromkeys(failure.message for failure in wanted))
 
 
+def _gaps(expected: Iterable[dt.date], found: Container[dt.date]) -> list[list[dt.date]]:
+    return [list(dates) for is_found, dates in itertools.groupby(expected, found.__contains__) if not is_found]
+
+
 def symbol_status(plan: Plan) -> SymbolStatus:
     results, symbol, days = plan.results, plan.symbol, cleaned_days(plan)
     checked = staleness.basis(plan) == results.checked_basis(symbol)
@@ -69,12 +74,13 @@ def symbol_status(plan: Plan) -> SymbolStatus:
         return coverage(WALK_FORWARD[branch], branch, timeline(plan, branch).scheduled, member_names(plan, branch))
 
     refused = [f"{symbol} {date}: {day.refused}" for date, day in plan.imported.items() if day.refused]
-    dates = list(filter(calendar.has_traded, plan.imported))
-    span = calendar.trading_days(dates[0], dates[-1]) if dates else []
+    instrument = Instrument(plan.settings.market)
+    dates = list(filter(instrument.has_traded, plan.imported))
+    span = instrument.trading_days(dates[0], dates[-1]) if dates else []
     return SymbolStatus(
         dates,
         usable=sum(day["status"] == "ok" for day in days.values()),
-        gaps=[date for date in span if date not in plan.imported],
+        gaps=_gaps(span, plan.imported),
         uncleaned=len(plan.imported) - len(days),
         coverage={
             "scored": walked("recreation"),

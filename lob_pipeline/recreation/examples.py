@@ -8,6 +8,7 @@ import pyarrow as pa
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.snapshots import ladder_sizes
 from lob_pipeline.market.taq import Taq, is_taq_row, taq_from_ticks
+from lob_pipeline.market.units import US_STOCK, Units
 from lob_pipeline.recreation.scaling import Scale, column_matrix, size_columns
 
 
@@ -17,7 +18,7 @@ class Examples:
 
     taq: Taq
     side: str
-    depth: dict[str, np.ndarray]  # by side: [taq row, level 2 to 5], in shares
+    depth: dict[str, np.ndarray]  # by side: [taq row, level 2 to 5]
     start: int  # the part's first row; earlier rows are history, and their depth is not the part's
     rows: np.ndarray  # the samples: trade times that end a full window
     standardized: pa.Table | None = None  # the z-scores of `taq.snapshots`, if a fold has stored them
@@ -34,11 +35,13 @@ class Examples:
         ]
 
 
-def make_examples(ticks: pa.Table, tick_size: int, side: str, first_snapshot: int, samples: np.ndarray) -> Examples:
+def make_examples(
+    ticks: pa.Table, tick_size: int, side: str, first_snapshot: int, samples: np.ndarray, units: Units = US_STOCK
+) -> Examples:
     """`first_snapshot` starts the part and `samples` end its windows; both count the day's snapshots."""
     ticks = ticks.filter(is_taq_row(ticks))
-    trade_rows = taq_from_ticks(ticks, tick_size).trades.row
+    trade_rows = taq_from_ticks(ticks, tick_size, units).trades.row
     ticks = ticks.slice(0, trade_rows[samples[-1]] + 1)
     start = trade_rows[first_snapshot - 1] + 1 if first_snapshot else 0
-    depth = {each: ladder_sizes(ticks, each, tick_size)[:, 1:] for each in SIDES}
-    return Examples(taq_from_ticks(ticks, tick_size), side, depth, int(start), trade_rows[samples])
+    depth = {each: ladder_sizes(ticks, each, tick_size, units)[:, 1:] for each in SIDES}
+    return Examples(taq_from_ticks(ticks, tick_size, units), side, depth, int(start), trade_rows[samples])

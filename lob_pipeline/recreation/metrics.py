@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from lob_pipeline.market.calendar import HOUR
 from lob_pipeline.recreation.scaling import Scale
 
 
@@ -42,12 +41,12 @@ def scores_by_level(predicted: np.ndarray, actual: np.ndarray, scale: Scale) -> 
 
 
 def scores_by_hour(
-    predicted: np.ndarray, actual: np.ndarray, scale: Scale, time_ns: np.ndarray
+    predicted: np.ndarray, actual: np.ndarray, scale: Scale, hours: np.ndarray
 ) -> list[dict[str, float | None]]:
-    """For the samples of one day."""
+    """For the samples of one day, each of which has its hour in `hours`."""
     rows = []
-    for hour in np.unique(time_ns // HOUR):
-        within = time_ns // HOUR == hour
+    for hour in np.unique(hours):
+        within = hours == hour
         rows.append(
             {
                 "hour": int(hour),

@@ -52,7 +52,7 @@ def fit_scale(shares: np.ndarray, weights: np.ndarray, winsorize: float) -> Scal
 
 
 def holding_times(snapshots: pa.Table) -> np.ndarray:
-    """How long each snapshot of one day stood: 0 for the last, and for the last before a halt."""
+    """How long each snapshot of one day stood: 0 for the last, and for the last before a halt or break."""
     time_ns = snapshots["time_ns"].to_numpy()
     halts_so_far = snapshots["run"].to_numpy()
     return np.append(np.diff(time_ns) * (np.diff(halts_so_far) == 0), 0).astype(np.float64)
@@ -60,7 +60,7 @@ def holding_times(snapshots: pa.Table) -> np.ndarray:
 
 def fit_scales(training_days: Sequence[pa.Table], winsorize: float) -> dict[str, Scale]:
     """`training_days` holds the training snapshots, one table a day."""
-    snapshots = pa.concat_tables(training_days)
+    snapshots = pa.concat_tables(training_days, promote_options="permissive")  # only some may have fractional sizes
     times = np.concatenate([holding_times(day) for day in training_days])
     return {
         group: fit_scale(column_matrix(snapshots, names), np.ones_like(times) if group == "trade" else times, winsorize)

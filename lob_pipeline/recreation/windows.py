@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from lob_pipeline.errors import LobError
-from lob_pipeline.market.calendar import SECOND
+from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.scaling import Scales, column_matrix
-from lob_pipeline.settings import SampleSettings
+from lob_pipeline.settings import BUSY_DAY_WINDOWS, SampleSettings
 
 _INPUT_SIZES = ("ask_size_1", "bid_size_1", "trade_size")
 
@@ -48,13 +48,20 @@ def smooth_interval(seconds: np.ndarray) -> np.ndarray:
 
 
 def first_rows_since_halt(halts_so_far: np.ndarray) -> np.ndarray:
-    """For each row of a day, the first row since the latest halt."""
+    """For each row of a day, the first row since the latest halt or break."""
     return np.searchsorted(halts_so_far, halts_so_far)
 
 
 def window_ends(halts_so_far: np.ndarray, window: int) -> np.ndarray:
     """The snapshots of a day that end a full window."""
     return np.flatnonzero(np.arange(len(halts_so_far)) - first_rows_since_halt(halts_so_far) >= window - 1)
+
+
+def thinned(windows: int, settings: SampleSettings) -> np.ndarray:
+    """Which of a day's windows to train on. Neighbours share all but one step, so a busy day needs few of its own."""
+    if windows <= BUSY_DAY_WINDOWS or not 0 < settings.busy_day_windows < windows:
+        return np.arange(windows)
+    return np.arange(settings.busy_day_windows) * windows // settings.busy_day_windows
 
 
 def encoded_width(settings: SampleSettings) -> int:
@@ -69,7 +76,7 @@ def _input_sizes(snapshots: Taq, scales: Scales) -> np.ndarray:
 class Windows:
     """The windows that end at the given rows of each day's `Taq`, which must be trade times.
 
-    A window that would reach back over the open or a halt repeats the first snapshot after it instead.
+    A window that would reach back over the open, a halt or a break repeats the first snapshot after it instead.
     `standardized` holds each day's stored z-scores, or None for a day whose z-scores are to be worked out here.
     """
 
@@ -97,7 +104,7 @@ class Windows:
                     np.stack([shots.in_ticks(price) for price in quotes], axis=1).astype(np.int32),
                     _input_sizes(shots, scales) if stored is None else column_matrix(stored, _INPUT_SIZES),
                     shots.trade_direction > 0,
-                    smooth_interval(np.diff(shots.time_ns, prepend=0) / SECOND).astype(np.float32),
+                    smooth_interval(np.diff(shots.time_ns, prepend=shots.time_ns[:1]) / SECOND).astype(np.float32),
                 )
             )
             offset += len(shots)

@@ -8,8 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lob_pipeline.market.calendar import HOUR
-from lob_pipeline.market.schema import PRICE_UNITS
+from lob_pipeline.market.clock import DAY, HOUR, MINUTE
 from lob_pipeline.market.snapshots import DEEP_LEVELS, LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.report.statistics import correlation
@@ -17,7 +16,25 @@ from lob_pipeline.report.statistics import correlation
 _BLUE, _ORANGE, _GREY = "#1f6fb2", "#d9822b", "#777777"
 _COLOURS = {"ask": _ORANGE, "bid": _BLUE, "realistic": _BLUE, "paper": _ORANGE}
 _MOST_PRICE_BANDS = 400  # in a heat map; over a wider range, neighbouring prices share a band
-_PROFIT = "net profit (dollars, one share)"
+_MOST_HOUR_MARKS = 6
+
+
+def _profit_label(table: pd.DataFrame) -> str:
+    return f"net profit ({table.currency.iloc[0]}, on a size of 1)"
+
+
+def _time_of_day(time_ns: np.ndarray) -> np.ndarray:
+    """Moves an evening that lies before a weekend or holiday to the eve of its trading date."""
+    return np.where(time_ns < -DAY // 2, (time_ns + DAY // 2) % DAY - DAY // 2, time_ns)
+
+
+def _without_breaks(axes: Any, time_ns: np.ndarray) -> np.ndarray:
+    """Places the sorted times side by side, so that a weekend takes no room, and marks the first of some hours."""
+    hour_starts = np.flatnonzero(np.diff(time_ns // HOUR)) + 1
+    marked = hour_starts[:: len(hour_starts) // _MOST_HOUR_MARKS + 1] if len(hour_starts) > 1 else np.array([0, -1])
+    places = np.arange(len(time_ns))
+    axes.set_xticks(places[marked], [f"{time // HOUR % 24}:{time // MINUTE % 60:02}" for time in time_ns[marked]])
+    return places
 
 
 def _grid(title: str, rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> tuple[Figure, Any]:
@@ -48,12 +65,12 @@ def _paired_bars(title: str, values: pd.DataFrame, label: str) -> tuple[Figure, 
 
 def errors_by_variant(table: pd.DataFrame) -> Figure:
     errors = table.pivot_table("mae_shares", "variant", "side", sort=False)
-    return _paired_bars(f"{table.symbol.iloc[0]}: test error", errors, "mean absolute error (shares)")[0]
+    return _paired_bars(f"{table.symbol.iloc[0]}: test error", errors, "mean absolute error (size)")[0]
 
 
 def profits_by_variant(table: pd.DataFrame) -> Figure:
     profits = table[table.seed.isna()].pivot_table("net_cash", "variant", "fill_model", sort=False)
-    figure, axes = _paired_bars(f"{table.symbol.iloc[0]}: test profit (dots: seeds)", profits, _PROFIT)
+    figure, axes = _paired_bars(f"{table.symbol.iloc[0]}: test profit (dots: seeds)", profits, _profit_label(table))
     seeds = table[table.seed.notna()]
     heights = profits.index.get_indexer(seeds.variant) + 0.4 * profits.columns.get_indexer(seeds.fill_model) - 0.2
     axes.plot(seeds.net_cash, heights, ".", color="black", markersize=4)
@@ -78,7 +95,7 @@ def hourly_loss(hours: pd.DataFrame) -> Figure:
     figure, ((axes,),) = _grid(f"Hourly test loss against volume volatility\n{verdict}", height=4.2)
     for symbol, own in hours.groupby("symbol"):
         axes.scatter(own.volume_std_shares, own.l1_z, label=symbol)
-    axes.set(xlabel="deviation of deep volumes in the hour (shares)", ylabel="L1 loss (standard deviations)")
+    axes.set(xlabel="deviation of deep volumes in the hour (size)", ylabel="L1 loss (standard deviations)")
     if len(hours):
         figure.legend(loc="outside lower center", ncols=3)
     return figure
@@ -86,6 +103,7 @@ def hourly_loss(hours: pd.DataFrame) -> Figure:
 
 def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> Figure:
     """The paper's three figures, a row for each state. Bands are one deviation over seeds and days."""
+    currency = minutes.currency.iloc[0]
     states = sorted(minutes.state.unique())
     figure, grid = _grid(f"{symbol}: tuned PPO on the test part", len(states), 3, height=2.6)
     for state, (cumulative, intraday, returns) in zip(states, grid, strict=True):
@@ -97,19 +115,20 @@ def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> 
             total = (so_far - so_far.groupby("day").shift(fill_value=0)).cumsum()
             cumulative.plot(total.to_numpy(), color=colour, alpha=0.3, linewidth=0.7)
             cumulative.plot(total.mean(axis=1).to_numpy(), color=colour, label=f"{fill_model} fills")
-            by_time = own.groupby(own.time_ns / HOUR).net_cash
+            by_time = own.groupby(_time_of_day(own.time_ns.to_numpy())).net_cash
             mean = by_time.mean()
             spread = by_time.std(ddof=0)
-            intraday.plot(mean, color=colour)
-            intraday.fill_between(mean.index, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
+            places = _without_breaks(intraday, mean.index.to_numpy())
+            intraday.plot(places, mean, color=colour)
+            intraday.fill_between(places, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
             returns.hist(made.net_cash[made.fill_model == fill_model], bins, color=colour, alpha=0.6)
         cumulative.set(
-            title=f"{state}: cumulative, by seed", xlabel="test time (minutes)", ylabel="net profit (dollars)"
+            title=f"{state}: cumulative, by seed", xlabel="test time (minutes)", ylabel=f"net profit ({currency})"
         )
         intraday.set(
-            title=f"{state}: intraday, ± one deviation", xlabel="New York time (hour)", ylabel="net profit (dollars)"
+            title=f"{state}: intraday, ± one deviation", xlabel="local time", ylabel=f"net profit ({currency})"
         )
-        returns.set(title=f"{state}: trade returns", xlabel="net return (dollars)", ylabel="trades, all seeds")
+        returns.set(title=f"{state}: trade returns", xlabel=f"net return ({currency})", ylabel="trades, all seeds")
         returns.yaxis.set_major_locator(MaxNLocator(integer=True))
         returns.set_ylim(0, max(returns.get_ylim()[1], 1))
         if made.empty:
@@ -126,9 +145,9 @@ def costs(table: pd.DataFrame) -> Figure:
     for axes, (name, own) in zip(row, strategies, strict=True):
         for fee, line in own.groupby("fee"):
             latencies = ["next\nrow" if pd.isna(ms) else f"{ms:g}" for ms in line.latency_ms]
-            axes.plot(latencies, line.net_cash, "o-", markersize=3, label=f"${fee:g} a share")
+            axes.plot(latencies, line.net_cash, "o-", markersize=3, label=f"fee {fee:g} {table.currency.iloc[0]}")
         axes.axhline(0, color="black", linewidth=0.8)
-        axes.set(title=name, xlabel="latency (ms)", ylabel=_PROFIT)
+        axes.set(title=name, xlabel="latency (ms)", ylabel=_profit_label(table))
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
     return figure
 
@@ -139,7 +158,7 @@ def depth_heat_maps(title: str, time_ns: np.ndarray, quotes: Taq, depths: dict[s
     lowest = quotes.in_ticks(quotes.bid_price).min() - DEEP_LEVELS
     highest = quotes.in_ticks(quotes.ask_price).max() + DEEP_LEVELS
     band_ticks = (highest - lowest) // _MOST_PRICE_BANDS + 1
-    prices = quotes.grid.price(np.arange(lowest, highest + 1, band_ticks)) / PRICE_UNITS
+    prices = quotes.units.price(quotes.grid.price(np.arange(lowest, highest + 1, band_ticks)))
     brightest = np.quantile(np.concatenate([*next(iter(depths.values())).values()]), 0.98)
     for axes, (name, depth) in zip(row, depths.items(), strict=True):
         cells = np.full((len(prices), len(time_ns)), np.nan)
@@ -147,9 +166,10 @@ def depth_heat_maps(title: str, time_ns: np.ndarray, quotes: Taq, depths: dict[s
             best, size = quotes.quotes(side)
             bands = (sign * (best[:, None] + np.arange(LEVELS)) - lowest) // band_ticks
             np.fmax.at(cells, (bands, np.arange(len(time_ns))[:, None]), np.column_stack([size, depth[side]]))
-        picture = axes.pcolormesh(time_ns / HOUR, prices, cells, vmin=0, vmax=max(brightest, 1))
-        axes.plot(time_ns / HOUR, (quotes.ask_price + quotes.bid_price) / 2 / PRICE_UNITS, color="white", linewidth=0.8)
-        axes.set(title=name, xlabel="New York time (hour)")
-    row[0].set_ylabel("price (dollars)")
-    figure.colorbar(picture, ax=row, label="resting volume (shares)", extend="max")
+        places = _without_breaks(axes, time_ns)
+        picture = axes.pcolormesh(places, prices, cells, vmin=0, vmax=max(brightest, quotes.units.size_unit))
+        axes.plot(places, quotes.units.price((quotes.ask_price + quotes.bid_price) / 2), color="white", linewidth=0.8)
+        axes.set(title=name, xlabel=f"time in {quotes.units.timezone}")
+    row[0].set_ylabel(f"price ({quotes.units.currency})")
+    figure.colorbar(picture, ax=row, label="resting volume", extend="max")
     return figure

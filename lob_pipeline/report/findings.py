@@ -52,12 +52,12 @@ def _trading(states: pd.DataFrame) -> Iterator[str]:
         f"beat not trading{f'; the verdict is {others}' if others else ''}. A verdict needs {FEWEST_BLOCKS} test days "
         "or ten-minute blocks."
     )
-    rule = means[means.variant == "imbalance"].set_index("symbol").net_cash
+    rule = means[means.variant == "imbalance"].set_index("symbol")
     profits = (
-        f"{symbol} {net:+.4f} against {rule[symbol]:+.4f}"
+        f"{symbol} {net:+.4f} against {rule.net_cash[symbol]:+.4f} {rule.currency[symbol]}"
         for symbol, net in tuned.groupby("symbol").net_cash.mean().items()
     )
-    yield f"Their mean net test profit in dollars a share, beside the tuned imbalance rule's: {'; '.join(profits)}."
+    yield f"Their mean net test profit on a size of 1, beside the tuned imbalance rule's: {'; '.join(profits)}."
     if idle := tuned.idle_seeds.sum():
         yield f"{idle} of the {tuned.seeds.sum()} policies collapsed to never trading."
 

@@ -41,7 +41,7 @@ SECTIONS = {
     "training_size": Section(
         "Training days (Table 6)",
         tables.errors,
-        "Each size has its own standardization, so compare the error in shares.",
+        "Each size has its own standardization, so compare the error in size, not in deviations.",
     ),
     "transfer": Section(
         "Transfer", tables.errors, "A model of another stock, trained before this one's test part, with and without WS."
@@ -94,12 +94,14 @@ _OVERVIEW = {
         format('{:.0f}%', 100 * avg(one_tick_spread)) AS "one-tick spread" FROM days
         GROUP BY symbol, settings_id ORDER BY symbol""",
     "Recreation error, walking forward": f"""SELECT symbol, settings_id, model, {_DAYS},
-        format('{{:.3f}}', avg(l1_z)) AS l1_z, format('{{:,}}', avg(mae_shares)::BIGINT) AS "error (shares)"
+        format('{{:.3f}}', avg(l1_z)) AS l1_z,
+        if(avg(mae_shares) < 100, format('{{:.3g}}', avg(mae_shares)), format('{{:,}}', avg(mae_shares)::BIGINT))
+        AS "error (size)"
         FROM walk_forward_scores GROUP BY ALL ORDER BY symbol, settings_id, l1_z""",
-    "Profit on one share, walking forward, as means over seeds": f"""SELECT symbol, settings_id,
+    "Profit on a size of 1, walking forward, as means over seeds": f"""SELECT symbol, settings_id,
         concat_ws(' ', strategy, state) AS strategy, fill_model AS fills, {_DAYS},
         sum(trades) // count(DISTINCT seed) AS trades,
-        format('{{:+.3f}}', sum(net_cash) / count(DISTINCT seed)) AS "net ($)"
+        format('{{:+.3f}}', sum(net_cash) / count(DISTINCT seed)) AS net, currency
         FROM walk_forward_pnl GROUP BY ALL ORDER BY ALL""",
 }
 

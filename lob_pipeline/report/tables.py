@@ -11,7 +11,10 @@ PAPER = "paper (other data)"
 
 
 def _text(value: Any, form: str) -> str:
-    return "–" if pd.isna(value) else format(value, form)
+    """A `form` that ends in "size" gives a large size as a whole number, and keeps the digits of a small one."""
+    if pd.isna(value):
+        return "–"
+    return format(value, form.replace("size", ",.0f" if abs(value) >= 100 else ".3g") if "size" in form else form)
 
 
 def _formatted(table: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
@@ -23,7 +26,7 @@ def _formatted(table: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> pd.D
 
 def _with_interval(table: pd.DataFrame, value: str, low: str, high: str, form: str) -> list[str]:
     return [
-        _text(centre, form) + ("" if pd.isna(start) else f" [{start:{form}}, {end:{form}}]")
+        _text(centre, form) + ("" if pd.isna(start) else f" [{_text(start, form)}, {_text(end, form)}]")
         for centre, start, end in zip(table[value], table[low], table[high], strict=True)
     ]
 
@@ -36,10 +39,11 @@ def volumes(_: str, table: pd.DataFrame) -> Shown:
     theirs = {f"{symbol}, {PAPER}": groups for symbol, groups in published.VOLUMES.items()}
     titles = {"top": "best quotes", "ask": "ask, levels 2-5", "bid": "bid, levels 2-5"}
     rows = [
-        {"symbol": symbol} | {title: "{:,.0f} ± {:,.0f}".format(*groups[name]) for name, title in titles.items()}
+        {"symbol": symbol}
+        | {title: " ± ".join(_text(size, "size") for size in groups[name]) for name, title in titles.items()}
         for symbol, groups in (ours | theirs).items()
     ]
-    return {"Time-weighted mean ± deviation, in shares": pd.DataFrame(rows)}
+    return {"Time-weighted mean ± deviation of the size": pd.DataFrame(rows)}
 
 
 def errors(study: str, table: pd.DataFrame) -> Shown:
@@ -47,7 +51,7 @@ def errors(study: str, table: pd.DataFrame) -> Shown:
         table = table.assign(variant=table.variant.str.replace(r".*'s model", "other stock's model", regex=True))
     means = table.groupby("variant", sort=False).mean(numeric_only=True).reset_index()
     columns = {"variant": ("", ""), "l1_z": ("l1_z", ".3f"), "l1_pct": ("% of volume", ".1f")}
-    columns |= {"mae_shares": ("error (shares)", ",.0f"), "r2_corr": ("R²", ".3f"), "train_seconds": ("fit (s)", ".1f")}
+    columns |= {"mae_shares": ("error (size)", "size"), "r2_corr": ("R²", ".3f"), "train_seconds": ("fit (s)", ".1f")}
     summary = _formatted(means, columns)
     for name, values in published.COLUMNS.get(study, {}).items():
         summary[f"{name}, {PAPER}"] = [
@@ -63,7 +67,7 @@ def errors(study: str, table: pd.DataFrame) -> Shown:
             "l1_z_sd": ("± over seeds", ".3f"),
         },
     )
-    detail["against the first (shares) [95%]"] = _with_interval(table, "difference_shares", "low", "high", "+,.0f")
+    detail["against the first (size) [95%]"] = _with_interval(table, "difference_shares", "low", "high", "+size")
     return {
         "Test scores, as means over symbols, sides and seeds": summary,
         "By symbol and side": detail.assign(verdict=table.verdict),
@@ -99,7 +103,7 @@ def trends(_: str, table: pd.DataFrame) -> Shown:
 
 def coverage(_: str, table: pd.DataFrame) -> Shown:
     means = table.groupby(["symbol", "side"])[["coverage", "width_shares"]].mean().reset_index()
-    columns = {"coverage": ("labels inside", ".0%"), "width_shares": ("mean width (shares)", ",.0f")}
+    columns = {"coverage": ("labels inside", ".0%"), "width_shares": ("mean width (size)", "size")}
     return {
         "The 80% intervals on test data": _formatted(means, {"symbol": ("symbol", ""), "side": ("side", "")} | columns)
     }
@@ -130,7 +134,8 @@ def profits(_: str, table: pd.DataFrame) -> Shown:
         shown["net [95%]"] = _with_interval(rows, "net_ticks", "low", "high", "+.1f")
         more = {
             "net_ticks_sd": ("± over seeds", ".1f"),
-            "net_cash": ("net ($)", "+.4f"),
+            "net_cash": ("net cash", "+.4f"),
+            "currency": ("currency", ""),
             "validation_net_ticks": ("net on validation", "+.1f"),
         }
         return shown.join(
@@ -148,7 +153,7 @@ def profits(_: str, table: pd.DataFrame) -> Shown:
         realistic, "difference_ticks", "difference_low", "difference_high", "+.1f"
     )
     return {
-        "Test profit under realistic fills, in ticks on one share, as means over seeds": arranged(realistic),
+        "Test profit under realistic fills, in ticks on a size of 1, as means over seeds": arranged(realistic),
         "Under paper fills": arranged(paper),
         "Actions, and paired differences, under realistic fills": actions,
         "Each policy on its own": arranged(table[table.seed.notna()], fill_model=("fills", ""), seed=("seed", ".0f")),
@@ -159,13 +164,13 @@ def costs(_: str, table: pd.DataFrame) -> Shown:
     free = table[table.fee == 0].assign(
         latency=lambda rows: rows.latency_ms.map(lambda ms: "next row" if pd.isna(ms) else f"{ms:g} ms")
     )
-    keys = ["symbol", "variant"]
+    keys = ["symbol", "currency", "variant"]
     fees = free.set_index([*keys, "latency"]).break_even_fee.map(lambda fee: _text(fee, "+.4f")).unstack(sort=False)
     latencies = table.groupby([*keys, "fee"], sort=False).break_even_latency_ms.first()
     limits = (
-        latencies.map(lambda ms: "none tried" if pd.isna(ms) else f"{ms:g}").unstack().rename(columns="${:g}".format)
+        latencies.map(lambda ms: "none tried" if pd.isna(ms) else f"{ms:g}").unstack().rename(columns="{:g}".format)
     )
     return {
-        "Break-even fee, in dollars a share, by latency; negative if there is a loss before fees": fees.reset_index(),
+        "Break-even fee for a fill, by latency; negative if there is a loss before fees": fees.reset_index(),
         "Break-even latency, in ms, by fee: the least tried that leaves no profit": limits.reset_index(),
     }

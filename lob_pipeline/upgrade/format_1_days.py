@@ -2,8 +2,10 @@
 
 import datetime as dt
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +14,15 @@ import pyarrow.parquet as pq
 from lob_pipeline.engine.tasks import Info
 from lob_pipeline.market.cleaning import DaySummary
 from lob_pipeline.market.faults import Fault
-from lob_pipeline.market.grid import DOLLAR, SUB_DOLLAR_TICK
-from lob_pipeline.market.quotes import TICK_EVIDENCE, QuoteTally, is_stub
-from lob_pipeline.market.schema import CENT, in_cash
+from lob_pipeline.market.grid import sub_dollar_tick
+from lob_pipeline.market.quotes import TICK_EVIDENCE, QuoteJudge
+from lob_pipeline.market.schema import CENT
 from lob_pipeline.market.snapshots import DEEP_LEVELS
+from lob_pipeline.market.units import US_STOCK
+from lob_pipeline.stages.market.days import source_columns
 from lob_pipeline.store.folder import flush_to_disk
 from lob_pipeline.store.views.tables import TABLES
+from lob_pipeline.store.views.writing import ARROW_TYPES
 from lob_pipeline.trading.simulation.tape import FILL_MODELS
 
 # Format 1 stored only an error's message. These are its words, whatever today's messages say.
@@ -38,18 +43,20 @@ def is_treated_differently(ticks_folder: Path) -> bool:
     if info["error"] or not info["ticks"]:
         return _REFUSED_FOR_ITS_TICK in (info["error"] or "")
     tick_size = info["tick_size"]
-    if tick_size == SUB_DOLLAR_TICK or any(info["dropped"][why] for why in ("one_sided", "crossed", "locked")):
+    if tick_size == sub_dollar_tick(US_STOCK) or any(
+        info["dropped"][why] for why in ("one_sided", "crossed", "locked")
+    ):
         return True
-    quotes = pq.ParquetFile(ticks_folder / "ticks.parquet").read(list(TICK_EVIDENCE[: 2 * info["levels"]]))
-    prices = [column.to_numpy() for column in quotes.columns]
+    stored = pq.ParquetFile(ticks_folder / "ticks.parquet").read(list(TICK_EVIDENCE[: 2 * info["levels"]]))
+    prices = [column.to_numpy() for column in stored.columns]
     ask, bid = prices[:2]
-    if is_stub(ask, bid).any() or bid.min() - DEEP_LEVELS * tick_size < DOLLAR:
+    quotes = QuoteJudge()
+    if quotes.is_stub(ask, bid).any() or bid.min() - DEEP_LEVELS * tick_size < US_STOCK.price_scale:
         return True
     if tick_size != CENT:  # format 1 inferred no such tick, so it was set, and the setting still holds
         return False
-    tally = QuoteTally()
-    tally.add(prices, np.arange(len(ask)), stood_ns=np.zeros_like(ask))
-    return tally.tick_size() != tick_size
+    quotes.add(prices, np.arange(len(ask)), stood_ns=np.zeros_like(ask))
+    return quotes.tick_size() != tick_size
 
 
 def complete_result(stage: str, folder: Path, info: Info, tick_size_on: Callable[[dt.date], int]) -> Info:
@@ -63,12 +70,12 @@ def complete_result(stage: str, folder: Path, info: Info, tick_size_on: Callable
         dates = rows["day" if "day" in rows.column_names else "fold_date"].to_numpy()
         distinct, places = np.unique(dates, return_inverse=True)
         tick_sizes = np.array([tick_size_on(date) for date in distinct.tolist()], np.int64)
-        return in_cash(rows["net_ticks"].to_numpy(), tick_sizes[places])
+        return US_STOCK.cash(rows["net_ticks"].to_numpy() * tick_sizes[places])
 
     if not info:  # the work was skipped, so nothing was stored
         return info
-    _add_column(stage, folder, "net_cash", net_cash)
-    _add_column(stage, folder, "dropped_stub", lambda rows: np.zeros(len(rows), np.int64))
+    alike = {"dropped_stub": 0, **source_columns(asdict(DaySummary()))}  # format 1 knew only US stocks
+    _add_columns(stage, folder, {"net_cash": net_cash, **alike})
     if stage in ("ticks", "snapshots"):
         return _complete_day(info)
     if stage == "backtests":
@@ -88,22 +95,25 @@ def fault_in(error: str | None) -> Fault | None:
 def _complete_day(info: Info) -> Info:
     """Format 1 did not measure lost time, so it stays 0, and the summary says nothing of it."""
     error = info["reason"] if info.get("status") == "error" else info.get("error")
-    blank = DaySummary()
-    missing: Info = {"kept_ns": blank.kept_ns, "lost_ns": blank.lost_ns, "outages": blank.outages}
-    missing["fault"] = fault_in(error)
-    return missing | info | {"dropped": blank.dropped | info["dropped"]}
+    blank = asdict(DaySummary())
+    return blank | {"fault": fault_in(error)} | info | {"dropped": blank["dropped"] | info["dropped"]}
 
 
-def _add_column(stage: str, folder: Path, name: str, values: Callable[[pa.Table], np.ndarray]) -> None:
-    """To each of the stage's tables that declares the column, and was stored without it."""
+def _add_columns(stage: str, folder: Path, values: Mapping[str, Any]) -> None:
+    """To each of the stage's tables that was stored without them. A value may be a function of the table's rows."""
     for table in TABLES.values():
-        declared = [column.name for column in table.columns]
         path = folder / f"{table.name}.parquet"
-        if table.stage != stage or name not in declared or not path.exists():
+        declared = [(place, column) for place, column in enumerate(table.columns) if column.name in values]
+        if table.stage != stage or not declared or not path.exists():
             continue
         rows = pq.ParquetFile(path).read()
-        if name not in rows.column_names:
+        missing = [(place, column) for place, column in declared if column.name not in rows.column_names]
+        for place, column in missing:
+            value = values[column.name]
+            added = value(rows) if callable(value) else [value] * len(rows)
+            rows = rows.add_column(place, column.name, pa.array(added, ARROW_TYPES[column.type]))
+        if missing:
             unfinished = path.with_name(f".{table.name}.part")
-            pq.write_table(rows.add_column(declared.index(name), name, pa.array(values(rows))), unfinished)
+            pq.write_table(rows, unfinished)
             flush_to_disk(unfinished)
             unfinished.replace(path)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from lob_pipeline.cli.day_notes import losses, print_unusable, restarts
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.market.calendar import MINUTE
-from lob_pipeline.market.cleaning import Cleaner
+from lob_pipeline.market.cleaning import Cleaner, DaySummary
 from lob_pipeline.market.folds import Span
 from lob_pipeline.market.schema import EMPTY_PRICE, MESSAGE_COLUMNS, book_columns
 from lob_pipeline.pipeline.pipeline import Pipeline
@@ -53,7 +53,8 @@ def test_only_a_large_loss_is_named():
 
 def test_each_restart_is_named_with_its_cause():
     days = {
-        DATE + dt.timedelta(n): {"status": "ok", "ticks": 1, "tick_size": tick, "first_mid": mid, "last_mid": mid}
+        DATE + dt.timedelta(n): dataclasses.asdict(DaySummary(tick_size=tick, first_mid=mid, last_mid=mid))
+        | {"status": "ok"}
         for n, (tick, mid) in enumerate([(100, 40), (100, 41), (50, 40), (50, 20)])
     }
     assert [(date.day, cause) for date, cause in restarts(days)] == [

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lob_pipeline.compiled import kernel, kernel_leaf
-from lob_pipeline.market.calendar import SECOND
+from lob_pipeline.market.clock import DAY, SECOND
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.ladder import size_filter
@@ -290,14 +290,16 @@ def _slots(best: np.ndarray) -> np.ndarray:
     return np.searchsorted(remembered, best[moves]).repeat(np.diff(moves, append=len(best)))
 
 
-def _quotes(taq: Taq, side: str) -> _Quotes:
+def _quotes(taq: Taq, side: str, size_unit: float) -> _Quotes:
     own = taq.quotes(side)
     facing = taq.quotes("bid" if side == "ask" else "ask")
     prices = np.column_stack([own[0], facing[0]])
-    shares = np.column_stack([own[1], facing[1]])
+    shares = np.column_stack([own[1], facing[1]]) / size_unit
     lowest = prices.min(axis=0)
     slots = np.column_stack([_slots(own[0]), _slots(facing[0])])
-    return _Quotes(taq.time_ns / SECOND, prices - lowest, slots, shares, np.log(shares), lowest, side == "ask")
+    # The memory starts with times of 0 and `_NEVER`, so an evening session must not come before them.
+    seconds = (taq.time_ns - min(taq.time_ns[0] // DAY, 0) * DAY) / SECOND
+    return _Quotes(seconds, prices - lowest, slots, shares, np.log(shares), lowest, side == "ask")
 
 
 def _first_memory(quotes: _Quotes) -> _Memory:
@@ -315,12 +317,15 @@ def _first_memory(quotes: _Quotes) -> _Memory:
     return _Memory(queues, sides, book, size_filter.first_state(quotes.sizes[0].mean()))
 
 
-def feature_blocks(taq: Taq, side: str, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Records of `FEATURES` at [row, level], for some of the ascending `rows` at a time. A halt clears the memory."""
+def feature_blocks(taq: Taq, side: str, rows: np.ndarray, size_unit: float = 1.0) -> Iterator[np.ndarray]:
+    """Records of `FEATURES` at [row, level], for some of the ascending `rows` at a time.
+
+    Sizes are counted in `size_unit`. A halt or break clears the memory.
+    """
     starts = first_rows_since_halt(taq.run)[rows]
     for start in np.unique(starts):
         within = rows[starts == start] - start
-        quotes = _quotes(taq.select(slice(start, start + within[-1] + 1)), side)
+        quotes = _quotes(taq.select(slice(start, start + within[-1] + 1)), side, size_unit)
         memory = _first_memory(quotes)
         known_to = 0
         for block in np.split(within, range(_BLOCK_ROWS, len(within), _BLOCK_ROWS)):

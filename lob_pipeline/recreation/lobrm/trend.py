@@ -10,12 +10,13 @@ from torch import Tensor, nn
 
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.grid import PriceGrid
+from lob_pipeline.market.units import US_STOCK, Units
 from lob_pipeline.recreation.lobrm.training import Dataset, Trainer, infer, seeded
 from lob_pipeline.recreation.models.base import Curves
 from lob_pipeline.recreation.scaling import column_matrix
-from lob_pipeline.recreation.windows import window_ends
+from lob_pipeline.recreation.windows import thinned, window_ends
 from lob_pipeline.resuming import SavedProgress
-from lob_pipeline.settings import LobrmSettings
+from lob_pipeline.settings import LobrmSettings, SampleSettings
 
 WINDOW = 50
 HORIZON = 5
@@ -32,6 +33,16 @@ class Stretch:
     snapshots: pa.Table
     start: int
     tick_size: int
+    units: Units = US_STOCK
+
+    def quotes(self) -> np.ndarray:
+        """[snapshot, `_QUOTES`], with prices in the currency, since days may differ in their decimals."""
+        return column_matrix(self.snapshots, _QUOTES) / [self.units.price_scale, 1, self.units.price_scale, 1]
+
+    def positions(self) -> np.ndarray:
+        """[snapshot, ask and bid], on the price grid."""
+        prices = column_matrix(self.snapshots, _QUOTES[::2])
+        return PriceGrid.of(self.tick_size, prices[:, 0], prices[:, 1], self.units).position(prices)
 
 
 def trend_samples(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
@@ -44,22 +55,30 @@ def trend_samples(stretch: Stretch) -> tuple[np.ndarray, np.ndarray]:
     return ends, np.sign(doubled_mid[ends + HORIZON] - doubled_mid[ends]) + 1
 
 
+def _chosen_samples(stretch: Stretch, thinning: SampleSettings | None) -> tuple[np.ndarray, np.ndarray]:
+    ends, labels = trend_samples(stretch)
+    chosen = thinned(len(ends), thinning) if thinning else slice(None)
+    return ends[chosen], labels[chosen]
+
+
 def _quote_scaling(train: Sequence[Stretch], scaling: str) -> tuple[np.ndarray, np.ndarray]:
     """Offset and unit of each quote column. Both sides share them."""
-    pairs = np.concatenate([column_matrix(part.snapshots[part.start :], _QUOTES) for part in train]).reshape(-1, 2)
+    pairs = np.concatenate([part.quotes()[part.start :] for part in train]).reshape(-1, 2)
     offset, unit = (pairs.min(axis=0), np.ptp(pairs, axis=0)) if scaling == "min_max" else (pairs.mean(0), pairs.std(0))
     return np.tile(offset, 2), np.tile(np.where(unit > 0, unit, 1), 2)
 
 
-def _dataset(part: Sequence[Stretch], encoding: str, offset: np.ndarray, unit: np.ndarray) -> Dataset:
-    ends, labels = zip(*map(trend_samples, part), strict=True)
+def _dataset(
+    part: Sequence[Stretch], encoding: str, offset: np.ndarray, unit: np.ndarray, thinning: SampleSettings | None
+) -> Dataset:
+    ends, labels = zip(*(_chosen_samples(stretch, thinning) for stretch in part), strict=True)
     firsts = np.cumsum([0, *(len(stretch.snapshots) for stretch in part)])
     all_ends = np.concatenate([own + first for own, first in zip(ends, firsts, strict=False)])
     if not len(all_ends):
         raise NotEnoughData(f"price trend needs more than {WINDOW + HORIZON} snapshots in a row in every part")
-    quotes = np.concatenate([column_matrix(stretch.snapshots, _QUOTES) for stretch in part])
+    quotes = np.concatenate([stretch.quotes() for stretch in part])
     scaled = ((quotes - offset) / unit).astype(np.float32)
-    ticks = PriceGrid.of(part[0].tick_size, quotes[:, 0], quotes[:, 2]).position(quotes[:, ::2])
+    ticks = np.concatenate([stretch.positions() for stretch in part])
 
     def inputs(samples: np.ndarray) -> Tensor:
         steps = all_ends[samples, None] + np.arange(1 - WINDOW, 1)
@@ -98,10 +117,17 @@ def fit_trend(
     settings: LobrmSettings,
     seed: int,
     progress: SavedProgress | None = None,
+    samples: SampleSettings | None = None,
 ) -> tuple[dict[str, float], Curves]:
-    """Accuracies at the best validation epoch, beside those of the training part's majority class."""
+    """Accuracies at the best validation epoch, beside those of the training part's majority class.
+
+    With `samples`, a busy day outside the test part gives only some of its windows.
+    """
     offset, unit = _quote_scaling(parts["train"], scaling)
-    data = {name: _dataset(part, encoding, offset, unit) for name, part in parts.items()}
+    data = {
+        name: _dataset(part, encoding, offset, unit, None if name == "test" else samples)
+        for name, part in parts.items()
+    }
     network = seeded(seed, lambda: TrendNetwork(encoding))
     trainer = Trainer(network, settings, seed, nn.functional.cross_entropy, _misclassified)
     curves = trainer.fit(data["train"], data["validation"], progress)

@@ -3,6 +3,7 @@
 import abc
 import inspect
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,11 +17,11 @@ from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.scaling import Scale
-from lob_pipeline.recreation.windows import Windows
+from lob_pipeline.recreation.windows import Windows, thinned
 from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings import RecreationSettings
 
-_MOST_SHARES = 1e12
+_LARGEST_SIZE = 1e15
 Weights = dict[str, np.ndarray]
 Curves = list[dict[str, float]]  # one entry an epoch or round
 
@@ -56,7 +57,7 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
-        """Shares at levels 2 to 5, shaped (len(rows), 4). A row's prediction must depend on no later row."""
+        """Sizes at levels 2 to 5, shaped (len(rows), 4). A row's prediction must depend on no later row."""
 
     def sizes(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
         """`predict`, checked and never negative: what is scored and written."""
@@ -64,7 +65,7 @@ class Model(abc.ABC):
         predicted = np.asarray(self.predict(taq, rows)) if len(rows) else np.empty(shape)
         if predicted.shape != shape:
             fault = f"has the shape {predicted.shape}, not {shape}"
-        elif unusable := np.count_nonzero(~(np.abs(predicted) < _MOST_SHARES)):
+        elif unusable := np.count_nonzero(~(np.abs(predicted) < _LARGEST_SIZE)):
             fault = f"is NaN, infinite or vast in {unusable:,} of {predicted.size:,} places"
         else:
             return np.maximum(predicted, 0)
@@ -76,9 +77,12 @@ class Model(abc.ABC):
         return Windows(days, self.setup.side, self.setup.scales, self.setup.settings.samples)
 
     def labelled_windows(self, part: Sequence[Examples]) -> tuple[Windows, np.ndarray]:
+        """The windows to learn from, with their standardized labels. A busy day gives only some of its windows."""
+        samples = self.setup.settings.samples
+        part = [replace(day, rows=day.rows[thinned(len(day.rows), samples)]) for day in part]
         days = [(day.taq, day.rows) for day in part]
         standardized = [day.standardized for day in part]
-        windows = Windows(days, self.setup.side, self.setup.scales, self.setup.settings.samples, standardized)
+        windows = Windows(days, self.setup.side, self.setup.scales, samples, standardized)
         return windows, np.concatenate([day.standardized_labels(self.scale) for day in part])
 
     def save(self, folder: Path) -> None:

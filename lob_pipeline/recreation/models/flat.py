@@ -17,15 +17,17 @@ _COMPONENTS = 60
 _WINDOWS_AT_ONCE = 4096
 
 
-def flatten(windows: Windows) -> scipy.sparse.csr_matrix:
-    """One row a window: its encoded steps, end to end."""
-    blocks = []
+def _flat_blocks(windows: Windows) -> Iterator[scipy.sparse.csr_matrix]:
     for start in range(0, len(windows), _WINDOWS_AT_ONCE):
         position, value, width = windows.batch(slice(start, start + _WINDOWS_AT_ONCE)).events
         step, window, k = (index.astype(np.int32) for index in np.nonzero(value))
         entries = value[step, window, k], (window, step * width + position[step, window, k])
-        blocks.append(scipy.sparse.csr_matrix(entries, shape=(value.shape[1], len(value) * width)))
-    return scipy.sparse.vstack(blocks, format="csr")
+        yield scipy.sparse.csr_matrix(entries, shape=(value.shape[1], len(value) * width))
+
+
+def flatten(windows: Windows) -> scipy.sparse.csr_matrix:
+    """One row a window: its encoded steps, end to end."""
+    return scipy.sparse.vstack(list(_flat_blocks(windows)), format="csr")
 
 
 def _project(flat: Any, weights: Weights) -> Any:
@@ -63,5 +65,5 @@ class FlatModel(Model):
         return []
 
     def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
-        x = _project(flatten(self.windows([(taq, rows)])), self.weights)
-        return self.scale.shares(self.apply(self.weights, x))
+        blocks = _flat_blocks(self.windows([(taq, rows)]))
+        return self.scale.shares(np.concatenate([self.apply(self.weights, _project(x, self.weights)) for x in blocks]))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xgboost
 
-from lob_pipeline.market.calendar import SECOND
+from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
@@ -79,10 +79,11 @@ class _Day(NamedTuple):
     targets: np.ndarray
 
 
-def _training_day(day: Examples, most_rows: int) -> _Day:
+def _training_day(day: Examples, most_rows: int, size_unit: float) -> _Day:
     rows = _training_rows(day, most_rows)
-    features = np.concatenate([block for side in SIDES for block in feature_blocks(day.taq, side, rows)]).ravel()
-    shares = np.concatenate([day.depth[side][rows] for side in SIDES]).ravel()
+    blocks = [block for side in SIDES for block in feature_blocks(day.taq, side, rows, size_unit)]
+    features = np.concatenate(blocks).ravel()
+    shares = np.concatenate([day.depth[side][rows] for side in SIDES]).ravel() / size_unit
     return _Day(features, np.log(shares / np.exp(features["scale"]) + _OFFSET))
 
 
@@ -100,6 +101,13 @@ class _LadderBase(Model):
     def _predictor(self) -> Callable[[np.ndarray], np.ndarray]:
         """From a block of features to shares."""
 
+    def _size_unit(self, taq: Taq) -> float:
+        """What the features count sizes in."""
+        return 1.0
+
+    def _training_days(self, train: Sequence[Examples]) -> list[_Day]:
+        return [_training_day(day, _MOST_ROWS // len(train), self._size_unit(day.taq)) for day in train]
+
     def _learn_centre(self, days: Sequence[_Day]) -> None:
         """A price's own sizes are centred already: 0 means that nothing is known."""
         medians = [np.median(np.concatenate([day.features[name] for day in days])) for name in self.inputs]
@@ -113,8 +121,9 @@ class _LadderBase(Model):
 
     def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
         predictor = self._predictor()
-        blocks = [predictor(block.ravel()) for block in feature_blocks(taq, self.setup.side, rows)]
-        return np.concatenate([np.empty(0), *blocks]).reshape(-1, DEEP_LEVELS)
+        size_unit = self._size_unit(taq)
+        blocks = [predictor(block.ravel()) for block in feature_blocks(taq, self.setup.side, rows, size_unit)]
+        return size_unit * np.concatenate([np.empty(0), *blocks]).reshape(-1, DEEP_LEVELS)
 
 
 class Ladder(_LadderBase):
@@ -124,7 +133,7 @@ class Ladder(_LadderBase):
     inputs = (*linear_inputs, "level", "standing", "emptied", "filled")
 
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
-        days = [_training_day(day, _MOST_ROWS // len(train)) for day in train]
+        days = self._training_days(train)
         self._learn_centre(days)
         x = np.concatenate([self._matrix(day.features) for day in days])
         y = np.concatenate([day.targets for day in days])
@@ -164,8 +173,12 @@ class PooledLadder(_LadderBase):
 
     inputs = (*PRICE_SIZES, "scale")
 
+    def _size_unit(self, taq: Taq) -> float:
+        """Instruments share the scale's slope, so a queue of 0.002 coins must count as two, as two shares do."""
+        return taq.units.size_unit
+
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
-        days = [_training_day(day, _MOST_ROWS // len(train)) for day in train]
+        days = self._training_days(train)
         # It learns the size of a queue that is there; `_presence` accounts for the gaps of a sparse book.
         days = [day for day in days if np.median(_presence(day.features)) == 1] or days
         self._learn_centre(days)

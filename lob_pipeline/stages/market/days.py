@@ -17,10 +17,13 @@ from lob_pipeline.market.faults import Fault, fault_of
 from lob_pipeline.market.parquet import BatchWriter, row_groups
 from lob_pipeline.market.schema import Event
 from lob_pipeline.market.snapshots import DEPTH_TICK_COLUMNS, snapshots
+from lob_pipeline.market.units import Units
 from lob_pipeline.store.results import Result
+from lob_pipeline.store.views.catalog import note_fractional_sizes
 
 _BATCH_ROWS = 32_768
 _OUTAGES = "outages.parquet"  # only on a day that has any
+_CHECK_HOURS = " If it trades at other hours, set market.timezone and market.sessions for this symbol in lob.toml."
 
 
 def _plan_ticks(plan: Plan, date: dt.date) -> Recipe:
@@ -51,18 +54,40 @@ def _clean(work: Work) -> Info:
     try:
         cleaner = Cleaner(messages.read(KEPT_MESSAGE_COLUMNS), work.slot.date, work.settings.market)
         groups, start = row_groups(book, cleaner.rows_needed)
-        with contextlib.closing(BatchWriter(path, cleaned_schema(levels))) as writer:
+        with contextlib.closing(BatchWriter(path, cleaned_schema(levels, cleaner.summary.units))) as writer:
             for batch in cleaner.ticks(book.iter_batches(_BATCH_ROWS, groups), start):
                 writer.write(batch)
     except LobError as error:
         path.unlink(missing_ok=True)
         return asdict(DaySummary()) | {"error": f"{work.facts['origin']}: {error}", "fault": fault_of(error)}
+    if cleaner.summary.units.size_decimals:
+        note_fractional_sizes(work.folder)
     if cleaner.summary.outages:
         pq.write_table(pa.table(list(cleaner.outages_ns().T), names=["start_ns", "end_ns"]), work.out / _OUTAGES)
     return asdict(cleaner.summary) | {"error": None, "fault": None}
 
 
 TICKS = Stage("ticks", _plan_ticks, _clean, light=True, reports_faults=True)
+
+
+def units_of(day: Info) -> Units:
+    """From the `info` of a day's cleaned rows or snapshots."""
+    return Units(**day["units"])
+
+
+def source_columns(day: Info) -> Info:
+    """What the view `days` shows of the instrument, and of what the file's reader found."""
+    source = day["source"]
+    reasons = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in source["dropped"].items() if count)
+    return {
+        "size_unit": day["units"]["size_unit"],
+        "currency": day["units"]["currency"],
+        "breaks": len(day["breaks_ns"]),
+        "venue": source["venue"],
+        "is_partial_book": source["is_partial_book"],
+        "dropped_by_reader": sum(source["dropped"].values()),
+        "reader_reasons": reasons or None,
+    }
 
 
 def tick_batches(ticks: Result, columns: list[str]) -> Iterator[pa.Table]:
@@ -91,19 +116,28 @@ def _plan_snapshots(plan: Plan, date: dt.date) -> Recipe:
 def _take_snapshots(work: Work) -> Info:
     ticks = work.input("ticks")
     day: Info = dict(ticks.info, snapshots=0, longest_run=0, status="ok", reason=None)
+    units = units_of(day)
     if error := day.pop("error") or work.set_aside:
         day |= {"status": "error", "reason": error}
     elif not day["ticks"]:
         dropped = ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in day["dropped"].items() if count)
-        day |= {"status": "empty", "reason": f"{work.facts['origin']}: no row survives cleaning ({dropped})."}
+        advice = _CHECK_HOURS if day["rows"] and day["dropped"]["outside_hours"] == day["rows"] else ""
+        day |= {"status": "empty", "reason": f"{work.facts['origin']}: no row survives cleaning ({dropped}).{advice}"}
     else:
         executions = read_depth(ticks, lambda batch: batch["type"].to_numpy() == Event.EXECUTION)
-        table = snapshots(executions, day["tick_size"], day["levels"])
-        work.write("snapshots", [dict(zip(table.column_names, table.columns, strict=True))])
+        table = snapshots(executions, day["tick_size"], day["levels"], units)
+        work.write(
+            "snapshots", [dict(zip(table.column_names, table.columns, strict=True), price_scale=units.price_scale)]
+        )
         day["snapshots"] = len(table)
-        day["longest_run"] = int(np.bincount(table["run"].to_numpy()).max(initial=0))  # snapshots between halts
+        day["longest_run"] = int(
+            np.bincount(table["run"].to_numpy()).max(initial=0)
+        )  # snapshots between halts or breaks
     dropped_rows = {f"dropped_{why}": count for why, count in day["dropped"].items()}
-    work.write("days", [day | dropped_rows | {"halts": len(day["halts_ns"])}])
+    work.write(
+        "days",
+        [day | dropped_rows | source_columns(day) | {"halts": len(day["halts_ns"]), "price_scale": units.price_scale}],
+    )
     return day
 
 

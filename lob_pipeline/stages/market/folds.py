@@ -9,12 +9,16 @@ from lob_pipeline.engine.plan import Plan, once_per_plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import MIN_DAYS, Day, Fold, Span, histories, make_fold, scheduled_folds
-from lob_pipeline.market.schema import TICK_LEVELS
 from lob_pipeline.market.snapshots import LEVELS
-from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, cleaned_days
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, cleaned_days, units_of
 
 BRANCHES = ("recreation", "trading")
-_FEWEST_TICKS = 100
+_FEWEST_ROWS = 100
+PARTIAL_BOOK = "the book is partial: with no opening snapshot, earlier orders are missing, so nothing trains on it"
+
+
+def day_for_folds(date: dt.date, rows: int, day: Info) -> Day:
+    return Day(date, rows, day["tick_size"], day["first_mid"], day["last_mid"], units_of(day), day["source"]["venue"])
 
 
 class Timeline:
@@ -33,9 +37,7 @@ class Timeline:
             )
         self.unusable = {date: why for date, day in days.items() if (why := self._why_unusable(day))}
         self.days = {
-            date: Day(date, self._rows(day), day["tick_size"], day["first_mid"], day["last_mid"])
-            for date, day in days.items()
-            if date not in self.unusable
+            date: day_for_folds(date, self._rows(day), day) for date, day in days.items() if date not in self.unusable
         }
         stretches = histories(list(self.days.values()))
         self._place = {day.date: (history, index) for history in stretches for index, day in enumerate(history)}
@@ -47,16 +49,17 @@ class Timeline:
         return day["ticks"] - 2 * self._plan.settings.trading.edge_ticks
 
     def _why_unusable(self, day: Info) -> str | None:
-        levels = LEVELS if self._branch == "recreation" else TICK_LEVELS
         window = self._plan.settings.recreation.samples.window
         if day["status"] != "ok":
             return day["reason"]
-        if day["levels"] < levels:
-            return f"the file has {day['levels']} of the {levels} levels that {self._branch} needs"
+        if day["source"]["is_partial_book"]:
+            return PARTIAL_BOOK
+        if day["levels"] < LEVELS:
+            return f"the file has {day['levels']} of the {LEVELS} levels that {self._branch} needs"
         if self._branch == "recreation" and day["longest_run"] < window:
             return f"{day['longest_run']} snapshots in a row are too few for one window of {window}"
-        if self._branch == "trading" and self._rows(day) < _FEWEST_TICKS:
-            return f"{max(self._rows(day), 0)} ticks are too few to trade on"
+        if self._branch == "trading" and self._rows(day) < _FEWEST_ROWS:
+            return f"{max(self._rows(day), 0)} book rows are too few to trade on"
         return None
 
     def day(self, date: dt.date) -> Day:

@@ -12,7 +12,7 @@ from lob_pipeline.market.snapshots import LEVELS
 from lob_pipeline.market.taq import TAQ_TICK_COLUMNS, Taq, is_taq_row, taq_from_ticks
 from lob_pipeline.recreation.book import recreate_book
 from lob_pipeline.recreation.models.base import load_model
-from lob_pipeline.stages.market.days import TICKS, cleaned_days, tick_batches
+from lob_pipeline.stages.market.days import TICKS, cleaned_days, tick_batches, units_of
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.champions import CHAMPIONS, best_by_side, champions_task
 from lob_pipeline.stages.recreation.packages import PACKAGES
@@ -22,7 +22,7 @@ from lob_pipeline.store.results import Result
 
 def read_taq(ticks: Result) -> Taq:
     rows = pa.concat_tables(batch.filter(is_taq_row(batch)) for batch in tick_batches(ticks, TAQ_TICK_COLUMNS))
-    return taq_from_ticks(rows, ticks.info["tick_size"])
+    return taq_from_ticks(rows, ticks.info["tick_size"], units_of(ticks.info))
 
 
 def recreate_day(taq: Taq, date: dt.date, packages: Mapping[str, Result]) -> pa.Table:
@@ -38,7 +38,7 @@ def recreate_day(taq: Taq, date: dt.date, packages: Mapping[str, Result]) -> pa.
 
 def is_shallow(plan: Plan, date: dt.date) -> bool:
     day = cleaned_days(plan).get(date)
-    return day is not None and day["status"] == "ok" and day["levels"] < LEVELS
+    return day is not None and day["status"] == "ok" and day["levels"] < LEVELS and not day["source"]["is_partial_book"]
 
 
 def shallow_days(plan: Plan) -> list[dt.date]:
@@ -56,8 +56,10 @@ def _plan_book(plan: Plan, date: dt.date) -> Recipe:
 
 def _recreate(work: Work) -> Info:
     packages = best_by_side(work.inputs["packages"])
-    book = recreate_day(read_taq(work.input("ticks")), work.slot.date, packages)
-    work.write("recreated_book", [dict(zip(book.column_names, book.columns, strict=True), day=work.slot.date)])
+    taq = read_taq(work.input("ticks"))
+    book = recreate_day(taq, work.slot.date, packages)
+    columns = dict(zip(book.column_names, book.columns, strict=True))
+    work.write("recreated_book", [columns | {"day": work.slot.date, "price_scale": taq.units.price_scale}])
     return {"rows": len(book), **{f"{side}_model": result.arguments["model"] for side, result in packages.items()}}
 
 

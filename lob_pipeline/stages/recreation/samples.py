@@ -17,7 +17,7 @@ from lob_pipeline.market.taq import is_taq_row
 from lob_pipeline.recreation.examples import Examples, make_examples
 from lob_pipeline.recreation.scaling import fit_scales, standardize
 from lob_pipeline.recreation.windows import window_ends
-from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, read_depth
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, read_depth, units_of
 from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
 
 SAMPLE_SETTINGS = "recreation.samples"
@@ -99,7 +99,8 @@ def load_part(work: Work, part: str, side: str) -> dict[dt.date, Examples]:
             ends = _window_ends(work, span, _snapshots(work, span))
         if len(ends):
             ticks = work.input("ticks", span.date)
-            day = make_examples(read_depth(ticks, is_taq_row), ticks.info["tick_size"], side, span.start, ends)
+            rows = read_depth(ticks, is_taq_row)
+            day = make_examples(rows, ticks.info["tick_size"], side, span.start, ends, units_of(ticks.info))
             if is_prepared:
                 day = replace(day, standardized=_stored(work, STANDARDIZED, span.date)[: ends[-1] + 1])
             examples[span.date] = day

@@ -9,6 +9,7 @@ import numpy as np
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
+from lob_pipeline.market.clock import clock_hours
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import metrics, models
 from lob_pipeline.recreation.examples import Examples
@@ -110,7 +111,8 @@ def score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list
         }
         errors = metrics.absolute_z_errors(predicted, actual, model.scale).mean(axis=1)
         predictions.append({"day": date, "time_ns": time_ns, "l1_z": errors, **columns})
-        hourly += [{"day": date, **row} for row in metrics.scores_by_hour(predicted, actual, model.scale, time_ns)]
+        hours = clock_hours(date, time_ns, day.taq.units.timezone)
+        hourly += [{"day": date, **row} for row in metrics.scores_by_hour(predicted, actual, model.scale, hours)]
     predicted, actual = map(np.concatenate, zip(*outputs, strict=True))
     whole, last = (predicted, actual, model.scale), {"day": max(days)}
     return {

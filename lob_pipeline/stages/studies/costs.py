@@ -10,9 +10,8 @@ import numpy as np
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Work
-from lob_pipeline.market.schema import in_cash
 from lob_pipeline.settings import FillModel
-from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, units_of
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.studies.study import Needs, Study
 from lob_pipeline.stages.studies.trading import MAIN_STATE, backtests
@@ -49,7 +48,7 @@ def _sweep(work: Work) -> dict[tuple[str, float | None, float], np.ndarray]:
             tape = make_tape(book, scaling_of(yardsticks), "paper" if latency is None else "realistic", timing)
             for (name, seeds), fee in itertools.product(players.items(), sorted({0, *study.fees})):
                 for play in seeds:
-                    priced = tape._replace(fee=book.in_ticks(fee))
+                    priced = tape._replace(fee=book.cash_in_ticks(fee), fee_rate=rules.fee_rate)
                     account = play(book, priced, _RULES.get(name, "realistic")).episode.account
                     totals[name, latency, fee] += np.array([account["trades"], account["profit"]]) / len(seeds)
     return totals
@@ -57,7 +56,8 @@ def _sweep(work: Work) -> dict[tuple[str, float | None, float], np.ndarray]:
 
 def _rows(work: Work) -> Iterator[Info]:
     totals = _sweep(work)
-    tick_size = work.input("ticks").info["tick_size"]  # all the days of a fold have the same
+    day = work.input("ticks").info  # all the days of a fold have the same tick
+    units = units_of(day)
     for (name, latency, fee), (trades, profit) in totals.items():
         free_trades, gross = totals[name, latency, 0]
         losing = (ms for ms in sorted(work.settings.study.latencies_ms) if totals[name, ms, fee][1] <= 0)
@@ -67,8 +67,9 @@ def _rows(work: Work) -> Iterator[Info]:
             "fee": fee,
             "trades": trades,
             "net_ticks": profit,
-            "net_cash": in_cash(profit, tick_size),
-            "break_even_fee": in_cash(gross, tick_size) / (2 * free_trades) if free_trades else None,
+            "net_cash": units.cash(profit * day["tick_size"]),
+            "currency": units.currency,
+            "break_even_fee": units.cash(gross * day["tick_size"]) / (2 * free_trades) if free_trades else None,
             "break_even_latency_ms": next(losing, None),
         }
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from lob_pipeline.configuration import build_settings
 from lob_pipeline.engine.tasks import Task
+from lob_pipeline.recreation.windows import thinned
 from lob_pipeline.store.results import Results
 
 _WINDOWS_A_SECOND, _ODE_WINDOWS_A_SECOND = 4000, 250
@@ -20,8 +21,9 @@ def _seconds(task: Task) -> float:
         return 0.5 + steps * (1 / _ROLLOUT_STEPS_A_SECOND + update)
     if "recreation.lobrm.epochs" in task.values:
         lobrm = settings.recreation.lobrm
+        samples = settings.recreation.samples
         epochs = min(lobrm.epochs, _USUAL_EPOCHS) if lobrm.patience else lobrm.epochs
-        windows = sum(span.stop - span.start for span in task.facts["parts"]["train"])
+        windows = sum(len(thinned(span.stop - span.start, samples)) for span in task.facts["parts"]["train"])
         return epochs * windows / (_ODE_WINDOWS_A_SECOND if "lobrm_ode" in task.slot.name else _WINDOWS_A_SECOND)
     return 0.3
 

@@ -12,6 +12,7 @@ from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import PARTS, Fold
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Curves, Model, load_model
+from lob_pipeline.stages.market.days import units_of
 from lob_pipeline.stages.market.folds import day_tasks, fold_facts, timeline
 from lob_pipeline.stages.recreation.pooling import peers_of
 from lob_pipeline.stages.recreation.samples import FOLD_INPUTS, SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part
@@ -105,14 +106,15 @@ def _fit_trend(work: Work) -> Info:
 
     def stretch(date: dt.date, start: int, stop: int) -> Stretch:
         day = work.input("snapshots", date)
-        return Stretch(read_table(day, "snapshots")[:stop], start, day.info["tick_size"])
+        return Stretch(read_table(day, "snapshots")[:stop], start, day.info["tick_size"], units_of(day.info))
 
     parts = {
         part: [stretch(*dataclasses.astuple(span)) for span in spans] for part, spans in work.facts["parts"].items()
     }
     settings, started = work.settings.recreation.lobrm, time.perf_counter()
     settings = settings.model_copy(update={"epochs": min(settings.epochs, _TREND_EPOCHS)})
-    accuracies, curves = fit_trend(parts, settings=settings, progress=work.progress, **work.arguments)
+    samples = work.settings.recreation.samples
+    accuracies, curves = fit_trend(parts, settings=settings, progress=work.progress, samples=samples, **work.arguments)
     return accuracies | {
         "mlflow": work.track("price_trend", work.seconds_since(started), curves=curves, metrics=accuracies)
     }

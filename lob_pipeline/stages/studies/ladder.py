@@ -12,6 +12,7 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.schema import SIDES
+from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.book import interval
 from lob_pipeline.recreation.models.base import load_model
@@ -75,7 +76,7 @@ def _coverage(work: Work) -> Iterator[Info]:
     for side in SIDES:
         model = load_model(work.input(side).path / "model")
         days = load_part(work, "test", side).values()
-        low, high = interval(np.concatenate([model.sizes(day.taq, day.rows) for day in days]), model)
+        low, high = np.concatenate([interval(model.sizes(day.taq, day.rows), model, day.taq) for day in days], axis=1)
         actual = np.concatenate([day.labels for day in days])
         for level, (inside, width) in enumerate(
             zip(((low <= actual) & (actual <= high)).T, (high - low).T, strict=True), 2
@@ -83,11 +84,19 @@ def _coverage(work: Work) -> Iterator[Info]:
             yield {"side": side, "level": level, "coverage": inside.mean(), "width_shares": width.mean()}
 
 
+def _evenly_in_sessions(taq: Taq) -> np.ndarray:
+    """A time for each column of pixels. None lies in a halt or break."""
+    elapsed = np.append(0, np.cumsum(np.diff(taq.time_ns) * (np.diff(taq.run) == 0)))
+    wanted = np.linspace(0, elapsed[-1], _COLUMNS_OF_PIXELS).astype(np.int64)
+    rows = np.searchsorted(elapsed, wanted, "right") - 1
+    return taq.time_ns[rows] + wanted - elapsed[rows]
+
+
 def _heat_maps(work: Work, _: "pd.DataFrame") -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     date, day = [*load_part(work, "test", "ask").items()][-1]
-    times = np.linspace(day.taq.time_ns[day.start], day.taq.time_ns[-1], _COLUMNS_OF_PIXELS)
+    times = _evenly_in_sessions(day.taq.select(slice(day.start, None)))
     rows = np.searchsorted(day.taq.time_ns, times, "right") - 1
     depths = {
         "true": {side: day.depth[side][rows] for side in SIDES},

@@ -11,7 +11,7 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Stage, Task, Work, read_table
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.intervals import Interval, interval_of_total
-from lob_pipeline.market.calendar import HOUR
+from lob_pipeline.market.clock import clock_hours
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.models import FLOORS, MAIN_MODEL
@@ -147,7 +147,10 @@ def _hourly(work: Work) -> Iterator[Info]:
         .mean()
         .query(f"samples >= {_FEWEST_IN_AN_HOUR}")
     )
-    means = samples.assign(hour=samples.time_ns // HOUR).groupby(keys).mean(numeric_only=True).loc[hours.index]
+    timezone = work.facts["units"].timezone
+    by_day = samples.groupby("day").time_ns
+    clock = by_day.transform(lambda time_ns: clock_hours(time_ns.name, time_ns.to_numpy(), timezone))
+    means = samples.assign(hour=clock).groupby(keys).mean(numeric_only=True).loc[hours.index]
     rho, p_value = correlation(hours.volume_std_shares, hours.l1_z)
     for (side, day, hour), row in hours.iterrows():
         agreement = correlation(*(volumes.ravel() for volumes in _volumes(means.loc[side])))[0]

@@ -49,7 +49,10 @@ class Study:
             needs = self.needs(plan, date)
         except NotEnoughData as reason:
             return Recipe("study", facts=facts | {"lacking": str(reason)})
-        return Recipe("study", needs, self.settings, facts)
+        # The keys of its inputs already cover the instrument's units.
+        return Recipe(
+            "study", needs, self.settings, facts, hints={"units": timeline(plan, self.branch).day(date).units}
+        )
 
     def _conclude(self, work: Work) -> Info:
         import pandas as pd
@@ -71,4 +74,4 @@ class Study:
 def frame(results: Iterable[Result], table: str) -> "pd.DataFrame":
     import pyarrow as pa
 
-    return pa.concat_tables(read_table(result, table) for result in results).to_pandas()
+    return pa.concat_tables([read_table(result, table) for result in results], promote_options="permissive").to_pandas()

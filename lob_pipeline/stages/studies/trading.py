@@ -54,6 +54,7 @@ def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -
         **mean[["trades", "mid_ticks", "gross_ticks", "net_ticks", "net_cash"]],
         **(actions / max(actions.sum(), 1)).rename(lambda name: name.replace("_actions", "_share")),
         **interval._asdict(),
+        "currency": days.currency.iloc[0],
         "fill_model": fill_model,
         "seeds": len(results),
         "idle_seeds": int((by_seed.trades == 0).sum()),

@@ -95,6 +95,7 @@ def _backtest(work: Work) -> Info:
             tape = make_tape(book, scaling_of(policy), fill_model, work.settings.trading.rules)
             played = play(book, tape, fill_model)
             labels = {**work.arguments, **work.facts, "fill_model": fill_model, "day": span.date}
+            labels["currency"] = book.units.currency
             columns = trade_columns(played, book)
             trades.append(labels | columns)
             minutes.append(labels | intraday_columns(played, book, columns))

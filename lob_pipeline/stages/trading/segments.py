@@ -12,7 +12,7 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work, read_table
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import Fold, Span
 from lob_pipeline.settings import TradingSettings
-from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, read_outages
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, read_outages, units_of
 from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.ppo.segments import select_segments
@@ -42,8 +42,8 @@ def trading_facts(plan: Plan, fold: Fold, parts: dict[str, tuple[Span, ...]]) ->
 
 
 def scaling_of(result: Result) -> Scaling:
-    mean, std, spread = result.info["scaling"].values()
-    return Scaling(tuple(mean), tuple(std), spread)
+    stored = result.info["scaling"]
+    return Scaling(**stored | {"mean": tuple(stored["mean"]), "std": tuple(stored["std"])})
 
 
 def segment_pool(result: Result) -> list[Span]:
@@ -54,7 +54,8 @@ def _read_rows(result: Result, span: Span, edge_rows: int, past_opens: Sequence[
     """With `past_opens`, the rows have price features, which look back before the span."""
     table = read_table(result, "ticks", TICK_COLUMNS).slice(edge_rows, span.stop)
     day = ticks_from_table(table, result.info["tick_size"], result.info["halts_ns"])
-    day = replace(day, outages_ns=read_outages(result))
+    breaks_ns = np.array(result.info["breaks_ns"], np.int64).reshape(-1, 2)
+    day = replace(day, outages_ns=read_outages(result), breaks_ns=breaks_ns, units=units_of(result.info))
     if past_opens is not None:
         day = with_price_features(day, past_opens)
     return day.cut(span.start, span.stop) if span.start else day
@@ -122,7 +123,9 @@ def _select(work: Work) -> Info:
     scaling = fit_scaling(training_days())
     if not pool:
         length = work.settings.trading.segments.length
-        raise NotEnoughData(f"no training day has {length:,} book rows without a halt; lower trading.segments.length")
+        raise NotEnoughData(
+            f"no training day has {length:,} book rows without a halt or break; lower trading.segments.length"
+        )
     work.write("segments", pool)
     return {"pool": len(pool), "scaling": asdict(scaling)}
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import duckdb
 
+from lob_pipeline.market.units import US_STOCK
 from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.store.moving import follow_move
 from lob_pipeline.store.results import PLACEHOLDER
-from lob_pipeline.store.views.columns import Column, Table
+from lob_pipeline.store.views.columns import PRICE_SCALE, Column, Table
 from lob_pipeline.store.views.tables import TABLES
 
 # CREATE VIEW fails on a glob that matches nothing, so each table has one file with no rows.
@@ -20,6 +21,7 @@ _FROM_PATH = {
     "date": "split_part(filename, '/', -4)[6:]::DATE",
     "settings_id": "split_part(filename, '/', -3)[13:]",
 }
+_FRACTIONAL_SIZES = ".fractional_sizes"  # see `note_fractional_sizes`
 
 
 def _literal(text: object) -> str:
@@ -31,7 +33,7 @@ def view_columns(table: Table) -> list[Column]:
     date = [] if names & {"day", "fold_date"} else [Column("date", "DATE", "The trading day")]
     own = [column._replace(name="date", shown="day") if column.name == "day" else column for column in table.columns]
     settings = Column("settings_id", "VARCHAR", "The preset (`default` for market data), with a hash for a variant")
-    return [Column("symbol", "VARCHAR", "The stock"), *date, *own, settings]
+    return [Column("symbol", "VARCHAR", "The instrument"), *date, *own, settings]
 
 
 def _unmoved(folder: DataFolder) -> str:
@@ -43,13 +45,39 @@ def _unmoved(folder: DataFolder) -> str:
     )
 
 
+def note_fractional_sizes(folder: DataFolder) -> None:
+    """From now on the views show sizes as DOUBLE. A column has one type, and most folders need only BIGINT."""
+    if not (folder.results / _FRACTIONAL_SIZES).exists():
+        write_atomically(folder.results / _FRACTIONAL_SIZES, "")
+
+
+def _has_fractional_sizes(folder: DataFolder | None) -> bool:
+    return folder is not None and ((folder.results / _FRACTIONAL_SIZES).exists() or _has_fractional_sizes(folder.base))
+
+
+def _schema_option(folder: DataFolder, table: Table) -> str:
+    """Files differ in the type of their sizes and in having a price scale, so the first file cannot stand for all."""
+    if not any(column.is_size or column.is_price for column in table.columns):
+        return ""
+    size_type = "DOUBLE" if _has_fractional_sizes(folder) else "BIGINT"
+
+    def entry(column: Column) -> str:
+        name = _literal(column.name)
+        kind = _literal(size_type if column.is_size else column.type)
+        default = _literal(US_STOCK.price_scale) if column == PRICE_SCALE else "NULL"
+        return f"{name}: {{name: {name}, type: {kind}, default_value: {default}}}"
+
+    return f", schema = MAP {{{', '.join(map(entry, table.stored_columns))}}}"
+
+
 def view_sql(folder: DataFolder, table: Table, guard: str = "true") -> str:
     files = f"{glob.escape(str(folder.results))}/{table.stage}/*/*/*/*/{table.name}.parquet"
     columns = ((column.shown or _FROM_PATH.get(column.name), f'"{column.name}"') for column in view_columns(table))
     shown = ", ".join(f"{expression} AS {name}" if expression else name for expression, name in columns)
+    options = "hive_partitioning = false, filename = true" + _schema_option(folder, table)
     return (
         f"CREATE OR REPLACE VIEW {table.name} AS\nSELECT {shown}\n"
-        f"FROM read_parquet({_literal(files)}, hive_partitioning = false, filename = true)\n"
+        f"FROM read_parquet({_literal(files)}, {options})\n"
         f"WHERE {guard} AND ({table.where});"
     )
 
@@ -60,7 +88,7 @@ def empty_view_sql(table: Table) -> str:
 
 def _no_rows(columns: Iterable[Column], shown: bool = False) -> str:
     def type_of(column: Column) -> str:
-        return "DOUBLE" if shown and column.shown and column.type == "BIGINT" else column.type  # a price
+        return "DOUBLE" if shown and column.is_price else column.type
 
     return "SELECT " + ", ".join(f'NULL::{type_of(column)} AS "{column.name}"' for column in columns) + " LIMIT 0"
 

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lob_pipeline.market.schema import EMPTY_PRICE
+
 
 class Column(NamedTuple):
     name: str
     type: str  # DuckDB's name for it
     text: str
     shown: str | None = None  # an expression for the view, where it differs from what is stored
+    is_size: bool = False  # a file with fractional sizes holds it as a DOUBLE
+    is_price: bool = False  # stored as a whole number, which the view divides by the file's `PRICE_SCALE`
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,10 @@ class Table:
     grain: str
     columns: tuple[Column, ...]
     where: str = "true"
+
+    @property
+    def stored_columns(self) -> tuple[Column, ...]:
+        return (*self.columns, PRICE_SCALE) if any(column.is_price for column in self.columns) else self.columns
 
 
 def integer(name: str, text: str) -> Column:
@@ -42,12 +50,22 @@ def flag(name: str, text: str) -> Column:
 
 
 def price(name: str, text: str) -> Column:
-    return Column(name, "BIGINT", f"{text}, in dollars", f"CASE WHEN abs({name}) < 9999999999 THEN {name} / 1e4 END")
+    shown = f"CASE WHEN abs({name}) <> {EMPTY_PRICE} THEN {name} / {PRICE_SCALE.name} END"
+    return Column(name, "BIGINT", f"{text}, in the currency", shown, is_price=True)
 
 
+def size(name: str, text: str) -> Column:
+    return Column(name, "BIGINT", text, is_size=True)
+
+
+PRICE_SCALE = integer("price_scale", "A price of 1, as stored. A file without the column has the usual one")
+CURRENCY = string("currency", "The instrument's `market.currency`")
 SIDES = ("ask", "bid")
-TIME = integer("time_ns", "Nanoseconds after midnight in New York")
+TIME = integer(
+    "time_ns", "Nanoseconds from the local midnight that starts the trading date; negative in an evening session"
+)
 DAY = Column("day", "DATE", "The trading day")
+HOUR = integer("hour", "On the instrument's clock, from 0 to 23")
 FOLD = (
     Column("fold_date", "DATE", "The fold's last day"),
     string("split_kind", "`by_day`, or `within_day` for a 60/20/20 split of under five days"),
@@ -60,7 +78,9 @@ PART = string("split", "`train`, `validation` or `test`")
 
 def ladder(kind: str, text: str) -> list[Column]:
     return [
-        Column(f"{side}_size_{level}", kind, f"{text} {level - 1} ticks behind the best {side}")
+        Column(
+            f"{side}_size_{level}", kind, f"{text} {level - 1} ticks behind the best {side}", is_size=kind == "BIGINT"
+        )
         for side in SIDES
         for level in range(1, 6)
     ]

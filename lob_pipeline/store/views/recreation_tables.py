@@ -3,6 +3,7 @@
 from lob_pipeline.store.views.columns import (
     DAY,
     FOLD,
+    HOUR,
     PART,
     RUN_ID,
     SEED,
@@ -16,6 +17,7 @@ from lob_pipeline.store.views.columns import (
     ladder,
     number,
     price,
+    size,
     string,
 )
 
@@ -38,10 +40,10 @@ SCORES = (
 FOLD_SCORES = (*_MODEL, DAY, *SCORES, number("train_seconds", "Time taken to fit"), RUN_ID)
 VOLUME_STATS = (
     string("volumes", "`top`, `trade`, or the deep levels of `ask` or `bid`"),
-    number("mean", "Time-weighted (trades: plain) mean, in shares"),
+    number("mean", "Time-weighted (trades: plain) mean size"),
     number("std", "Standard deviation, likewise"),
-    number("low", "Lower winsorizing bound, in shares"),
-    number("high", "Upper winsorizing bound, in shares"),
+    number("low", "Lower winsorizing bound of the size"),
+    number("high", "Upper winsorizing bound of the size"),
 )
 
 RECREATION_TABLES = (
@@ -105,7 +107,7 @@ RECREATION_TABLES = (
         (
             *_MODEL,
             DAY,
-            integer("hour", "In New York"),
+            HOUR,
             *SCORES,
             number("volume_std_shares", "Standard deviation of the true deep volumes"),
         ),
@@ -118,8 +120,8 @@ RECREATION_TABLES = (
             *_MODEL,
             DAY,
             TIME,
-            *(number(f"predicted_{level}", f"Recreated shares at level {level}") for level in range(2, 6)),
-            *(integer(f"actual_{level}", f"True shares at level {level}") for level in range(2, 6)),
+            *(number(f"predicted_{level}", f"The recreated size at level {level}") for level in range(2, 6)),
+            *(size(f"actual_{level}", f"The true size at level {level}") for level in range(2, 6)),
             number("l1_z", "This sample's mean absolute error, standardized"),
         ),
     ),
@@ -133,9 +135,9 @@ RECREATION_TABLES = (
             flag("is_trade", "Whether this is a trade time"),
             price("ask_price", "The best ask"),
             price("bid_price", "The best bid"),
-            *ladder("BIGINT", "Shares, quoted at level 1 and recreated beyond it,"),
+            *ladder("BIGINT", "The size, quoted at level 1 and recreated beyond it,"),
             *(
-                integer(f"{side}_size_{level}_{end}", f"The {end} end of the 80% interval")
+                size(f"{side}_size_{level}_{end}", f"The {end} end of the 80% interval")
                 for side in SIDES
                 for level in range(2, 6)
                 for end in ("low", "high")

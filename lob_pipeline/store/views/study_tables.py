@@ -1,6 +1,6 @@
 """The tables of the studies. Each study `name` has the view `study_name`."""
 
-from lob_pipeline.store.views.columns import DAY, FOLD, RUN_ID, SIDE, Column, Table, flag, integer, number, string
+from lob_pipeline.store.views.columns import DAY, FOLD, HOUR, RUN_ID, SIDE, Column, Table, flag, integer, number, string
 from lob_pipeline.store.views.recreation_tables import SCORES, VOLUME_STATS
 from lob_pipeline.store.views.trading_tables import FILL_MODEL, NET_PROFITS, PROFITS
 
@@ -53,7 +53,7 @@ STUDY_TABLES = (
         "side and test hour of LOBRM Decay-T (Fig. 3)",
         SIDE,
         DAY,
-        integer("hour", "In New York"),
+        HOUR,
         *SCORES[:3],
         number("volume_std_shares", "Standard deviation of the true deep volumes"),
         number("rho", "Correlation of that with `l1_z`, over the symbol's hours and sides"),
@@ -109,7 +109,7 @@ STUDY_TABLES = (
         "strategy, latency and fee",
         _VARIANT,
         number("latency_ms", "Null for paper fills on the next row"),
-        number("fee", "Dollars a share for each fill, before the cap below $1"),
+        number("fee", "The value of `trading.rules.fee`; `fee_rate` is paid on top of it"),
         number("trades", "Round trips, as a mean over seeds"),
         *NET_PROFITS,
         number(

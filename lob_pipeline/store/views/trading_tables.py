@@ -1,6 +1,18 @@
 """The tables of trading."""
 
-from lob_pipeline.store.views.columns import DAY, FOLD, RUN_ID, SEED, TIME, Table, flag, integer, number, string
+from lob_pipeline.store.views.columns import (
+    CURRENCY,
+    DAY,
+    FOLD,
+    RUN_ID,
+    SEED,
+    TIME,
+    Table,
+    flag,
+    integer,
+    number,
+    string,
+)
 
 FILL_MODEL = string("fill_model", "`realistic` or `paper`")
 STRATEGY = (
@@ -12,8 +24,9 @@ STRATEGY = (
     DAY,
 )
 NET_PROFITS = (
-    number("net_ticks", "Profit after spread and fees, on one share, in that day's ticks"),
-    number("net_cash", "The same in dollars: the one to add up over days and symbols, whose ticks may differ"),
+    number("net_ticks", "Profit after spread and fees, on a size of 1, in that day's ticks"),
+    number("net_cash", "The same in `currency`, with the multiplier: the one to add up, since ticks may differ"),
+    CURRENCY,
 )
 PROFITS = (
     number("mid_ticks", "Profit from mid to mid"),
@@ -51,12 +64,13 @@ TRADING_TABLES = (
     Table(
         "intraday_pnl",
         "backtests",
-        "backtest and minute",
+        "backtest and minute of the sessions",
         (
             *STRATEGY,
             TIME,
             number("net_ticks", "The day's profit so far, with an open position marked to the mid"),
-            number("net_cash", "The same in dollars"),
+            number("net_cash", "The same in `currency`"),
+            CURRENCY,
         ),
     ),
     Table(
@@ -68,8 +82,8 @@ TRADING_TABLES = (
             string("side", "`long` or `short`"),
             integer("entry_time_ns", "Time of the book row that the entry filled against"),
             integer("exit_time_ns", "Likewise for the exit"),
-            number("entry_price", "In dollars"),
-            number("exit_price", "In dollars"),
+            number("entry_price", "In `currency`"),
+            number("exit_price", "In `currency`"),
             *PROFITS,
             _BURST_FILLS,
             string("closed_by", "`order`, `stop`, or the `end` of the day"),

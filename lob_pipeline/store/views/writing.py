@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lob_pipeline.store.views.columns import Table
+from lob_pipeline.store.views.columns import Column, Table
 
-_ARROW_TYPES = {
+ARROW_TYPES = {
     "BIGINT": pa.int64(),
     "DOUBLE": pa.float64(),
     "FLOAT": pa.float32(),
@@ -21,9 +21,16 @@ _ARROW_TYPES = {
 _SEQUENCES = (list, np.ndarray, pa.Array, pa.ChunkedArray)
 
 
+def _arrow_type(column: Column, pieces: Iterable[Mapping[str, Any]]) -> pa.DataType:
+    if column.is_size and any(pa.types.is_floating(pa.array(piece[column.name][:1]).type) for piece in pieces):
+        return pa.float64()
+    return ARROW_TYPES[column.type]
+
+
 def write_table(folder: Path, table: Table, pieces: Iterable[Mapping[str, Any]]) -> None:
     """Each piece is a row, or a block of rows in which a single value is repeated down its column."""
-    schema = pa.schema([(column.name, _ARROW_TYPES[column.type]) for column in table.columns])
+    pieces = list(pieces)
+    schema = pa.schema([(column.name, _arrow_type(column, pieces)) for column in table.stored_columns])
     tables, rows = [schema.empty_table()], []
     for piece in pieces:
         values = {name: piece[name] for name in schema.names}

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lob_pipeline.market.calendar import MINUTE
-from lob_pipeline.market.schema import in_cash
+from lob_pipeline.market.clock import MINUTE
 from lob_pipeline.trading.ppo.play import Network, Record, play
 from lob_pipeline.trading.simulation import rules
 from lob_pipeline.trading.simulation.book_rows import BookRows
@@ -29,7 +28,7 @@ def play_policy(tape: Tape, network: Network, sampling_seed: int | None = None) 
 
 
 def trade_columns(played: Played, book: BookRows) -> dict[str, np.ndarray]:
-    """One entry a trade. Prices and `net_cash` are in dollars."""
+    """One entry a trade. Prices and `net_cash` are in the instrument's currency."""
     trades = played.episode.trades
     side = trades["side"]
     opened = trades["entry_row"]
@@ -44,20 +43,21 @@ def trade_columns(played: Played, book: BookRows) -> dict[str, np.ndarray]:
         "side": np.where(side > 0, "long", "short"),
         "entry_time_ns": book.time_ns[opened],
         "exit_time_ns": book.time_ns[closed],
-        "entry_price": in_cash(entry, book.tick_size),
-        "exit_price": in_cash(leave, book.tick_size),
+        "entry_price": book.in_price(entry),
+        "exit_price": book.in_price(leave),
         "mid_ticks": side * (mid[closed] - mid[opened]),
         "gross_ticks": gross,
         "net_ticks": net,
-        "net_cash": in_cash(net, book.tick_size),
+        "net_cash": book.in_cash(net),
         "closed_by": np.array(rules.CLOSED_BY)[trades["closed_by"]],
         "burst_fills": inside_burst[opened].astype(np.int64) + inside_burst[closed],
     }
 
 
 def intraday_columns(played: Played, book: BookRows, trades: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The day's net profit so far at the end of each minute, with an open position marked to the mid."""
+    """The day's net profit so far at the end of each minute in session, with an open position marked to the mid."""
     time_ns = np.arange(book.time_ns[0] // MINUTE + 1, book.time_ns[-1] // MINUTE + 2) * MINUTE
+    time_ns = time_ns[~(book.in_break(time_ns - MINUTE) & book.in_break(time_ns - 1))]
     rows = np.searchsorted(book.time_ns, time_ns) - 1
     log = played.episode.trades
     opened, closed = (np.searchsorted(log[name], rows, "right") for name in ("entry_row", "exit_row"))
@@ -67,7 +67,7 @@ def intraday_columns(played: Played, book: BookRows, trades: dict[str, np.ndarra
     entry = book.in_ticks(trades["entry_price"][trade])
     entry_fees = [rules.fee_at(played.episode.tape, price) for price in entry]
     profit[holding] += log["side"][trade] * (book.mid[rows[holding]] - entry) - entry_fees
-    return {"time_ns": time_ns, "net_ticks": profit, "net_cash": in_cash(profit, book.tick_size)}
+    return {"time_ns": time_ns, "net_ticks": profit, "net_cash": book.in_cash(profit)}
 
 
 def day_totals(played: Played, book: BookRows, trades: dict[str, np.ndarray]) -> dict[str, float]:
@@ -79,6 +79,6 @@ def day_totals(played: Played, book: BookRows, trades: dict[str, np.ndarray]) ->
         "wins": int((trades["net_ticks"] > 0).sum()),
         **{name: trades[name].sum().item() for name in ("mid_ticks", "gross_ticks", "burst_fills")},
         "net_ticks": net,
-        "net_cash": in_cash(net, book.tick_size),
+        "net_cash": book.in_cash(net),
         **{f"{name}_actions": count for name, count in zip(rules.ACTIONS, counts, strict=True)},
     }

@@ -9,6 +9,7 @@ import numpy as np
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.resuming import State
 from lob_pipeline.trading.simulation import rules
+from lob_pipeline.trading.simulation.book_rows import clear_deeper_levels
 from lob_pipeline.trading.simulation.tape import HISTORY, Tape
 
 _BOUND = 1e9
@@ -21,7 +22,7 @@ def spaces(inputs: int) -> tuple[gymnasium.Space, gymnasium.Space]:
 
 
 class TradingEnv(gymnasium.Env[np.ndarray, int]):
-    """Trades one share on each of `tapes` in turn, one an episode. Rewards are in units of `reward_unit` ticks.
+    """Trades a size of 1 on each of `tapes` in turn, one an episode. Rewards are in units of `reward_unit` ticks.
 
     `volume_noise` blurs the volumes afresh in each episode, which keeps an agent from learning tapes by heart.
     Actions are 0 sell, 1 stay, 2 buy and 3 daily stop loss. `state` is 201, 202 or 203.
@@ -56,6 +57,7 @@ class TradingEnv(gymnasium.Env[np.ndarray, int]):
             # Each draw lasts many rows, as a queue's size does. Noise drawn for each row would average out.
             rows, levels = tape.volumes.shape
             draws = self._noise * self.np_random.standard_normal((rows // _NOISE_ROWS + 1, levels), np.float32)
+            clear_deeper_levels(draws, tape.levels)
             tape = tape._replace(volumes=tape.volumes + draws.repeat(_NOISE_ROWS, axis=0)[:rows])
         self.episode = rules.Episode(tape)
         return self.observe(), {}

@@ -63,9 +63,10 @@ def current_row(tape: Tape, account: Account) -> int:
 
 @kernel_leaf
 def fee_at(tape: Tape, price: float) -> float:
-    """The fee for a fill at `price`, both in ticks. Below $1 it is capped at a share of the price."""
+    """The fee for a fill at `price`, both in ticks. For a US stock below $1, the fixed part is capped."""
     price = abs(price)  # a mirrored tape's prices are negative
-    return min(tape.fee, _SUB_DOLLAR_FEE_CAP * price) if price < tape.dollar else tape.fee
+    fixed = min(tape.fee, _SUB_DOLLAR_FEE_CAP * price) if price < tape.dollar else tape.fee
+    return fixed + tape.fee_rate * price
 
 
 @kernel_leaf
@@ -117,7 +118,7 @@ def observe(tape: Tape, account: Account, out: np.ndarray) -> None:
 
 @kernel_leaf
 def _order(tape: Tape, account: Account, action: int) -> int:
-    """The action table: +1 to buy a share, -1 to sell one, or 0."""
+    """The action table: +1 to buy, -1 to sell, or 0."""
     position = account["position"]
     if action == STOP:
         row = current_row(tape, account)

@@ -17,13 +17,15 @@ class Tape(NamedTuple):
     bid: np.ndarray
     steps: np.ndarray  # [row], see `BookRows.steps`
     volumes: np.ndarray  # [row, level], scaled
+    levels: int  # of each side that `volumes` knows
     features: np.ndarray
     marks: np.ndarray  # [row], what training values a position at; empty without shaping
     decision_rows: np.ndarray  # [decision]
-    fill_rows: np.ndarray  # [decision], or CANCELLED by a halt or an outage
+    fill_rows: np.ndarray  # [decision], or CANCELLED by a halt, a break or an outage
     next_decisions: np.ndarray  # [decision], the first one after an order is no longer in flight
     fee: float  # for each fill, in ticks, before the cap of `rules.fee_at`
-    dollar: float  # in ticks
+    fee_rate: float  # a further share of each fill's price
+    dollar: float  # in ticks: the price below which `fee` is capped, or 0 if it never is
     stop_ends_day: bool
 
 
@@ -48,7 +50,7 @@ def make_tape(book: BookRows, scaling: Scaling, fill_model: FillModel, rules: Ru
     else:
         sent = time_ns[rows]
         arrival = sent + round(rules.latency_ms * 1e6)
-        halted = np.searchsorted(book.halts_ns, sent) < np.searchsorted(book.halts_ns, arrival, "right")
+        halted = np.searchsorted(book.pauses_ns, sent) < np.searchsorted(book.pauses_ns, arrival, "right")
         fills = np.where(halted | book.in_outage(arrival), CANCELLED, np.searchsorted(time_ns, arrival, "right") - 1)
         following = np.maximum(following, np.searchsorted(sent, arrival))
     return Tape(
@@ -56,12 +58,14 @@ def make_tape(book: BookRows, scaling: Scaling, fill_model: FillModel, rules: Ru
         bid=book.bid,
         steps=book.steps,
         volumes=scaling.volumes(book),
+        levels=min(book.levels, scaling.levels),
         features=book.features,
         marks=np.empty(0),
         decision_rows=rows,
         fill_rows=fills,
         next_decisions=following,
-        fee=0.0 if fill_model == "paper" else book.in_ticks(rules.fee),
-        dollar=book.in_ticks(1.0),
+        fee=0.0 if fill_model == "paper" else book.cash_in_ticks(rules.fee),
+        fee_rate=0.0 if fill_model == "paper" else rules.fee_rate,
+        dollar=book.in_ticks(1.0) if book.units.is_us_stock else 0.0,
         stop_ends_day=rules.stop_ends_day,
     )

@@ -101,7 +101,7 @@ def play_yardstick(name: str, book: BookRows, tape: Tape, rule: Thresholds, seed
         return follow(tape, _hindsight_plan(tape))
     if name == "random":
         odds = [_RANDOM_ORDERS / 2, 1 - _RANDOM_ORDERS, _RANDOM_ORDERS / 2]
-        random = np.random.default_rng([seed, int(book.time_ns[0])])
+        random = np.random.default_rng([seed, abs(int(book.time_ns[0]))])
         return follow(tape, random.choice([SELL, STAY, BUY], (len(tape.decision_rows), 1), p=odds))
     return follow(tape, {"never_trade": STAY, "buy_and_hold": BUY}[name])
 
