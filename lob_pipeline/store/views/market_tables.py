@@ -92,7 +92,6 @@ MARKET_TABLES = (
             *FOLD,
             string("branch", "`recreation` or `trading`"),
             PART,
-            CURRENCY,
             DAY,
             integer("start", "The part's first snapshot (recreation) or book row (trading) that day, from 0"),
             integer("stop", "One past its last"),
