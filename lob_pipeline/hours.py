@@ -48,6 +48,7 @@ def checked_calendar(name: str) -> str:
     import exchange_calendars  # slow to load, and most commands set no calendar
 
     known = exchange_calendars.get_calendar_names()
+    name = name if name in known else name.upper()
     if name not in known:
-        raise ValueError(f"Give a name from exchange_calendars, such as XLON or CMES.{near_miss(name.upper(), known)}")
+        raise ValueError(f"Give a name from exchange_calendars, such as XLON or CMES.{near_miss(name, known)}")
     return name

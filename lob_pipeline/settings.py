@@ -65,7 +65,7 @@ class MarketSettings(Section):
         None, "The step between sizes, such as 0.001. Unset, the last decimal place of each day's best sizes.", ge=1e-9
     )
     multiplier: float = added(1.0, "Cash gained on a size of 1 when the price rises by 1.", gt=0)
-    currency: str = added("USD", "The currency of prices, fees and profit.", pattern=r"^[A-Za-z0-9]{2,10}$")
+    currency: str = added("USD", "The currency of prices, fees and profit.")
 
     @field_validator("tick_size", "size_unit")
     @classmethod
@@ -73,6 +73,13 @@ class MarketSettings(Section):
         if step and round(step, 9) != step:
             raise ValueError("It must have at most nine decimal places")
         return step
+
+    @field_validator("currency")
+    @classmethod
+    def _currency_code(cls, code: str) -> str:
+        if not (code.isalnum() and 2 <= len(code) <= 10):
+            raise ValueError("Give its letters, such as USD or CNY")
+        return code.upper()
 
     @field_validator("timezone")
     @classmethod
