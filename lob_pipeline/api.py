@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from lob_pipeline.configuration import Configuration, Flat, build_settings, flatten
-from lob_pipeline.formats.lobster.recreated import in_dollars
-from lob_pipeline.formats.tables.trades_quotes import taq_from_tables
+from lob_pipeline.configuration import Configuration, Flat, flatten
+from lob_pipeline.formats.days.rules import LAYOUTS, ImportRules, read_layouts
+from lob_pipeline.formats.lobster.recreated import in_currency
 from lob_pipeline.market.symbols import checked_symbol
 from lob_pipeline.pipeline.choosing import choose_models
 from lob_pipeline.pipeline.environments import fold_environment, fold_policy
+from lob_pipeline.pipeline.given_tables import day_of_tables
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.pipeline.reading import reading_pipeline
 from lob_pipeline.stages.recreation.recreating import recreate_day
@@ -78,6 +79,10 @@ def _like(table: pa.Table, given: Any) -> Any:
     return table if isinstance(given, pa.Table) else table.to_pandas()
 
 
+def _market_overrides(market: Flat, venue: str | None) -> Flat:
+    return flatten(market | ({"venue": str(venue)} if venue else {}), "market.")
+
+
 def recreate(
     trades: Any,
     quotes: Any,
@@ -87,16 +92,18 @@ def recreate(
     venue: str | None = None,
     model: str | None = None,
     data: Data = None,
-    **market: float,
+    **market: Any,
 ) -> Any:
     """One day's five-level book, by the champions of `symbol`. `market` holds `market.*` settings.
 
     Tables are pandas, Arrow or paths. The book is Arrow if `quotes` is, and otherwise pandas.
     """
-    folder, symbol = open_folder(data, create=False), checked_symbol(symbol)
-    settings = Configuration.load(folder.settings_file, None, flatten(market, "market.")).settings(symbol).market
-    date, taq = taq_from_tables(trades, quotes, settings, symbol, date, venue)
-    return _like(in_dollars(recreate_day(taq, date, choose_models(folder, symbol, model))), quotes)
+    folder = open_folder(data, create=False)
+    symbol = checked_symbol(symbol)
+    configuration = Configuration.load(folder.settings_file, None, _market_overrides(market, venue))
+    rules = ImportRules(configuration, read_layouts(folder.root / LAYOUTS), only_symbols=(symbol,))
+    date, taq = day_of_tables(trades, quotes, rules, date)
+    return _like(in_currency(recreate_day(taq, date, choose_models(folder, symbol, model)), taq.units), quotes)
 
 
 def trades_and_quotes(
@@ -106,8 +113,9 @@ def trades_and_quotes(
     *,
     date: dt.date | None = None,
     venue: str | None = None,
-    **market: float,
+    **market: Any,
 ) -> Any:
     """The merged, cleaned table that the registry's pyfunc models take. The arguments are those of `recreate`."""
-    settings = build_settings(flatten(market, "market.")).market
-    return _like(taq_from_tables(trades, quotes, settings, symbol, date, venue)[1].to_table(), quotes)
+    configuration = Configuration(overrides=_market_overrides(market, venue))
+    rules = ImportRules(configuration, only_symbols=(checked_symbol(symbol),) if symbol else ())
+    return _like(day_of_tables(trades, quotes, rules, date)[1].to_table(), quotes)

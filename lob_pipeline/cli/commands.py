@@ -159,19 +159,19 @@ def study(
 @app.command()
 def recreate(
     paths: Annotated[
-        list[Path], typer.Argument(help="LOBSTER files of any depth, or a table of trades and one of quotes.")
-    ],
-    symbol: Annotated[
-        list[str], typer.Option(help="The stock; may be repeated. Its champions are used, or else the pooled model.")
+        list[Path], typer.Argument(help="Files or folders in any format, such as tables of trades and of quotes.")
     ],
     out: Annotated[list[Path], typer.Option(metavar="DIR", help="Where the Parquet file and the LOBSTER pair go.")],
+    symbol: Annotated[
+        list[str] | None, typer.Option(help="Only this symbol, or that of a table without one; may be repeated.")
+    ] = None,
     data: Data = _DATA,
     model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Use this model, not the champions.")] = None,
     date: Annotated[
         list[dt.datetime] | None,
-        typer.Option(help="The day, if the input has several, or none; may be repeated.", **_DATE),
+        typer.Option(help="Only this day, or that of a table without dates; may be repeated.", **_DATE),
     ] = None,
-    venue: Annotated[list[str] | None, typer.Option(help="The venue to use, if the tables mix several.")] = None,
+    venue: Annotated[list[str] | None, typer.Option(help="The venue to use, if the files mix several.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace the output of another model or fold.")] = False,
     overrides: Overrides = None,
 ) -> None:
@@ -181,7 +181,7 @@ def recreate(
 
     request = Request(
         paths=paths,
-        symbols=list(dict.fromkeys(map(checked_symbol, symbol))),
+        symbols=list(dict.fromkeys(map(checked_symbol, symbol or ()))),
         dates=sorted({moment.date() for moment in date or ()}),
         venue=only_one("--venue", venue) if venue else None,
         model=only_one("--model", model) if model else None,

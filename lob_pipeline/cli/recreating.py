@@ -2,28 +2,25 @@
 
 import contextlib
 import datetime as dt
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from lob_pipeline.cli.display import console
+from lob_pipeline.cli.display import console, print_lines
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.engine.plan import Plans
 from lob_pipeline.errors import LobError, near_miss
-from lob_pipeline.formats.lobster.names import parse_name
-from lob_pipeline.formats.lobster.recreated import RecreatedFiles
-from lob_pipeline.formats.tables.sheets import TABLE_SUFFIXES, Sheet
-from lob_pipeline.formats.tables.trades_quotes import QUOTE_COLUMNS, taq_from_tables
-from lob_pipeline.market import calendar
-from lob_pipeline.market.taq import Taq
+from lob_pipeline.formats.days.rules import LAYOUTS, ImportRules, read_layouts
+from lob_pipeline.formats.lobster.names import RECREATED
+from lob_pipeline.formats.lobster.recreated import RecreatedFiles, fits_lobster
+from lob_pipeline.formats.sources import KNOWN_FILES, find_sources, follows_rules
+from lob_pipeline.market.clock import clock
 from lob_pipeline.pipeline.choosing import choose_models
-from lob_pipeline.pipeline.pipeline import Pipeline
+from lob_pipeline.pipeline.given_days import GivenDays, given_days
 from lob_pipeline.pipeline.staleness import stale
-from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.recreation.pooling import POOLED
-from lob_pipeline.stages.recreation.recreating import read_taq, recreate_day
+from lob_pipeline.stages.recreation.recreating import recreate_day
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result
 
@@ -35,7 +32,7 @@ class Request:
     """The command's arguments."""
 
     paths: Sequence[Path]
-    symbols: Sequence[str]
+    symbols: Sequence[str]  # empty for every symbol of the input
     dates: Sequence[dt.date]  # empty for every day of the input
     venue: str | None
     model: str | None
@@ -43,68 +40,27 @@ class Request:
     replace: bool
 
 
-class _LobsterInput:
-    """Days of LOBSTER files, imported by `pipeline`."""
-
-    def __init__(self, request: Request, pipeline: Pipeline) -> None:
-        if request.venue:
-            raise LobError("--venue chooses among the rows of tables, and LOBSTER files have one venue. Leave it out.")
-        self._request = request
-        self._pipeline = pipeline
-        self.errors = pipeline.import_files(request.paths).errors
-
-    def dates(self, symbol: str) -> Sequence[dt.date | None]:
-        return self._request.dates or list(self._pipeline.plan(symbol).imported) or [None]
-
-    def read(self, symbol: str, date: dt.date | None) -> tuple[dt.date, Taq]:
-        plan = self._pipeline.plan(symbol)
-        if date is None or date not in plan.imported:
-            found = ", ".join([*map(str, plan.imported)] or plan.symbols) or "no readable LOBSTER files"
-            places = ", ".join(map(str, self._request.paths))
-            raise LobError(f"There is no day {f'{date} ' if date else ''}of {symbol} in {places}, which hold {found}.")
-        day, rows = (self._pipeline.engine.start(plan.task(stage, date)).result() for stage in (SNAPSHOTS, TICKS))
-        if day.info["status"] != "ok":
-            raise LobError(day.info["reason"])
-        return date, read_taq(rows)
+def _open_input(
+    folder: DataFolder, configuration: Configuration, request: Request
+) -> contextlib.AbstractContextManager[GivenDays]:
+    paths = [file for path in request.paths for file in _files_of(path, request.out)]
+    if request.venue:
+        if not any(map(follows_rules, paths)):
+            raise LobError("--venue chooses among a file's rows, and LOBSTER files have one venue. Leave it out.")
+        configuration = configuration.overridden({"market.venue": request.venue})
+    rules = ImportRules(configuration, read_layouts(folder.root / LAYOUTS))
+    return given_days(paths, rules.asking_for(request.symbols, request.dates))
 
 
-class _TableInput:
-    """Days of a table of trades and one of quotes."""
-
-    def __init__(self, request: Request, files: Sequence[Path], configuration: Configuration) -> None:
-        if len(files) != 2:
-            given = ", ".join(path.name for path in files[:12])
-            raise LobError(f"Give LOBSTER files, or two tables: one of trades and one of quotes. These are {given}.")
-        self._request = request
-        self._configuration = configuration
-        self._sheets = sorted(map(Sheet.of, files), key=lambda sheet: len({*QUOTE_COLUMNS} & {*sheet.rows}))
-        self.errors: list[str] = []
-        # Without the column, the same rows would be taken for each symbol or date.
-        for sheet in self._sheets:
-            if len(request.symbols) > 1 and "symbol" not in sheet.rows:
-                raise LobError(f"{sheet.source}: it has no symbol column, so it is of one stock. Give one --symbol.")
-            if len(request.dates) > 1 and "date" not in sheet.timed().rows:
-                raise LobError(f"{sheet.source}: it has no dates, so it is of one day. Give one --date.")
-
-    def dates(self, symbol: str) -> Sequence[dt.date | None]:
-        return self._request.dates or [None]
-
-    def read(self, symbol: str, date: dt.date | None) -> tuple[dt.date, Taq]:
-        trades, quotes = self._sheets
-        settings = self._configuration.settings(symbol).market
-        return taq_from_tables(trades, quotes, settings, symbol, date, self._request.venue)
-
-
-@contextlib.contextmanager
-def _open_input(request: Request, configuration: Configuration) -> Iterator[_LobsterInput | _TableInput]:
-    files = [file for path in request.paths for file in (sorted(path.glob("[!.]*")) if path.is_dir() else [path])]
-    if files and all(file.suffix.lower() in TABLE_SUFFIXES and not parse_name(file.name) for file in files):
-        yield _TableInput(request, files, configuration)
-        return
-    # A data folder of its own, so that recreating changes none of the user's results. A cluster could not see it.
-    local = configuration.overridden({"runtime.scheduler": ""})
-    with tempfile.TemporaryDirectory() as scratch, Pipeline(DataFolder.open(scratch), local) as pipeline:
-        yield _LobsterInput(request, pipeline)
+def _files_of(path: Path, out: Path) -> list[Path]:
+    """Of a folder: all but earlier output, and its .txt files only if it has nothing else to read."""
+    sources = find_sources([path])[0]
+    if not path.is_dir():
+        return [path]
+    files = [file for file in sources if not (file.parent == out.resolve() and f"_{RECREATED}" in file.name)]
+    if not (files := files or sorted(path.glob("[!.]*.txt"))):
+        raise LobError(f"There is no data in {path}. These are read: {KNOWN_FILES}.")
+    return files
 
 
 @contextlib.contextmanager
@@ -129,7 +85,8 @@ def _describe(folder: DataFolder, configuration: Configuration, symbol: str, pac
         console.print("Files or settings have changed since these models were trained. `lob run` retrains them.")
 
 
-def _recreate(request: Request, symbol: str, date: dt.date, taq: Taq, packages: Mapping[str, Result]) -> None:
+def _recreate(request: Request, symbol: str, date: dt.date, days: GivenDays, packages: Mapping[str, Result]) -> None:
+    taq = days.read(symbol, date)
     book = recreate_day(taq, date, packages)
     if not len(book):
         raise LobError(
@@ -140,9 +97,12 @@ def _recreate(request: Request, symbol: str, date: dt.date, taq: Taq, packages: 
         files.check_same_models(book)
     replaced = files.existing()
     written = files.write(taq, book)
-    span = f"{calendar.clock(taq.time_ns[0])} to {calendar.clock(taq.time_ns[-1])}"
-    console.print(f"\n{symbol} {date}: {len(book):,} rows from {span} in New York, {len(taq.trades.row):,} at trades")
-    console.print("\n".join(map(str, written)))
+    zone = taq.units.timezone.rpartition("/")[2].replace("_", " ")
+    span = f"from {clock(taq.time_ns[0])} to {clock(taq.time_ns[-1])} in {zone}"
+    console.print(f"\n{symbol} {date}: {len(book):,} rows {span}, {len(taq.trades.row):,} at trades")
+    console.print("\n".join([*days.origin_notes(symbol, date), *map(str, written)]))
+    if not fits_lobster(taq):
+        console.print("There is no LOBSTER pair, which cannot hold this day's times, prices or sizes.")
     if replaced:
         console.print("These replace the earlier files of this day.")
     if book["look_ahead"][0].as_py():
@@ -153,15 +113,18 @@ def recreate_files(folder: DataFolder, configuration: Configuration, request: Re
     """Recreate every symbol and day that can be, then raise for those that could not."""
     if others := [name for name in configuration.overrides if not name.startswith("market.")]:
         raise LobError(f"Only market.* can be set here. {others[0]} belongs to `lob run`.")
-    with _open_input(request, configuration) as source:
-        errors = list(source.errors)
-        for symbol in request.symbols:
+    with _open_input(folder, configuration, request) as days:
+        errors = list(days.report.errors)
+        # A symbol that is missing because its file could not be read needs no second error.
+        asked = [symbol for symbol in request.symbols if symbol in days.symbols() or not errors]
+        for symbol in asked if request.symbols else days.symbols():
             with _collecting(errors):
                 packages = choose_models(folder, symbol, request.model)
                 _describe(folder, configuration, symbol, packages)
-                for date in source.dates(symbol):
+                for date in request.dates or days.dates(symbol):
                     with _collecting(errors):
-                        _recreate(request, symbol, *source.read(symbol, date), packages)
+                        _recreate(request, symbol, date, days, packages)
+        print_lines("On reading", days.report.notes)
     if errors:
         raise LobError("\n".join(dict.fromkeys(errors)))
 

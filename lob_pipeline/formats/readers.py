@@ -4,9 +4,10 @@ from pathlib import Path
 
 from lob_pipeline.formats.databento import reader as databento
 from lob_pipeline.formats.rows import Reader
+from lob_pipeline.formats.tables import reader as tables
 
 # A file goes to the first that takes it, so the reader of any table comes last.
-READERS: list[Reader] = [databento.DBN]
+READERS: list[Reader] = [databento.DBN, tables.TABLES]
 
 
 def readers_of(path: Path) -> list[Reader]:

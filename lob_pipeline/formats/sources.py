@@ -19,7 +19,7 @@ from lob_pipeline.market.faults import DataError
 KNOWN_FILES = (
     "tables in CSV or Parquet, Databento's DBN, and LOBSTER files, in their .7z or .zip or named " + EXPECTED_NAME
 )
-_READ_ONLY_IF_NAMED = ".txt"  # in a folder, it is more likely a note than a table
+_READ_ONLY_IF_NAMED = (".txt", ".tar.gz")  # in a folder, such a file is rarely a table
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def find_sources(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
             sources.append(path.parent.resolve() / path.name)
             continue
         for file in _files_under(path):
-            if lobster.is_source(file) or (readers_of(file) and file.suffix.lower() != _READ_ONLY_IF_NAMED):
+            if lobster.is_source(file) or (readers_of(file) and not file.name.lower().endswith(_READ_ONLY_IF_NAMED)):
                 sources.append(file)
             elif lobster.looks_like_data(file.name):
                 unread.append(file)

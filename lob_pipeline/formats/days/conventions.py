@@ -6,7 +6,7 @@ import numpy as np
 
 from lob_pipeline.formats.days.blocks import Block
 from lob_pipeline.formats.days.trades import quotes_around
-from lob_pipeline.market import calendar
+from lob_pipeline.market.clock import HOUR, SECOND, clock
 from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.instruments import Instrument
 from lob_pipeline.market.schema import LOT, SIDES
@@ -21,13 +21,13 @@ _NOT_A_US_STOCK = "If it is not a US stock, set its market.calendar or market.se
 
 def check_zone(time_ns: np.ndarray, date: dt.date, instrument: Instrument, source: str) -> None:
     """The sessions are the busiest hours, so no shift by whole hours should bring clearly more into them."""
-    seconds = time_ns // calendar.SECOND
-    busy = seconds[np.diff(seconds, prepend=seconds[0] - 1) > 0] * calendar.SECOND
+    seconds = time_ns // SECOND
+    busy = seconds[np.diff(seconds, prepend=seconds[0] - 1) > 0] * SECOND
     sessions = np.array(instrument.sessions_on(date, time_ns), np.int64).reshape(-1, 2)
-    fits = {shift: np.diff(np.searchsorted(busy, sessions + shift * calendar.HOUR)).sum() for shift in range(-12, 13)}
+    fits = {shift: np.diff(np.searchsorted(busy, sessions + shift * HOUR)).sum() for shift in range(-12, 13)}
     if max(fits.values()) > _BETTER_FIT * fits[0] + _STRAY_SECONDS:
         raise DataError(
-            f"{source}: its rows, from {calendar.clock(busy[0])} to {calendar.clock(busy[-1])}, fit the trading "
+            f"{source}: its rows, from {clock(busy[0])} to {clock(busy[-1])}, fit the trading "
             f"hours of another time zone better than those of {instrument.timezone}. Give timestamps with their "
             f"zone, such as {date}T15:00:00Z, or set the symbol's market.timezone and market.sessions."
         )

@@ -15,7 +15,7 @@ from lob_pipeline.formats.days.pieces import CHOOSE_VENUE, Piece, counts_in_word
 from lob_pipeline.formats.days.splicing import Splice
 from lob_pipeline.formats.days.trades import interleaved, signed, standing_quotes, with_directions
 from lob_pipeline.formats.rows import SEQUENCE
-from lob_pipeline.market.calendar import MINUTE
+from lob_pipeline.market.clock import MINUTE
 from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.instruments import Instrument
 from lob_pipeline.market.schema import CONSOLIDATED, DayFormat, Event

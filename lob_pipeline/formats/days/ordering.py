@@ -4,7 +4,7 @@ import numpy as np
 
 from lob_pipeline.formats.days.blocks import Block
 from lob_pipeline.formats.rows import NOT_GIVEN, SEQUENCE
-from lob_pipeline.market import calendar
+from lob_pipeline.market.clock import clock
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import SIDES
 
@@ -32,7 +32,7 @@ def in_order(block: Block) -> np.ndarray:
     strays = min(late, early, key=np.count_nonzero)
     if strays.mean() > _MOST_STRAYS:
         raise DataError(
-            f"time runs backwards at {calendar.clock(time_ns[late.argmax()])}, so the order of rows that share a "
+            f"time runs backwards at {clock(time_ns[late.argmax()])}, so the order of rows that share a "
             "timestamp is unknown. Put the rows as they happened, or add a sequence column.",
             Fault.TIME_BACKWARDS,
         )

@@ -13,7 +13,7 @@ from lob_pipeline.formats.days import ordering
 from lob_pipeline.formats.days.blocks import Block, Decimals, concatenate, is_unsigned
 from lob_pipeline.formats.days.files import BLOCK_ROWS, DayWriter, Stored, read_blocks, write_day
 from lob_pipeline.formats.rows import SEQUENCE, Content, Rows
-from lob_pipeline.market.calendar import SECOND
+from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import CONSOLIDATED, DayFormat
 

@@ -64,11 +64,9 @@ class Router:
 
     def finish(self) -> list[tuple[str, dt.date, Piece]]:
         """Each piece, with its symbol and date."""
-        if not self._writers and not self._unwanted and self._first_refusal:
-            raise DataError(self._first_refusal)
-        if not self._writers and not self._unwanted:
-            left_out = f" but those left out ({counts_in_words(self.unplaced.items())})" if self.unplaced else ""
-            raise DataError(f"it has no rows{left_out}. Check the file, or remove it.")
+        if self.unplaced and not self._writers and not self._unwanted:
+            left_out = f"all its rows are left out ({counts_in_words(self.unplaced.items())}). Check the file."
+            raise DataError(self._first_refusal or left_out)
         pieces = []
         for symbol, date, content in list(self._writers):
             piece = self._writers.pop((symbol, date, content)).finish()
@@ -79,7 +77,7 @@ class Router:
         try:
             symbol = checked_symbol(label)
         except LobError as error:
-            self._refuse("invalid_symbol", len(rows.time_ns[selection]), f"{error}. Rename it in a layout.")
+            self._refuse("invalid_symbol", len(rows.time_ns[selection]), f"{error} Rename it in a layout.")
             return
         if self._rules.only_symbols and symbol not in self._rules.only_symbols:
             self._unwanted.add(symbol)

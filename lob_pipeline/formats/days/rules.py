@@ -1,8 +1,9 @@
 """All that an import depends on besides the file itself."""
 
+import datetime as dt
 import functools
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lob_pipeline.configuration import Configuration, digest
@@ -10,6 +11,7 @@ from lob_pipeline.errors import LobError
 from lob_pipeline.market.instruments import Instrument
 
 IMPORT_SETTINGS = ("timezone", "sessions", "calendar", "venue")  # of the section `market`
+LAYOUTS = "formats"  # the folder of the user's layouts, within the data folder
 
 
 def read_layouts(folder: Path) -> dict[str, str]:
@@ -29,6 +31,11 @@ class ImportRules:
     symbol: str = ""  # of a table that has no such column
     date: str = ""  # the same, as YYYY-MM-DD
     only_symbols: tuple[str, ...] = ()  # empty for all
+
+    def asking_for(self, symbols: Sequence[str], dates: Sequence[dt.date]) -> "ImportRules":
+        """A table without such a column is taken to be of the symbol or date asked for, if that is only one."""
+        symbol = symbols[0] if len(symbols) == 1 else ""
+        return replace(self, only_symbols=tuple(symbols), symbol=symbol, date=str(dates[0]) if len(dates) == 1 else "")
 
     def instrument(self, symbol: str) -> Instrument:
         return self._instruments(symbol if symbol in self.configuration.symbol_values else "")

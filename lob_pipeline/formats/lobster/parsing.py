@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from lob_pipeline.formats.lobster.cells import NUMBER, PADDING, USE_ORIGINAL, RowError, plain_numbers
 from lob_pipeline.formats.lobster.names import Kind
-from lob_pipeline.market.calendar import HOUR
+from lob_pipeline.market.clock import HOUR
 from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.schema import MESSAGE_COLUMNS, TICK_LEVELS, Event, book_columns
 

@@ -1,4 +1,4 @@
-"""The files of a recreated book: Parquet in dollars, and a LOBSTER pair."""
+"""The files of a recreated book: Parquet in the currency, and a LOBSTER pair if that can hold it."""
 
 import datetime as dt
 import glob
@@ -11,19 +11,26 @@ import pyarrow.parquet as pq
 from lob_pipeline.errors import LobError
 from lob_pipeline.formats.lobster.names import RECREATED, Hours
 from lob_pipeline.formats.lobster.writing import write_pair
-from lob_pipeline.market.calendar import MINUTE
-from lob_pipeline.market.schema import PRICE_UNITS, SIDES, Event
+from lob_pipeline.market.clock import DAY, MINUTE
+from lob_pipeline.market.schema import FEWEST_PRICE_DECIMALS, SIDES, Event
 from lob_pipeline.market.snapshots import LEVELS
 from lob_pipeline.market.taq import Taq
+from lob_pipeline.market.units import Units
 
 _DERIVED_COLUMNS = np.array([1, 3, 4, 5])  # a message's type, size, price and direction
 _MODEL_COLUMNS = ["ask_model", "bid_model", "fold_date"]
 
 
-def in_dollars(book: pa.Table) -> pa.Table:
+def in_currency(book: pa.Table, units: Units) -> pa.Table:
     for name in ("ask_price", "bid_price"):
-        book = book.set_column(book.column_names.index(name), name, pa.array(book[name].to_numpy() / PRICE_UNITS))
+        book = book.set_column(book.column_names.index(name), name, pa.array(units.price(book[name].to_numpy())))
     return book
+
+
+def fits_lobster(taq: Taq) -> bool:
+    """Its files hold one calendar day, whole sizes, and prices to four decimals."""
+    is_one_day = taq.time_ns[0] >= 0 and taq.time_ns[-1] < DAY
+    return bool(is_one_day and taq.units.price_decimals == FEWEST_PRICE_DECIMALS and not taq.units.size_decimals)
 
 
 def _messages(taq: Taq) -> np.ndarray:
@@ -97,7 +104,9 @@ class RecreatedFiles:
         """The Parquet file goes first, so that even after an interruption it names the models of any pair beside it."""
         self._folder.mkdir(parents=True, exist_ok=True)
         unfinished = self._parquet.with_suffix(".part")
-        pq.write_table(in_dollars(book), unfinished)
+        pq.write_table(in_currency(book, taq.units), unfinished)
         for path in reversed(self.existing()):  # an earlier pair may be named for other hours
             path.unlink()
-        return [unfinished.replace(self._parquet), *_write_pair(self._folder, self._symbol, self._date, taq, book)]
+        unfinished.replace(self._parquet)
+        pair = _write_pair(self._folder, self._symbol, self._date, taq, book) if fits_lobster(taq) else []
+        return [self._parquet, *pair]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from lob_pipeline.formats.lobster.names import REGULAR_HOURS, Hours, Kind, file_name
-from lob_pipeline.market.calendar import SECOND
+from lob_pipeline.market.clock import SECOND
 
 
 def write_pair(

@@ -14,7 +14,7 @@ _FEWEST_SWITCHES = 0.01
 
 
 def gives_one_side_a_row(floats: Mapping[str, np.ndarray]) -> bool:
-    """A blank side may be empty or unchanged. It is unchanged if rows keep switching from only one to only the other."""
+    """A blank side may be empty or unchanged. It is unchanged if rows keep switching from one side to the other."""
     if "ask_price_1" not in floats:
         return False
     side = _is_blank(floats, "ask").astype(int) - _is_blank(floats, "bid")

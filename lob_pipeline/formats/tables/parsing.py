@@ -9,7 +9,7 @@ from lob_pipeline.formats.tables import cells
 from lob_pipeline.formats.tables.choosing import Layout
 from lob_pipeline.formats.tables.shape import plain
 from lob_pipeline.formats.tables.source import SAMPLE_ROWS
-from lob_pipeline.market.calendar import DAY, SECOND
+from lob_pipeline.market.clock import DAY, SECOND
 from lob_pipeline.market.faults import DataError
 
 _LABELS = ("symbol", "venue", "dropped")

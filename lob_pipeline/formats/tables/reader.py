@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lob_pipeline.formats.rows import SEQUENCE, Reading, Rows, Unplaced
+from lob_pipeline.formats.rows import SEQUENCE, Reader, Reading, Rows, Unplaced
 from lob_pipeline.formats.tables import cells
 from lob_pipeline.formats.tables.choosing import Layout, choose_layouts, own_layouts
 from lob_pipeline.formats.tables.numbers import fixed_point, gives_one_side_a_row
@@ -19,6 +19,7 @@ from lob_pipeline.formats.tables.tolerance import BadRows
 from lob_pipeline.market.faults import DataError
 
 BATCH_ROWS = 65_536
+MOST_ROWS = 20_000_000  # of one symbol and day, whose best quotes are held in memory while it is checked
 UNREADABLE = "unreadable"
 
 
@@ -107,7 +108,9 @@ class _Stream:
         self._is_one_side_a_row |= not self._layout.origin.is_vendors and gives_one_side_a_row(floats)
         columns, decimals = fixed_point(floats, len(batch), shape.levels, self._is_one_side_a_row)
         columns |= {name: batch[name].to_numpy() for name in (SEQUENCE, "order_id") if name in shape.columns}
-        return replace(self._labelled(batch), columns=columns, price_decimals=decimals.price, size_decimals=decimals.size)
+        return replace(
+            self._labelled(batch), columns=columns, price_decimals=decimals.price, size_decimals=decimals.size
+        )
 
     def _labelled(self, batch: pa.RecordBatch) -> Rows:
         names = batch.schema.names
@@ -123,3 +126,8 @@ class _Stream:
 
 def _floats(column: pa.Array) -> np.ndarray:
     return column.to_numpy(zero_copy_only=False)
+
+
+TABLES = Reader(
+    (".csv", ".tsv", ".txt", ".gz", ".csv.zst", ".parquet"), read_table, most_rows=MOST_ROWS, uses_layouts=True
+)

@@ -37,7 +37,8 @@ def shape_of(names: Sequence[str]) -> Shape:
     """Raises `Misfit` if they are none of the three."""
     own = {plain(name): name for name in names}
     for ours, others in _OTHER_NAMES.items():
-        own |= {ours: own[other] for other in reversed(others) if other in own and ours not in own}
+        if found := [own[name] for name in (ours, *others) if name in own]:
+            own[ours] = found[0]
     book = _book(own)
     content: Content = "trades" if not book else "book" if "trade_size" in own or "trade_price" in own else "quotes"
     trade = {"trades": "", "book": "trade_"}.get(content)

@@ -58,8 +58,12 @@ class Source:
         for column in typed:
             cell = cells.name(column)
             has_decimals = f"bool_or(regexp_matches({cell}, '[.eE]') AND {cells.cast(cell, 'DOUBLE')} IS NOT NULL)"
-            checks.append(f"(count_if({self._is_bad(column)}), min({cell}) FILTER {self._is_bad(column)}, {has_decimals})")
-        ((rows, *found),) = self.connection.sql(f"SELECT {', '.join(['count(*)', *checks])} FROM source_rows").fetchall()
+            checks.append(
+                f"(count_if({self._is_bad(column)}), min({cell}) FILTER {self._is_bad(column)}, {has_decimals})"
+            )
+        ((rows, *found),) = self.connection.sql(
+            f"SELECT {', '.join(['count(*)', *checks])} FROM source_rows"
+        ).fetchall()
         spoiled = []
         for column, (bad, example, has_decimals) in zip(typed, found, strict=True):
             if bad and (not is_tolerable(bad, rows) or re.fullmatch(cells.GROUPED, example.strip())):
@@ -81,8 +85,8 @@ class Source:
         """The lines that DuckDB could not split into the header's columns. Call it once all rows are read."""
         if not self._is_csv or not self.connection.sql("FROM duckdb_tables() WHERE table_name = 'reject_errors'"):
             return 0
-        query = "SELECT count(DISTINCT line), min(line), arg_min(error_type, line), list(DISTINCT error_type) FROM reject_errors"
-        ((count, line, kind, kinds),) = self.connection.sql(query).fetchall()
+        found = "count(DISTINCT line), min(line), arg_min(error_type, line), list(DISTINCT error_type)"
+        ((count, line, kind, kinds),) = self.connection.sql(f"SELECT {found} FROM reject_errors").fetchall()
         if "INVALID ENCODING" in (kinds or ()):
             raise DataError("it is not UTF-8 text. Save it as UTF-8 CSV.")
         if count:

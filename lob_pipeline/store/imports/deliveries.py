@@ -27,8 +27,8 @@ class Deliveries:
         self._rules = rules
         self._scratch = scratch
 
-    def record(self, name: str, fingerprint: Fingerprint, conversion: Future[Delivery]) -> Delivery:
-        """Days that the source held before and no longer holds are kept."""
+    def record(self, name: str, fingerprint: Fingerprint, conversion: Future[Delivery]) -> Delivery | None:
+        """Returns None if it could not be read. Days that the source held before and no longer holds are kept."""
         error = None
         try:
             delivery = conversion.result()
@@ -57,7 +57,7 @@ class Deliveries:
         self._forget_earlier_names(fingerprint, files)
         rules = rules_key(Path(name), self._rules, (symbol for symbol, _ in days))
         self._ledger.note_source(Source(name, fingerprint, error, days, delivery.skipped, rules))
-        return delivery
+        return None if error else delivery
 
     def resolve_days(self, overrule: bool) -> None:
         """Those with new pieces or a lost copy, and those with a fault, whose files the user may have removed."""

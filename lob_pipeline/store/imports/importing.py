@@ -12,18 +12,17 @@ from pathlib import Path
 
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.errors import LobError, suggestion
-from lob_pipeline.formats.days.rules import ImportRules, read_layouts
+from lob_pipeline.formats.days.pieces import counts_in_words
+from lob_pipeline.formats.days.rules import LAYOUTS, ImportRules, read_layouts
 from lob_pipeline.formats.lobster.names import parse_name
 from lob_pipeline.formats.sources import Delivery, convert_source, find_sources, rules_key
-from lob_pipeline.market.calendar import SECOND
+from lob_pipeline.market.clock import SECOND
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.copies import is_stored
 from lob_pipeline.store.imports.deliveries import Deliveries
 from lob_pipeline.store.imports.ledger import Day, Fingerprint, Ledger, Source
-from lob_pipeline.store.imports.notes import left_out, symbol_notes
+from lob_pipeline.store.imports.notes import symbol_notes
 from lob_pipeline.store.imports.records import DayRecord, ImportedDay
-
-LAYOUTS = "formats"  # the folder of the user's layouts, within the data folder
 
 
 @dataclass
@@ -35,9 +34,23 @@ class ImportReport:
     refused: list[str] = field(default_factory=list)  # broken deliveries of days that have a sound one
     waiting: list[Path] = field(default_factory=list)  # still being written
     misnamed: list[Path] = field(default_factory=list)  # they look like data, but no reader takes them
-    notes: list[str] = field(default_factory=list)  # on what was read now, such as the rows that were left out
+    notes: list[str] = field(default_factory=list)  # on what was read now
     outdated: list[str] = field(default_factory=list)  # imports under earlier rules, whose files are gone
+    empty: list[str] = field(default_factory=list)  # tables that were read now, and have no rows
     passed_over: set[str] = field(default_factory=set)  # symbols that the rules do not ask for
+
+    def add(self, source: str, delivery: Delivery | None) -> None:
+        """`delivery` is None for a source that could not be read."""
+        self.imported += 1
+        if delivery is None:
+            return
+        self.passed_over.update(delivery.passed_over)
+        if delivery.unplaced:
+            left_out = counts_in_words(delivery.unplaced.items())
+            self.notes.append(f"{source}: rows that belong to no day were left out: {left_out}.")
+        if not (delivery.files or delivery.pieces or delivery.passed_over):
+            self.empty.append(source)
+            self.notes.append(f"{source}: it has no rows.")
 
 
 def folder_rules(folder: DataFolder) -> ImportRules:
@@ -172,11 +185,8 @@ class Imports:
                 if _fingerprint(source) != ready[source]:
                     report.waiting.append(source)
                 else:
-                    delivery = deliveries.record(self._name(source), ready[source], conversion)
-                    report.imported += 1
-                    report.passed_over.update(delivery.passed_over)
-                    if delivery.unplaced:
-                        report.notes.append(f"{self._name(source)}: {left_out(delivery.unplaced)}")
+                    name = self._name(source)
+                    report.add(name, deliveries.record(name, ready[source], conversion))
                 if progress:
                     progress(done, len(conversions))
             deliveries.resolve_days(replace)

@@ -78,6 +78,11 @@ class DayRecord:
         return [*self.files, *self.pieces]
 
     @property
+    def lacks_trades(self) -> bool:
+        """Whether it is made of quotes alone, and no file had trades for it."""
+        return bool(self.parts) and all(part.content == "quotes" for part in self.parts)
+
+    @property
     def digests(self) -> set[str]:
         """Of the Parquet copies that it needs."""
         return {digest for file in (*self.delivered, *self.parts, *(self.held or ())) for digest in file.digests}
