@@ -14,6 +14,7 @@ from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import metrics, models
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Model, Setup, load_model
+from lob_pipeline.settings import BUSY_DAY_WINDOWS
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, fold_facts, timeline
 from lob_pipeline.stages.recreation.samples import FOLD_INPUTS, SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part
@@ -110,7 +111,11 @@ def score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list
             for level, column in enumerate(values.T, 2)
         }
         errors = metrics.absolute_z_errors(predicted, actual, model.scale).mean(axis=1)
-        predictions.append({"day": date, "time_ns": time_ns, "l1_z": errors, **columns})
+        columns["l1_z"] = errors
+        if len(errors) > BUSY_DAY_WINDOWS:
+            # Seven digits are plenty for an estimate, and nearly halve the largest table that a run stores.
+            columns |= {name: values.astype(np.float32) for name, values in columns.items() if "actual" not in name}
+        predictions.append({"day": date, "time_ns": time_ns, **columns})
         hours = clock_hours(date, time_ns, day.taq.units.timezone)
         hourly += [{"day": date, **row} for row in metrics.scores_by_hour(predicted, actual, model.scale, hours)]
     predicted, actual = map(np.concatenate, zip(*outputs, strict=True))

@@ -13,6 +13,7 @@ from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.store.moving import follow_move
 from lob_pipeline.store.results import PLACEHOLDER
 from lob_pipeline.store.views.columns import PRICE_SCALE, Column, Table
+from lob_pipeline.store.views.size_type import size_type
 from lob_pipeline.store.views.tables import TABLES
 
 # CREATE VIEW fails on a glob that matches nothing, so each table has one file with no rows.
@@ -23,7 +24,6 @@ _FROM_PATH = {
     "date": "split_part(filename, '/', -4)[6:]::DATE",
     "settings_id": "split_part(filename, '/', -3)[13:]",
 }
-_FRACTIONAL_SIZES = ".fractional_sizes"  # see `note_fractional_sizes`
 
 
 def _literal(text: object) -> str:
@@ -47,25 +47,15 @@ def _unmoved(folder: DataFolder) -> str:
     )
 
 
-def note_fractional_sizes(folder: DataFolder) -> None:
-    """From now on the views show sizes as DOUBLE. A column has one type, and most folders need only BIGINT."""
-    if not (folder.results / _FRACTIONAL_SIZES).exists():
-        write_atomically(folder.results / _FRACTIONAL_SIZES, "")
-
-
-def _has_fractional_sizes(folder: DataFolder | None) -> bool:
-    return folder is not None and ((folder.results / _FRACTIONAL_SIZES).exists() or _has_fractional_sizes(folder.base))
-
-
 def _schema_option(folder: DataFolder, table: Table) -> str:
     """Files differ in the type of their sizes and in having a price scale, so the first file cannot stand for all."""
     if not any(column.is_size or column.is_price for column in table.columns):
         return ""
-    size_type = "DOUBLE" if _has_fractional_sizes(folder) else "BIGINT"
+    sizes = size_type(folder)
 
     def entry(column: Column) -> str:
         name = _literal(column.name)
-        kind = _literal(size_type if column.is_size else column.type)
+        kind = _literal(sizes if column.is_size else column.type)
         default = _literal(US_STOCK.price_scale) if column == PRICE_SCALE else "NULL"
         return f"{name}: {{name: {name}, type: {kind}, default_value: {default}}}"
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lob_pipeline.store.views.columns import Column, Table
+from lob_pipeline.store.views.columns import TIME, Column, Table
 
 ARROW_TYPES = {
     "BIGINT": pa.int64(),
@@ -44,4 +44,13 @@ def write_table(folder: Path, table: Table, pieces: Iterable[Mapping[str, Any]])
         ]
         tables.append(pa.table(columns, schema=schema))
     tables.append(pa.Table.from_pylist(rows, schema))
-    pq.write_table(pa.concat_tables(tables), folder / f"{table.name}.parquet")
+    # Times and real numbers hardly ever repeat, so a dictionary would only add to them.
+    encodings = {column.name: "BYTE_STREAM_SPLIT" for column in table.columns if column.type == "DOUBLE"}
+    encodings |= {column.name: "DELTA_BINARY_PACKED" for column in table.columns if column == TIME}
+    pq.write_table(
+        pa.concat_tables(tables),
+        folder / f"{table.name}.parquet",
+        compression="zstd",
+        use_dictionary=[name for name in schema.names if name not in encodings],
+        column_encoding=encodings,
+    )
