@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from lob_pipeline.formats.databento.order_book import OrderBook
 from lob_pipeline.formats.databento.records import NO_PRICE, PRICE_DECIMALS
@@ -27,12 +28,11 @@ class ByOrder:
     def rows(self, stretch: Stretch) -> Iterator[Rows]:
         records = stretch.records
         prices = self._prices(records["price"])
-        # With an odd number of cache lines to a column, a row's cells do not all compete for one set of the cache.
-        length = (most_rows(records) // _CACHE_LINE + 1 | 1) * _CACHE_LINE
+        length = most_rows(records)
         out = Output(
             self._state,
-            events=np.empty((len(MESSAGE_COLUMNS), length), np.int64),
-            levels=np.empty((len(_BOOK_COLUMNS), length), np.int64),
+            events=_new_columns(len(MESSAGE_COLUMNS), length),
+            levels=_new_columns(len(_BOOK_COLUMNS), length),
             drops=np.zeros(len(records), np.uint8),
         )
         state = self._state[0]
@@ -69,3 +69,10 @@ class ByOrder:
         self._book.scale_prices(_COARSE_UNIT)
         self._price_decimals = PRICE_DECIMALS
         return billionths
+
+
+def _new_columns(count: int, length: int) -> np.ndarray:
+    """From Arrow's pool, which reuses memory where NumPy would have the system clear new pages each time."""
+    # With an odd number of cache lines to a column, a row's cells do not all compete for one set of the cache.
+    length = (length // _CACHE_LINE + 1 | 1) * _CACHE_LINE
+    return np.frombuffer(pa.allocate_buffer(count * length * 8), np.int64).reshape(count, length)

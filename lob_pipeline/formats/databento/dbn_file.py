@@ -5,6 +5,7 @@ so market data is viewed in place instead. The layouts of these schemas are the 
 """
 
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import databento_dbn as dbn
@@ -30,10 +31,12 @@ _SCHEMAS = f"Request one of these schemas: {', '.join(LAYOUTS)}."
 def blocks(path: Path) -> Iterator[Block | Unplaced]:
     with path.open("rb") as file:
         compression = "zstd" if file.read(4) in _ZSTD_MARKS else None
-    with pa.input_stream(path, compression=compression) as stream:
+    with pa.input_stream(path, compression=compression) as stream, ThreadPoolExecutor(1) as unpacker:
         decoder = _Decoder(_metadata(stream))
         rest = b""
-        while data := _read(stream, BLOCK_BYTES):
+        ahead = unpacker.submit(_read, stream, BLOCK_BYTES)
+        while data := ahead.result():
+            ahead = unpacker.submit(_read, stream, BLOCK_BYTES)
             rest = yield from decoder.decode(rest + data)
     if rest:
         raise DataError(f"it is cut off within record {decoder.count + 1:,}. {_AGAIN}")
