@@ -11,6 +11,7 @@ from lob_pipeline.cli.display import console, print_lines
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.engine.plan import Plans
 from lob_pipeline.errors import LobError, near_miss
+from lob_pipeline.formats.days.pieces import counts_in_words
 from lob_pipeline.formats.days.rules import LAYOUTS, ImportRules, read_layouts
 from lob_pipeline.formats.lobster.names import RECREATED
 from lob_pipeline.formats.lobster.recreated import RecreatedFiles, fits_lobster
@@ -100,7 +101,12 @@ def _recreate(request: Request, symbol: str, date: dt.date, days: GivenDays, pac
     zone = taq.units.timezone.rpartition("/")[2].replace("_", " ")
     span = f"from {clock(taq.time_ns[0])} to {clock(taq.time_ns[-1])} in {zone}"
     console.print(f"\n{symbol} {date}: {len(book):,} rows {span}, {len(taq.trades.row):,} at trades")
-    console.print("\n".join([*days.origin_notes(symbol, date), *map(str, written)]))
+    source = days.source(symbol, date)
+    if source.venue:
+        console.print(f"Venue: {source.venue}.")
+    if source.dropped:
+        console.print(f"Rows that were left out: {counts_in_words(source.dropped.items())}.")
+    console.print("\n".join(map(str, written)))
     if not fits_lobster(taq):
         console.print("There is no LOBSTER pair, which cannot hold this day's times, prices or sizes.")
     if replaced:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from lob_pipeline.errors import LobError, near_miss, suggestion
 from lob_pipeline.formats.days.rules import ImportRules
+from lob_pipeline.market.schema import DayFormat
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.pipeline.pipeline import Pipeline
-from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, source_columns
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.recreation.recreating import read_taq
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import ImportReport, Imports
@@ -53,12 +54,10 @@ class GivenDays:
             )
         return read_taq(rows)
 
-    def origin_notes(self, symbol: str, date: dt.date, with_venue: bool = True) -> list[str]:
-        """The venue of a day that has been `read`, and the rows that were left out of it."""
+    def source(self, symbol: str, date: dt.date) -> DayFormat:
+        """What the reader said of a day that has been `read`."""
         day = self._pipeline.engine.start(self._pipeline.plan(symbol).task(SNAPSHOTS, date)).result()
-        found = source_columns(day.info)
-        labels = {"Venue": with_venue and found["venue"], "Rows that were left out": found["reader_reasons"]}
-        return [f"{label}: {value}." for label, value in labels.items() if value]
+        return DayFormat(**day.info["source"])
 
 
 @contextlib.contextmanager

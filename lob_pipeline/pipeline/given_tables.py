@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from lob_pipeline.errors import LobError
+from lob_pipeline.formats.days.pieces import OTHER_VENUE, counts_in_words
 from lob_pipeline.formats.days.rules import ImportRules
 from lob_pipeline.formats.tables.frames import as_file
 from lob_pipeline.market.taq import Taq
@@ -32,7 +33,10 @@ def day_of_tables(trades: Any, quotes: Any, rules: ImportRules, date: dt.date | 
             with given_days([as_file(table, path) for path, table in tables.items()], rules, "UNNAMED") as days:
                 symbol, date = _only_day(days, rules, date)
                 taq = days.read(symbol, date)
-                if notes := [*days.report.notes, *days.origin_notes(symbol, date, with_venue=False)]:
+                notes = list(days.report.notes)
+                if dropped := [each for each in days.source(symbol, date).dropped.items() if each[0] != OTHER_VENUE]:
+                    notes.append(f"Rows that were left out: {counts_in_words(dropped)}.")
+                if notes:
                     warnings.warn(by_role(" ".join(notes)), stacklevel=3)
                 return date, taq
         except LobError as error:

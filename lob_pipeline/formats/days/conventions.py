@@ -9,7 +9,7 @@ from lob_pipeline.formats.days.trades import quotes_around
 from lob_pipeline.market.clock import HOUR, SECOND, clock
 from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.instruments import Instrument
-from lob_pipeline.market.schema import LOT, SIDES
+from lob_pipeline.market.schema import LOT, SIDES, DayFormat
 
 _FEWEST_TRADES = 30  # to judge by
 _FEWEST_DROPS = 10
@@ -40,7 +40,7 @@ def check_quotes(quotes: Block, instrument: Instrument, source: str) -> None:
     if np.count_nonzero(ask < bid) > len(ask) / 2:
         raise DataError(f"{source}: its bid is mostly above its ask. Check that the columns are not swapped.")
     dollar = 10**quotes.decimals.price
-    if not instrument.is_us_stock or instrument.settings.tick_size or (ask % dollar).any() or (bid % dollar).any():
+    if not _is_us_stock(instrument) or instrument.settings.tick_size or (ask % dollar).any() or (bid % dollar).any():
         return
     prices = np.union1d(ask, bid) // dollar
     if len(prices) >= _FEWEST_WHOLE_PRICES or (len(prices) > 2 and not (prices % 100).any()):
@@ -101,7 +101,7 @@ def _dwarf_the_drops(trades: Block, before: Block, after: Block) -> bool:
 
 def check_trade_conventions(trades: Block, quotes: Block, instrument: Instrument, names: str) -> None:
     """The unit of size and the sign, which only a table of unknown origin can have wrong."""
-    is_in_shares = instrument.is_us_stock and trades.decimals.size == 0
+    is_in_shares = _is_us_stock(instrument) and trades.decimals.size == 0
     is_cheap = len(trades) >= 100 and np.median(trades["price"]) < 100 * 10**trades.decimals.price
     if is_in_shares and is_cheap and np.quantile(trades["size"], 0.95) < LOT:
         raise DataError(
@@ -115,3 +115,7 @@ def check_trade_conventions(trades: Block, quotes: Block, instrument: Instrument
             f"{names}: direction is wrong for {share:.0%} of the trades at a quote. +1 means that the bid was hit, "
             "which is a sale. Reverse its sign, or leave the column out."
         )
+
+
+def _is_us_stock(instrument: Instrument) -> bool:
+    return instrument.units(DayFormat()).is_us_stock

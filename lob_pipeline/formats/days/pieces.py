@@ -18,6 +18,7 @@ from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import CONSOLIDATED, DayFormat
 
 MOST_SORTED_VALUES = 100_000_000  # rows times columns
+OTHER_VENUE = "other_venue"
 CHOOSE_VENUE = "Choose one with market.venue in lob.toml, or with --venue in `lob recreate`."
 _MOST_JITTER_NS = 10 * SECOND
 _SPILL = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
@@ -88,7 +89,7 @@ class PieceWriter:
         """`block` is this piece's share of `rows`."""
         if not self._takes(venue):
             self._other_venues.add(venue)
-            self._dropped["other_venue"] += len(block)
+            self._dropped[OTHER_VENUE] += len(block)
         elif rows.dropped:
             self._dropped[rows.dropped] += len(block)
         else:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lob_pipeline.formats.days.files import read_blocks
-from lob_pipeline.formats.days.joining import Join
+from lob_pipeline.formats.days.joining import Join, names_of
 from lob_pipeline.formats.days.pieces import Piece
 from lob_pipeline.formats.days.splicing import Disagreement
 from lob_pipeline.market.faults import DataError, Fault
@@ -54,11 +54,13 @@ class Assembler:
             raise DataError(f"The import of {lost[0]} is missing or damaged. Copy that file in again.")
         try:
             join = Join(self._copies, pieces, self._date, self._instrument)
+            with tempfile.TemporaryDirectory(dir=self._scratch) as scratch:
+                day = join.write(Path(scratch))
+                keep_copies(self._folder, self._symbol, Path(scratch), day.digests)
         except Disagreement as error:
             raise Conflict(error.pieces[:1], error.pieces[1:]) from None
-        with tempfile.TemporaryDirectory(dir=self._scratch) as scratch:
-            day = join.write(Path(scratch))
-            keep_copies(self._folder, self._symbol, Path(scratch), day.digests)
+        except MemoryError:  # as a fault of this day, it lets the others go on, and the next run tries again
+            raise DataError(f"{names_of(pieces)}: {self._date} does not fit in memory. Free some, or thin it.") from None
         first, *others = dict.fromkeys(piece.source for piece in join.used)
         events = File(first, f"with {', '.join(others)}" if others else "", "message", day.events, day.rows)
         events = replace(events, archived=any(piece.archived for piece in join.used), is_joined=True)
