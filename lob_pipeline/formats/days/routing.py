@@ -77,7 +77,11 @@ class Router:
         try:
             symbol = checked_symbol(label)
         except LobError as error:
-            self._refuse("invalid_symbol", len(rows.time_ns[selection]), f"{error} Rename it in a layout.")
+            self._refuse(
+                "invalid_symbol",
+                len(rows.time_ns[selection]),
+                f"{error}\nCorrect the symbol, or give another in a layout.",
+            )
             return
         if self._rules.only_symbols and symbol not in self._rules.only_symbols:
             self._unwanted.add(symbol)

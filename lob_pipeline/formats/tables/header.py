@@ -15,6 +15,7 @@ MOST_COLUMNS = 5000
 _HEAD_BYTES = 1 << 19
 _LINES = 200
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
+_LINE_END = r"\r\n|\r|\n"
 _NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 
 
@@ -24,11 +25,13 @@ class Header:
     delimiter: str
     lines_before: int
     has_decimal_commas: bool
+    mixes_line_ends: bool
 
 
 def read_header(path: Path) -> Header:
     """DuckDB's own guess is not used: given ragged rows, it may skip data or take a title for the header."""
-    lines = _first_lines(path)
+    head = _head(path)
+    lines = re.split(_LINE_END, head, maxsplit=_LINES)[:_LINES]
     tables = {mark: [_cells(line, mark) for line in lines] for mark in ";\t|,"}
     widths = {mark: _usual_width(rows) for mark, rows in tables.items()}
     # Decimal commas split a row as well as its semicolons do, but not its header.
@@ -47,17 +50,18 @@ def read_header(path: Path) -> Header:
         raise DataError(f"it has {width:,} columns, and the limit is {MOST_COLUMNS:,}. Drop those that are not needed.")
     names, *rows = tables[delimiter][-index:]
     names = [cell or f"column{place}" for place, cell in enumerate(names)]
-    return Header(names, delimiter, -index, delimiter != "," and _has_decimal_commas(rows))
+    has_decimal_commas = delimiter != "," and _has_decimal_commas(rows)
+    return Header(names, delimiter, -index, has_decimal_commas, len({*re.findall(_LINE_END, head.rstrip())}) > 1)
 
 
-def _first_lines(path: Path) -> list[str]:
+def _head(path: Path) -> str:
     with pa.input_stream(pa.OSFile(str(path)), compression=_COMPRESSIONS.get(path.suffix.lower())) as stream:
         head = stream.read(_HEAD_BYTES)
     if b"\0" in head:
         raise DataError("it is not plain text (UTF-16, or a spreadsheet's own format?). Save it as UTF-8 CSV.")
     if not head.strip():
         raise DataError("it is empty. Download it again.")
-    return re.split(r"\r\n|\r|\n", head.decode("utf-8-sig", errors="replace"), maxsplit=_LINES)[:_LINES]
+    return head.decode("utf-8-sig", errors="replace")
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -66,7 +66,7 @@ class _Time:
         time = "time"
         if kind == "VARCHAR":
             sample = table.project("time").limit(SAMPLE_ROWS).fetchall()
-            kind = cells.type_of([cell for (cell,) in sample]).removesuffix("_NS")
+            kind = cells.type_of([cell for (cell,) in sample]).removesuffix("_NS") if sample else "TIMESTAMP"
             kind = "DOUBLE" if kind in cells.NUMBER_TYPES else f"{kind}_NS" if "TIME" in kind else "TIMESTAMP_NS"
             time = cells.cast(time, kind)
         self.is_local = "TZ" not in kind

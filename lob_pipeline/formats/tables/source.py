@@ -114,6 +114,7 @@ def _csv(link: Path, header: Header) -> str:
     columns = ", ".join(f"{cells.text(column)}: 'VARCHAR'" for column in header.names)
     scan = f"""read_csv({cells.text(str(link))}, auto_detect = false, header = true, skip = {header.lines_before},
         delim = {cells.text(header.delimiter)}, quote = '"', escape = '"', columns = {{{columns}}},
+        strict_mode = {not header.mixes_line_ends},
         max_line_size = 500000, buffer_size = 4000000, store_rejects = true, rejects_limit = {_MOST_REJECTS})"""
     if not header.has_decimal_commas:
         return f"FROM {scan}"
@@ -165,8 +166,16 @@ def open_source(path: Path, scratch: Path) -> Iterator[Source]:
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             if is_disk_full(error) or getattr(error, "errno", None):
                 raise
-            cause = first_line(error).replace(str(link), path.name)
-            raise DataError(f"{cause}. If the file is damaged or cut short, download it again.") from None
+            raise DataError(_explained(error).replace(str(link), path.name)) from None
+
+
+def _explained(error: BaseException) -> str:
+    cause = first_line(error)
+    if "state machine" in cause:
+        return "its line ends are mixed, or a quotation mark is not closed. Save it again as CSV."
+    if isinstance(error, duckdb.IOException) or re.search("(?i)parquet|gzip|zstd|zlib|compress", cause):
+        return f"it is damaged or incomplete ({cause}). Download it again."
+    return f"{cause}."
 
 
 def first_line(error: BaseException) -> str:

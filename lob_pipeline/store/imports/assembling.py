@@ -60,7 +60,9 @@ class Assembler:
         except Disagreement as error:
             raise Conflict(error.pieces[:1], error.pieces[1:]) from None
         except MemoryError:  # as a fault of this day, it lets the others go on, and the next run tries again
-            raise DataError(f"{names_of(pieces)}: {self._date} does not fit in memory. Free some, or thin it.") from None
+            raise DataError(
+                f"{names_of(pieces)}: {self._date} does not fit in memory. Free some, or thin it."
+            ) from None
         first, *others = dict.fromkeys(piece.source for piece in join.used)
         events = File(first, f"with {', '.join(others)}" if others else "", "message", day.events, day.rows)
         events = replace(events, archived=any(piece.archived for piece in join.used), is_joined=True)
