@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.days import Day, ingest
-from lob_pipeline.market import calendar
+from lob_pipeline.market.clock import HOUR, MINUTE
+from lob_pipeline.market.exchanges import schedule
 from lob_pipeline.market.schema import CENT, EMPTY_PRICE, MESSAGE_COLUMNS, TRADING_RESUMES, Event, book_columns
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.views.catalog import refresh_catalog
@@ -31,7 +32,7 @@ def _clean(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(top_changed=top.ne(top.shift(fill_value=0)).any(axis=1))
     is_notice = rows.type == Event.HALT
     halted = is_notice | (rows.price.where(is_notice).ffill() < TRADING_RESUMES)
-    in_hours = rows.time_ns.between(10 * calendar.HOUR, 15 * calendar.HOUR + 30 * calendar.MINUTE, inclusive="left")
+    in_hours = rows.time_ns.between(10 * HOUR, 15 * HOUR + 30 * MINUTE, inclusive="left")
     two_sided = (top.ask_price_1 < EMPTY_PRICE) & (top.bid_price_1 > 0) & (top.ask_size_1 > 0) & (top.bid_size_1 > 0)
     return rows[in_hours & ~halted & two_sided & (top.ask_price_1 > top.bid_price_1)]
 
@@ -73,7 +74,7 @@ def pandas_script(day: Day) -> Callable:
 
 def ours(day: Day) -> Callable:
     """What is paid once for a process or a data folder, and not for each day, is set-up."""
-    calendar.closes()
+    schedule("XNAS")
     folders = [DataFolder.open(tempfile.mkdtemp(dir=day.folder.root)) for _ in range(REPEATS)]
     for folder in folders:
         refresh_catalog(folder)

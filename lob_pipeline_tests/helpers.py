@@ -28,8 +28,8 @@ import pytest
 from lob_pipeline.cli import main
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.engine.workers import Workers
-from lob_pipeline.market.calendar import SECOND
 from lob_pipeline.market.cleaning import Cleaner
+from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.schema import MESSAGE_COLUMNS, book_columns
 from lob_pipeline.market.simulator import simulate
 from lob_pipeline.market.taq import Taq

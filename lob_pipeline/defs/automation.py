@@ -8,7 +8,7 @@ from lob_pipeline.defs.orphans import fail_orphans, was_killed
 from lob_pipeline.defs.record import Recorder
 from lob_pipeline.engine.plan import Plans
 from lob_pipeline.formats.sources import find_sources
-from lob_pipeline.market import calendar
+from lob_pipeline.market.units import US_STOCK
 from lob_pipeline.pipeline.staleness import folder_basis
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports
@@ -24,7 +24,7 @@ def _configuration() -> Configuration:
 
 
 @dg.schedule(
-    job=catch_up, cron_schedule=_configuration().settings().runtime.schedule, execution_timezone=calendar.TIMEZONE
+    job=catch_up, cron_schedule=_configuration().settings().runtime.schedule, execution_timezone=US_STOCK.timezone
 )
 def daily(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
     """Catches up once a day, at `runtime.schedule`."""

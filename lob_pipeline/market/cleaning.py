@@ -65,8 +65,8 @@ class DaySummary:
 class Cleaner:
     """Cleans one day in batches. `summary` is complete once `ticks` has been exhausted."""
 
-    def __init__(self, messages: pa.Table, date: dt.date, settings: MarketSettings, paired: bool = True) -> None:
-        """The metadata of `messages` gives the day's `DayFormat`. If not `paired`, rows are never checked as pairs."""
+    def __init__(self, messages: pa.Table, date: dt.date, settings: MarketSettings) -> None:
+        """The metadata of `messages` gives the day's `DayFormat`."""
         instrument = Instrument(settings)
         source = DayFormat.from_metadata(messages.schema.metadata)
         self._message = {name: messages[name].to_numpy() for name in KEPT_MESSAGE_COLUMNS}
@@ -75,7 +75,6 @@ class Cleaner:
             remedy = "Correct the date in the files, or set market.calendar or market.sessions for this symbol."
             raise DataError(f"{instrument.calendar} did not trade on {date}. {remedy}", Fault.NOT_A_TRADING_DAY)
         hours = KeptHours(sessions, settings)
-        self._paired = paired and source.paired
         self._settings = settings
         self._outside = hours.outside(time_ns)
         self._halted, halt_rows = _halts(self._message["type"], self._message["price"])
@@ -110,7 +109,7 @@ class Cleaner:
             book = self._with_cleaned_prices(book)
             top = np.stack([book.column(index).to_numpy() for index in range(4)])
             before = np.concatenate([top[:, :1] if previous is None else previous, top[:, :-1]], axis=1)
-            if self._paired:
+            if self.summary.source.paired:
                 self._check_agreement(rows, top, before, previous is not None)
             kept = self._keep(rows, top)
             if len(kept):

@@ -116,10 +116,6 @@ class Instrument:
         days, clock = np.divmod(instants if is_local else to_local(instants, self.timezone), DAY)
         return np.unique(days[self._is_daytime(clock)]).view("M8[D]").tolist()
 
-    def midnight_ns(self, date: dt.date) -> int:
-        """The instant at which `time_ns` is 0, in nanoseconds since 1970 in UTC."""
-        return midnight_ns(date, self.timezone)
-
     def _schedule(self, since: dt.date = dt.date.max) -> Schedule:
         assert self.calendar
         return schedule(self.calendar, self.settings.timezone, since)
@@ -175,7 +171,7 @@ class Instrument:
     ) -> list[tuple[int, int]]:
         """From times on the clock to `time_ns`, which differ when daylight saving begins or ends."""
         local = np.datetime64(date, "ns").astype(np.int64) - days_earlier * DAY + np.ravel(sessions)
-        elapsed = (to_utc(local, self.timezone) - self.midnight_ns(date)).tolist()
+        elapsed = (to_utc(local, self.timezone) - midnight_ns(date, self.timezone)).tolist()
         return list(zip(elapsed[::2], elapsed[1::2], strict=True))
 
     def _shortened(self, date: dt.date, sessions: list[tuple[int, int]]) -> list[tuple[int, int]]:

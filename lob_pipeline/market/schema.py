@@ -4,8 +4,7 @@ import enum
 import json
 from dataclasses import asdict, dataclass, field
 
-PRICE_UNITS = 10_000  # a price of 1, on a day with the fewest decimals
-CENT = 100  # likewise
+CENT = 100  # as a price with the fewest decimals
 LOT = 100  # shares in a round lot, the unit in which the LOBRM paper states volumes
 # The price of an empty level at any scale, negative on the bid side. Real prices can be larger, so a level is
 # told to be empty by its size of 0, and never by comparing prices.

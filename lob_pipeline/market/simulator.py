@@ -19,9 +19,10 @@ import numpy as np
 
 from lob_pipeline.compiled import kernel, kernel_leaf
 from lob_pipeline.formats.lobster.writing import write_pair
-from lob_pipeline.market import calendar
+from lob_pipeline.market.instruments import Instrument
 from lob_pipeline.market.schema import CENT
 from lob_pipeline.market.symbols import SIMULATED
+from lob_pipeline.settings import MarketSettings
 
 SIGNAL_LEVEL = 4
 _LEVELS = 10
@@ -218,7 +219,9 @@ def simulate(
     """Consecutive trading days of about `rows` rows. The symbol is SIMULATED-`name`, so the label travels."""
     random = np.random.default_rng([seed, zlib.crc32(name.encode())])
     ask = _START_PRICE
-    for date in calendar.trading_days(first_date)[:days]:
+    stock = Instrument(MarketSettings())
+    for date in stock.trading_days(first_date, first_date + dt.timedelta(2 * days + 7))[:days]:
+        ((open_ns, close_ns),) = stock.sessions_on(date)
         capacity = int(rows * 1.3) + 4 * _QUEUE_ORDERS
         # Neighbouring prices attract similar depth, and round prices more.
         drift = np.convolve(random.normal(size=_PRICES), np.ones(9) / 3, "same")
@@ -231,11 +234,11 @@ def simulate(
             volume=np.zeros(_PRICES, np.int64),
             target=target,
             best=np.array([ask, ask - 1]),
-            clock=np.array([calendar.OPEN_NS, 0, 0]),
+            clock=np.array([open_ns, 0, 0]),
             messages=np.empty((capacity, 6), np.int64),
             rows=np.empty((capacity, 4 * _LEVELS), np.int64),
         )
-        _trade_day(book, calendar.closes()[date], rows / (_ROWS_PER_TIMESTAMP + 0.2), float(signal), random)
+        _trade_day(book, close_ns, rows / (_ROWS_PER_TIMESTAMP + 0.2), float(signal), random)
         ask = int(book.best[_ASK])
         written = book.clock[1]
         yield SimulatedDay(SIMULATED + name, date, book.messages[:written], book.rows[:written])

@@ -3,7 +3,7 @@ import datetime as dt
 import numpy as np
 import pytest
 
-from lob_pipeline.market.calendar import HOUR, MINUTE
+from lob_pipeline.market.clock import HOUR, MINUTE
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import EMPTY_PRICE
 from lob_pipeline_tests.helpers import TEN, clean, simulated_days

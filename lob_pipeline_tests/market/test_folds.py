@@ -3,10 +3,11 @@ import datetime as dt
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lob_pipeline.market import calendar
 from lob_pipeline.market.folds import Day, Span, histories, make_fold, scheduled_folds
+from lob_pipeline.market.instruments import Instrument
+from lob_pipeline.settings import MarketSettings
 
-DATES = calendar.trading_days(dt.date(2014, 11, 3))
+DATES = Instrument(MarketSettings()).trading_days(dt.date(2014, 11, 3), dt.date(2024, 11, 3))
 
 
 def days(dates, rows=100):

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from lob_pipeline.cli.day_notes import losses, print_unusable, restarts
 from lob_pipeline.configuration import Configuration
-from lob_pipeline.market.calendar import MINUTE
 from lob_pipeline.market.cleaning import Cleaner, DaySummary
+from lob_pipeline.market.clock import MINUTE
 from lob_pipeline.market.folds import Span
 from lob_pipeline.market.schema import EMPTY_PRICE, MESSAGE_COLUMNS, book_columns
 from lob_pipeline.pipeline.pipeline import Pipeline
