@@ -6,7 +6,7 @@ import zoneinfo
 import numpy as np
 import pytest
 
-from lob_pipeline.configuration import build_settings
+from lob_pipeline.configuration import build_settings, flatten, keyed_values
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.clock import HOUR, SECOND, clock, clock_hours
 from lob_pipeline.market.instruments import Instrument
@@ -130,3 +130,12 @@ def test_an_evening_reads_as_a_time_on_the_clock():
 def test_a_wrong_setting_is_explained(name, value, message):
     with pytest.raises(LobError, match=f"market.{name} cannot be .*{message}"):
         build_settings({f"market.{name}": value})
+
+
+def test_a_setting_newer_than_format_1_counts_in_a_key_only_when_it_differs():
+    def keyed(**settings):
+        return keyed_values(flatten(MarketSettings(**settings).model_dump(mode="json"), "market."))
+
+    format_1 = {"market.open_margin_minutes": 30, "market.close_margin_minutes": 30, "market.tick_size": None}
+    assert keyed() == keyed(multiplier=1, sessions=[]) == format_1
+    assert keyed(multiplier=10) == format_1 | {"market.multiplier": 10}
