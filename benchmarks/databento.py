@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks import databento_rivals
@@ -49,7 +50,7 @@ def _samples() -> Iterator[tuple[str, np.ndarray, float]]:
     yield "simulated", as_mbo(day.messages, day.book, _MIDNIGHT_NS), 0.01
     path = Path(os.environ.get("LOB_TEST_DATA", ""), _ES_HOUR)
     if path.exists():
-        records = np.concatenate([block.records for block in dbn_file.blocks(path)])
+        records = np.concatenate([block.records for block in dbn_file.blocks(pa.OSFile(str(path)))])
         # As plain adds, the snapshot's orders cost every contender a row each.
         records["flags"][has_flag(records, SNAPSHOT)] = END_OF_EVENT
         clear = mbo_records([(0, "R", "N", NO_PRICE, 0, 0, END_OF_EVENT)])

@@ -6,7 +6,7 @@ from lob_pipeline.formats.databento import reader as databento
 from lob_pipeline.formats.rows import Reader
 
 # A file goes to the first that takes it, so the reader of any table comes last.
-READERS: list[Reader] = [databento.DBN]
+READERS: list[Reader] = [*databento.READERS]
 
 
 def readers_of(path: Path) -> list[Reader]:

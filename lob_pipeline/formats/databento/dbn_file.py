@@ -6,7 +6,6 @@ so market data is viewed in place instead. The layouts of these schemas are the 
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import databento_dbn as dbn
 import numpy as np
@@ -17,6 +16,7 @@ from lob_pipeline.formats.databento.symbology import Symbology
 from lob_pipeline.formats.rows import Unplaced
 from lob_pipeline.market.faults import DataError
 
+SUFFIXES = (".dbn", ".dbn.zst")
 BLOCK_BYTES = 2 << 20
 _ZSTD_MARKS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # a frame, and the skippable frame that pzstd starts with
 _PREFIX_BYTES = 8  # "DBN", the version, and the length of the rest of the header
@@ -28,10 +28,11 @@ _AGAIN = "Download it again."
 _SCHEMAS = f"Request one of these schemas: {', '.join(LAYOUTS)}."
 
 
-def blocks(path: Path) -> Iterator[Block | Unplaced]:
-    with path.open("rb") as file:
-        compression = "zstd" if file.read(4) in _ZSTD_MARKS else None
-    with pa.input_stream(path, compression=compression) as stream, ThreadPoolExecutor(1) as unpacker:
+def blocks(file: pa.NativeFile) -> Iterator[Block | Unplaced]:
+    """Closes the file at the end."""
+    compression = "zstd" if file.read(4) in _ZSTD_MARKS else None
+    file.seek(0)
+    with pa.input_stream(file, compression=compression) as stream, ThreadPoolExecutor(1) as unpacker:
         decoder = _Decoder(_metadata(stream))
         rest = b""
         ahead = unpacker.submit(_read, stream, BLOCK_BYTES)

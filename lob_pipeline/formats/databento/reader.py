@@ -1,97 +1,16 @@
-"""The readers of Databento's files: each block of records is sorted into books, and each book yields its rows."""
+"""The readers of Databento's files. Each decodes blocks of records, which `market` turns into neutral rows."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+import pyarrow as pa
 
-import numpy as np
+from lob_pipeline.formats.databento import batch_download, dbn_file, mbo_csv
+from lob_pipeline.formats.databento.market import neutral_rows
+from lob_pipeline.formats.rows import Reader
 
-from lob_pipeline.formats.databento import dbn_file
-from lob_pipeline.formats.databento.by_price import ByPrice
-from lob_pipeline.formats.databento.publishers import venue_of
-from lob_pipeline.formats.databento.records import Block
-from lob_pipeline.formats.databento.streams import Stream, Stretch, by_book, by_day, has_time
-from lob_pipeline.formats.rows import Reader, Rows, Unplaced
-from lob_pipeline.market.faults import DataError
-
-
-class _Book:
-    """One instrument of one publisher."""
-
-    def __init__(self, schema: str, symbol: str, publisher: int) -> None:
-        from lob_pipeline.formats.databento.by_order import ByOrder  # Numba is slow to load, and few commands need it
-
-        self.symbol = symbol
-        self._venue = venue_of(publisher)
-        self._stream = Stream()
-        self._builder = ByOrder() if schema == "mbo" else ByPrice(schema)
-
-    def extend(self, records: np.ndarray) -> Iterator[Rows]:
-        return self._rows(self._stream.extend(records))
-
-    def finish(self) -> Iterator[Rows]:
-        return self._rows(self._stream.finish())
-
-    def _rows(self, stretch: Stretch | None) -> Iterator[Rows]:
-        if stretch is not None:
-            for rows in self._builder.rows(stretch):
-                yield replace(rows, symbol=self.symbol, venue=self._venue)
-
-
-class _Market:
-    """All the books of a file."""
-
-    def __init__(self) -> None:
-        self.has_symbols = False
-        self.has_unnamed = False
-        self._books: dict[tuple[int, int], _Book] = {}
-        self._day = 0
-
-    def extend(self, block: Block) -> Iterator[Rows | Unplaced]:
-        records = block.records
-        if not (is_timed := has_time(records)).all():
-            yield Unplaced("no_time", int(np.count_nonzero(~is_timed)))
-            records = records[is_timed]
-        for day, of_day in by_day(records):
-            if day != self._day:
-                yield from self._start_day(block, day)
-            for publisher, instrument, of_book in by_book(of_day):
-                if symbol := block.symbol_of(instrument, day):
-                    self.has_symbols = True
-                    if (publisher, instrument) not in self._books:
-                        self._books[publisher, instrument] = _Book(block.schema, symbol, publisher)
-                    yield from self._books[publisher, instrument].extend(of_book)
-                else:
-                    self.has_unnamed = True
-                    yield Unplaced("unknown_symbol", len(of_book))
-
-    def finish(self) -> Iterator[Rows]:
-        for book in self._books.values():
-            yield from book.finish()
-
-    def _start_day(self, block: Block, day: int) -> Iterator[Rows]:
-        """An id that now stands for another symbol starts a new book."""
-        yield from self.finish()
-        self._day = day
-        self._books = {
-            (publisher, instrument): book
-            for (publisher, instrument), book in self._books.items()
-            if block.symbol_of(instrument, day) == book.symbol
-        }
-
-
-def neutral_rows(blocks: Iterable[Block | Unplaced]) -> Iterator[Rows | Unplaced]:
-    market = _Market()
-    for block in blocks:
-        if isinstance(block, Unplaced):
-            yield block
-        else:
-            yield from market.extend(block)
-    yield from market.finish()
-    if market.has_unnamed and not market.has_symbols:
-        raise DataError(
-            "it does not say which symbols its instrument ids stand for. "
-            "Request the symbols by name, or as a batch download, which includes that mapping."
-        )
-
-
-DBN = Reader((".dbn", ".dbn.zst"), lambda path, reading: neutral_rows(dbn_file.blocks(path)))
+DBN = Reader(dbn_file.SUFFIXES, lambda path, reading: neutral_rows(dbn_file.blocks(pa.OSFile(str(path)))))
+BATCH_DOWNLOAD = Reader((".zip",), batch_download.read, batch_download.has_dbn_files)
+MBO_CSV = Reader(
+    (".csv", ".csv.zst", ".csv.gz", ".tsv", ".txt"),
+    lambda path, reading: neutral_rows(mbo_csv.blocks(path, reading)),
+    mbo_csv.is_mbo,
+)
+READERS = (DBN, BATCH_DOWNLOAD, MBO_CSV)
