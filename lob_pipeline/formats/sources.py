@@ -63,6 +63,8 @@ def _files_under(folder: Path) -> Iterable[Path]:
 
 def follows_rules(source: Path) -> bool:
     """Whether its import depends on `ImportRules`. A LOBSTER file's name says which day it is."""
+    if source.suffix.lower() == ".zip":  # LOBSTER's, unless a reader knows what it holds
+        return any(reader.recognizes(source) for reader in readers_of(source))
     return not lobster.is_source(source)
 
 
@@ -78,7 +80,7 @@ def convert_source(source: Path, scratch: Path, rules: ImportRules | None = None
     """Write what `source` holds into `scratch`. Raises if it is unreadable as a whole."""
     if not os.access(source, os.R_OK):
         raise DataError("it cannot be read. Check its permissions.")
-    if lobster.is_source(source):
+    if not follows_rules(source):
         return Delivery(*lobster.convert_files(source, scratch))
     rules = rules or ImportRules()
     reader = next((reader for reader in readers_of(source) if reader.recognizes(source)), None)
