@@ -96,11 +96,18 @@ class Router:
                 streams = len(self._writers) < _STREAMING_PIECES
                 (folder := self.folder / symbol).mkdir(exist_ok=True)
                 self._writers[key] = PieceWriter(folder, rows, instrument.settings.venue, self._most_rows, streams)
-            self._writers[key].add(day, venue, rows)
+            # A file of one UTC day can start after the close of the day before, whose book it cannot spoil.
+            is_partial_book = rows.is_partial_book and not _is_after_close(day, instrument, date)
+            self._writers[key].add(day, venue, replace(rows, is_partial_book=is_partial_book))
 
     def _refuse(self, reason: str, count: int, message: str) -> None:
         self.unplaced[reason] += count
         self._first_refusal = self._first_refusal or message
+
+
+def _is_after_close(day: Block, instrument: Instrument, date: dt.date) -> bool:
+    sessions = instrument.sessions_on(date)
+    return bool(sessions) and day["time_ns"].min() >= sessions[-1][1]
 
 
 def _encoded(labels: Labels) -> tuple[np.ndarray, list[str]]:
