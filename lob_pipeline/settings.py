@@ -104,7 +104,7 @@ class SampleSettings(Section):
     price_range: int = setting(8, "Prices within this many ticks, less one, are encoded (k).", ge=1, le=100)
     winsorize: float = setting(0.005, "Share of training volumes clipped at each end.", ge=0, lt=0.5)
     busy_day_windows: int = added(
-        2000, f"Evenly spaced windows trained on from a day that has over {BUSY_DAY_WINDOWS:,}; 0 for all.", ge=0
+        1500, f"Evenly spaced windows trained on from a day that has over {BUSY_DAY_WINDOWS:,}; 0 for all.", ge=0
     )
 
 

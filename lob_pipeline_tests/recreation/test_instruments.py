@@ -39,7 +39,7 @@ def test_the_pooled_model_recreates_thousandths_as_it_does_shares():
 
 @pytest.mark.parametrize(
     ("windows", "samples", "expected"),
-    [(6000, {}, range(6000)), (8000, {}, range(0, 8000, 4)), (8000, {"busy_day_windows": 0}, range(8000))],
+    [(6000, {}, range(6000)), (7500, {}, range(0, 7500, 5)), (8000, {"busy_day_windows": 0}, range(8000))],
 )
 def test_only_a_busy_day_trains_on_some_of_its_windows(windows, samples, expected):
     rows = np.arange(windows)

@@ -13,11 +13,12 @@ from lob_pipeline.formats.days import ordering
 from lob_pipeline.formats.days.blocks import Block, Decimals, concatenate, is_unsigned
 from lob_pipeline.formats.days.files import BLOCK_ROWS, DayWriter, Stored, read_blocks, write_day
 from lob_pipeline.formats.rows import SEQUENCE, Content, Rows
-from lob_pipeline.market.calendar import SECOND
+from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import CONSOLIDATED, DayFormat
 
 MOST_SORTED_VALUES = 100_000_000  # rows times columns
+OTHER_VENUE = "other_venue"
 CHOOSE_VENUE = "Choose one with market.venue in lob.toml, or with --venue in `lob recreate`."
 _MOST_JITTER_NS = 10 * SECOND
 _SPILL = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
@@ -88,7 +89,7 @@ class PieceWriter:
         """`block` is this piece's share of `rows`."""
         if not self._takes(venue):
             self._other_venues.add(venue)
-            self._dropped["other_venue"] += len(block)
+            self._dropped[OTHER_VENUE] += len(block)
         elif rows.dropped:
             self._dropped[rows.dropped] += len(block)
         else:

@@ -19,7 +19,7 @@ from lob_pipeline.market.schema import Event
 from lob_pipeline.market.snapshots import DEPTH_TICK_COLUMNS, snapshots
 from lob_pipeline.market.units import Units
 from lob_pipeline.store.results import Result
-from lob_pipeline.store.views.catalog import note_fractional_sizes
+from lob_pipeline.store.views.size_type import note_fractional_sizes
 
 _BATCH_ROWS = 32_768
 _OUTAGES = "outages.parquet"  # only on a day that has any

@@ -1,6 +1,8 @@
 """DuckDB views over the published Parquet files. The catalog holds no data, so no reader blocks a writer."""
 
 import glob
+import shutil
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.store.moving import follow_move
 from lob_pipeline.store.results import PLACEHOLDER
 from lob_pipeline.store.views.columns import PRICE_SCALE, Column, Table
+from lob_pipeline.store.views.size_type import size_type
 from lob_pipeline.store.views.tables import TABLES
 
 # CREATE VIEW fails on a glob that matches nothing, so each table has one file with no rows.
@@ -21,7 +24,6 @@ _FROM_PATH = {
     "date": "split_part(filename, '/', -4)[6:]::DATE",
     "settings_id": "split_part(filename, '/', -3)[13:]",
 }
-_FRACTIONAL_SIZES = ".fractional_sizes"  # see `note_fractional_sizes`
 
 
 def _literal(text: object) -> str:
@@ -45,25 +47,15 @@ def _unmoved(folder: DataFolder) -> str:
     )
 
 
-def note_fractional_sizes(folder: DataFolder) -> None:
-    """From now on the views show sizes as DOUBLE. A column has one type, and most folders need only BIGINT."""
-    if not (folder.results / _FRACTIONAL_SIZES).exists():
-        write_atomically(folder.results / _FRACTIONAL_SIZES, "")
-
-
-def _has_fractional_sizes(folder: DataFolder | None) -> bool:
-    return folder is not None and ((folder.results / _FRACTIONAL_SIZES).exists() or _has_fractional_sizes(folder.base))
-
-
 def _schema_option(folder: DataFolder, table: Table) -> str:
     """Files differ in the type of their sizes and in having a price scale, so the first file cannot stand for all."""
     if not any(column.is_size or column.is_price for column in table.columns):
         return ""
-    size_type = "DOUBLE" if _has_fractional_sizes(folder) else "BIGINT"
+    sizes = size_type(folder)
 
     def entry(column: Column) -> str:
         name = _literal(column.name)
-        kind = _literal(size_type if column.is_size else column.type)
+        kind = _literal(sizes if column.is_size else column.type)
         default = _literal(US_STOCK.price_scale) if column == PRICE_SCALE else "NULL"
         return f"{name}: {{name: {name}, type: {kind}, default_value: {default}}}"
 
@@ -71,13 +63,16 @@ def _schema_option(folder: DataFolder, table: Table) -> str:
 
 
 def view_sql(folder: DataFolder, table: Table, guard: str = "true") -> str:
-    files = f"{glob.escape(str(folder.results))}/{table.stage}/*/*/*/*/{table.name}.parquet"
+    stage = f"{glob.escape(str(folder.results))}/{table.stage}"
+    # DuckDB takes the columns from the first file, so no damaged result can stop the view from being made.
+    places = [_PLACEHOLDER] * _placeholder(folder, table).exists() + ["*/*/*/*"]
+    files = ", ".join(_literal(f"{stage}/{place}/{table.name}.parquet") for place in places)
     columns = ((column.shown or _FROM_PATH.get(column.name), f'"{column.name}"') for column in view_columns(table))
     shown = ", ".join(f"{expression} AS {name}" if expression else name for expression, name in columns)
     options = "hive_partitioning = false, filename = true" + _schema_option(folder, table)
     return (
         f"CREATE OR REPLACE VIEW {table.name} AS\nSELECT {shown}\n"
-        f"FROM read_parquet({_literal(files)}, {options})\n"
+        f"FROM read_parquet([{files}], {options})\n"
         f"WHERE {guard} AND ({table.where});"
     )
 
@@ -103,7 +98,7 @@ def _placeholder(folder: DataFolder, table: Table) -> Path:
     return folder.results / table.stage / _PLACEHOLDER / f"{table.name}.parquet"
 
 
-def _write_placeholders(folder: DataFolder) -> None:
+def write_placeholders(folder: DataFolder) -> None:
     with duckdb.connect() as connection:
         for table in TABLES.values():
             path = _placeholder(folder, table)
@@ -113,17 +108,17 @@ def _write_placeholders(folder: DataFolder) -> None:
             unfinished.replace(path)
 
 
+def _script(folder: DataFolder, guard: str = "true") -> str:
+    return "".join(f"{view_sql(folder, table, guard)}\n{comments_sql(table)}\n\n" for table in TABLES.values())
+
+
 def refresh_catalog(folder: DataFolder) -> None:
     """Bring lob.duckdb and views.sql up to date. They change only with the definitions or the folder's path."""
-    script, guarded = (
-        "".join(f"{view_sql(folder, table, guard)}\n{comments_sql(table)}\n\n" for table in TABLES.values())
-        for guard in ("true", _unmoved(folder))
-    )
     script_file = folder.root / "views.sql"
 
     def is_current() -> bool:
         files = (folder.catalog, script_file, *(_placeholder(folder, table) for table in TABLES.values()))
-        return all(file.exists() and file.stat().st_size for file in files) and script_file.read_text("utf-8") == script
+        return all(map(_has_content, files)) and script_file.read_text("utf-8") == _script(folder)
 
     if not folder.is_writable or is_current():
         return
@@ -131,19 +126,29 @@ def refresh_catalog(folder: DataFolder) -> None:
         if is_current():
             return
         follow_move(folder)
-        _write_placeholders(folder)
+        write_placeholders(folder)
+        guarded = f"BEGIN; {_script(folder, _unmoved(folder))} COMMIT;"
         # An existing catalog is updated in place, because a user may keep tables of their own in it.
-        target = (
-            folder.catalog
-            if folder.catalog.exists() and folder.catalog.stat().st_size
-            else scratch / folder.catalog.name
-        )
-        try:
-            with duckdb.connect(target) as connection:
-                connection.execute(f"BEGIN; {guarded} COMMIT;")
-        except (duckdb.IOException, duckdb.ConnectionException):
-            if target != folder.catalog:
-                raise
-            return  # someone has it open; a later command will try again
-        target.replace(folder.catalog)
-        write_atomically(script_file, script)
+        # DuckDB cannot write to a database whose path has a "?", so a new one is made elsewhere.
+        if _has_content(folder.catalog) and "?" not in str(folder.catalog):
+            try:
+                _execute(folder.catalog, guarded)
+            except (duckdb.IOException, duckdb.ConnectionException):
+                return  # someone has it open; a later command will try again
+        else:
+            with tempfile.TemporaryDirectory() as elsewhere:
+                draft = Path(elsewhere, folder.catalog.name)
+                if _has_content(folder.catalog):
+                    shutil.copyfile(folder.catalog, draft)
+                _execute(draft, guarded)
+                shutil.copyfile(draft, scratch / draft.name).replace(folder.catalog)
+        write_atomically(script_file, _script(folder))
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _execute(database: Path, script: str) -> None:
+    with duckdb.connect(database) as connection:
+        connection.execute(script)
