@@ -18,10 +18,12 @@ from lob_pipeline.formats.days.rules import ImportRules
 from lob_pipeline.formats.rows import Content, Labels, Rows, Unplaced
 from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.instruments import Instrument
+from lob_pipeline.market.schema import Event
 from lob_pipeline.market.symbols import checked_symbol
 
 _STREAMING_PIECES = 4  # each holds open files, threads and a few blocks
 _YEARS = np.array(["1980", "2100"], "M8[ns]").view(np.int64)  # a time outside them is a placeholder or in a wrong unit
+_MARKET_CLOSED = "market_closed"
 
 Selection = slice | np.ndarray
 
@@ -64,7 +66,7 @@ class Router:
 
     def finish(self) -> list[tuple[str, dt.date, Piece]]:
         """Each piece, with its symbol and date."""
-        if self.unplaced and not self._writers and not self._unwanted:
+        if self.unplaced.keys() - {_MARKET_CLOSED} and not self._writers and not self._unwanted:
             left_out = f"all its rows are left out ({counts_in_words(self.unplaced.items())}). Check the file."
             raise DataError(self._first_refusal or left_out)
         pieces = []
@@ -89,6 +91,10 @@ class Router:
             block = block.select(is_sound)
         instrument = self._rules.instrument(symbol)
         for date, day in _by_date(block, instrument, rows.is_local):
+            # A feed sends snapshots and takes orders on weekends too. Only trades then point to a wrong calendar.
+            if not rows.table and not instrument.is_trading_day(date) and not _has_trades(day):
+                self.unplaced[_MARKET_CLOSED] += len(day)
+                continue
             key = (symbol, date, rows.content)
             if key not in self._writers:
                 streams = len(self._writers) < _STREAMING_PIECES
@@ -101,6 +107,10 @@ class Router:
     def _refuse(self, reason: str, count: int, message: str) -> None:
         self.unplaced[reason] += count
         self._first_refusal = self._first_refusal or message
+
+
+def _has_trades(day: Block) -> bool:
+    return "type" in day.columns and bool(np.isin(day["type"], (Event.EXECUTION, Event.HIDDEN_EXECUTION)).any())
 
 
 def _is_after_close(day: Block, instrument: Instrument, date: dt.date) -> bool:
