@@ -16,7 +16,10 @@ from typing import Any
 LEVELS = 10
 BATCH_ROWS = 32_768
 COLUMNS = ["time_ns"] + [
-    f"{side}_{field}_{level}" for level in range(1, LEVELS + 1) for side in ("ask", "bid") for field in ("price", "size")
+    f"{side}_{field}_{level}"
+    for level in range(1, LEVELS + 1)
+    for side in ("ask", "bid")
+    for field in ("price", "size")
 ]
 PRICE_UNITS = 10_000
 Way = Callable[[str], Iterator[Any]]  # from a file's path to int64 arrays shaped [COLUMNS, rows]

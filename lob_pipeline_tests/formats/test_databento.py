@@ -2,7 +2,9 @@
 
 import collections
 import datetime as dt
+import itertools
 import random
+import zipfile
 
 import databento_dbn as dbn
 import numpy as np
@@ -11,11 +13,12 @@ import py7zr
 import pytest
 
 from benchmarks.dbn_files import INSTRUMENT, as_mbo, blank_records, header, mbo_records, write_dbn
-from lob_pipeline.formats.databento import dbn_file
+from lob_pipeline.formats.databento import dbn_file, mbo_csv
 from lob_pipeline.formats.databento.records import AFTER_GAP, NO_PRICE, SNAPSHOT, TOP_OF_BOOK
 from lob_pipeline.formats.databento.records import END_OF_EVENT as LAST
 from lob_pipeline.formats.readers import readers_of
 from lob_pipeline.formats.rows import Reading, Unplaced
+from lob_pipeline.formats.sources import convert_source
 from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.schema import Event, book_columns
 from lob_pipeline_tests.helpers import lob, select, simulated_days, small_folder
@@ -411,7 +414,9 @@ BROKEN = {
     "header is cut off": [HEADER[:50]],
     "version 9 of DBN": [b"DBN\x09" + HEADER[4:] + RECORDS],
     "cut off within record 3": [HEADER + RECORDS[:-1], HEADER + RECORDS[:-50]],
-    "record 2 is damaged": [HEADER + RECORDS[:56] + start + RECORDS[58:] for start in (b"\0\0", b"\x0d\xa0", b"\x0e\xee")],
+    "record 2 is damaged": [
+        HEADER + RECORDS[:56] + start + RECORDS[58:] for start in (b"\0\0", b"\x0d\xa0", b"\x0e\xee")
+    ],
     "ohlcv-1m, is not supported. Request one of these schemas: mbo": [header("ohlcv-1m", ABC)],
     "does not say which symbols": [header("mbo", []) + RECORDS],
 }
@@ -422,6 +427,75 @@ def test_a_broken_file_is_explained(tmp_path, message):
     for content in BROKEN[message]:
         with pytest.raises(DataError, match=message):
             Read(write_dbn(tmp_path / "day.dbn", content))
+
+
+TRADING = f"{OPENING}; 3 A B 98.046875 5 6412777162812 L; 4 T B 101 5 0 -; 4 F A 101 5 2 -; 4 C A 101 5 2 L"
+
+
+def export(path, records, pretty=True):
+    """As Databento's own library writes CSV."""
+    options = {"pretty_px": pretty, "pretty_ts": pretty}
+    compression = dbn.Compression.ZSTD if path.suffix == ".zst" else dbn.Compression.NONE
+    with path.open("wb") as file, dbn.Transcoder(file, dbn.Encoding.CSV, compression, **options) as transcoder:
+        transcoder.write(HEADER + records.tobytes())
+    return path
+
+
+@pytest.mark.parametrize(("name", "pretty"), [("day.csv", True), ("day.csv.zst", False)])
+def test_the_csv_export_gives_the_rows_of_its_dbn(tmp_path, monkeypatch, read, name, pretty):
+    monkeypatch.setattr(mbo_csv, "BATCH_ROWS", 5)
+    assert Read(export(tmp_path / name, mbo(TRADING), pretty)).books == read(TRADING).books
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("6412777162812", "6.41278E+12", "row 4: its order_id cannot be read"),
+        ("0.980468750", "n0ne", "row 4: its price cannot be read"),
+        (",6412777162812,", ",", "line 5 does not match the header"),
+        (",flags,", ",marks,", "has no column flags"),
+        (",symbol", ",name", "map_symbols"),
+    ],
+)
+def test_a_csv_that_would_give_a_wrong_book_is_refused(tmp_path, old, new, message):
+    path = export(tmp_path / "day.csv", mbo(TRADING))
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(DataError, match=message):
+        Read(path)
+
+
+def test_two_exports_joined_with_their_headers(tmp_path, read):
+    records = mbo(TRADING)
+    path = tmp_path / "day.csv"
+    path.write_text(export(path, records[:3]).read_text() + export(path, records[3:]).read_text())
+    found = Read(path)
+    assert found.books == read(TRADING).books
+    assert found.dropped == {"unreadable": 1}
+
+
+def test_a_batch_download_with_an_evening_in_the_next_file_and_a_weekend(tmp_path):
+    """UTC days start at 19:00 in New York, nine hours after `START`."""
+    files = {"20240305": "32500 A B 98 1 7 L", "20240304": TRADING, "20240310": "518400 A B 98 1 7 S"}
+    with zipfile.ZipFile(tmp_path / "XNAS-20240311-ABCDEF.zip", "w") as archive:
+        archive.writestr("manifest.json", "{}")
+        for date, script in files.items():
+            member = write_dbn(tmp_path / f"xnas-itch-{date}.mbo.dbn.zst", HEADER, mbo(script))
+            archive.write(member, member.name)
+    delivery = convert_source(tmp_path / "XNAS-20240311-ABCDEF.zip", tmp_path)
+    ((symbol, date, piece),) = delivery.pieces
+    assert (symbol, date, piece.stored.rows, piece.is_partial_book) == ("ABC", dt.date(2024, 3, 4), 6, False)
+    assert delivery.unplaced == {"market_closed": 1}
+    ((*_, late),) = convert_source(write_dbn(tmp_path / "late.dbn", HEADER, mbo(TRADING)[1:]), tmp_path).pieces
+    assert late.is_partial_book
+
+
+def test_a_damaged_member_of_a_batch_download_is_named(tmp_path):
+    path = tmp_path / "batch.zip"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("day.dbn", HEADER + RECORDS)
+    path.write_bytes(path.read_bytes().replace(RECORDS[:56], RECORDS[56:112]))
+    with pytest.raises(DataError, match=r"day\.dbn cannot be unpacked"):
+        Read(path)
 
 
 def snapshots(folder):
@@ -456,3 +530,61 @@ def test_the_intc_day_as_dbn_has_the_snapshots_of_its_lobster_files(market_data,
     lob(folder, "ingest")
     assert len(snapshots(folder)) == 1727
     assert snapshots(folder) == snapshots(lobster)
+
+
+def test_the_arl_book_matches_its_reference_at_every_sequence_number(market_data):
+    found = Read(market_data / "vendors/databento/arl-20250717.mbo.csv")
+    books = collections.defaultdict(list)
+    for row in found.rows:
+        books[row.time_ns].append((row.asks, row.bids))
+    reference = pd.read_csv(market_data / "vendors/databento/arl-20250717.mbp-10.csv")
+    reference = reference.drop_duplicates("sequence", keep="last")
+    assert len(reference) == 3360
+    for time, of_time in itertools.groupby(reference.to_dict("records"), lambda record: record["ts_event"]):
+        # Rows have no sequence number, so those that share a time must come in order, and end with the last.
+        ours = iter(books[pd.Timestamp(time).value])
+        for record in of_time:
+            expected = (reference_side(record, "ask"), reference_side(record, "bid"))
+            assert expected in ours, record["sequence"]
+        assert books[pd.Timestamp(time).value][-1] == expected
+    assert not found.dropped
+    assert not found.is_partial
+
+
+def reference_side(record, side):
+    levels = ((record[f"{side}_px_0{depth}"], record[f"{side}_sz_0{depth}"]) for depth in range(10))
+    return {round(price * 100, 2): size for price, size in levels if size}
+
+
+def test_the_es_hour_counts_each_trade_once(market_data):
+    path = market_data / "vendors/databento/esh4-glbx-mdp3-20231225.mbo.dbn.zst"
+    records = dbn.DBNDecoder(compression=dbn.Compression.ZSTD).write_and_decode(path.read_bytes())[1:]
+    expected = collections.Counter()
+    for trade in (record for record in records if record.action == dbn.Action.TRADE):
+        expected[trade.ts_event, trade.price / CENT, {"A": 1, "B": -1, "N": 0}[str(trade.side)]] += trade.size
+    found = Read(path)
+    traded = collections.Counter()
+    for time_ns, (event, _, size, cents, direction), asks, bids in found.rows:
+        if event in ("EXECUTION", "CROSS"):
+            traded[time_ns, cents, direction] += size
+            assert min(asks) > max(bids)
+    assert traded == expected
+    assert not found.dropped
+
+
+def test_the_samples_are_ingested(market_data, tmp_path):
+    futures = "[symbols.ESH4.market]\ncalendar = 'CMES'\n[symbols.ESU4.market]\ncalendar = 'CMES'\n"
+    venues = {"ASAI": "XCHI", "CGAU": "XCIS", "HL": "IEXG", "RIOT": "XCHI"}
+    stocks = "".join(f"[symbols.{symbol}.market]\nvenue = '{venue}'\n" for symbol, venue in venues.items())
+    folder = small_folder(tmp_path, settings=futures + stocks)
+    lob(folder, "ingest", *market_data.glob("vendors/databento/*.dbn.zst"))
+    assert select(folder, "SELECT symbol, date::TEXT, venue, levels, status FROM days ORDER BY symbol") == [
+        ("ASAI", "2024-07-03", "XCHI", 10, "ok"),
+        ("CGAU", "2024-07-03", "XCIS", 1, "ok"),
+        ("ESH4", "2023-12-26", "GLBX", 10, "ok"),
+        ("ESU4", "2024-07-02", "GLBX", 1, "ok"),
+        ("HL", "2024-07-03", "IEXG", 1, "ok"),
+        ("RIOT", "2024-07-03", "XCHI", 10, "ok"),
+    ]
+    # Two files hold these 120 trades.
+    assert select(folder, "SELECT count(*), sum(trade_size) FROM snapshots WHERE symbol = 'ESU4'") == [(120, 253)]

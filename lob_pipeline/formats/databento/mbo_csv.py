@@ -68,7 +68,9 @@ def blocks(path: Path, reading: Reading) -> Iterator[Block | Unplaced]:
         symbol = "coalesce(trim(symbol), '')" if "symbol" in names else cells.text(reading.symbol)
         fields = ", ".join(f"{sql} AS {name}" for name, sql in _FIELDS.items())
         decoder = _Decoder()
-        for batch in source.connection.sql(f"SELECT {fields}, {symbol} AS symbol FROM source").to_arrow_reader(BATCH_ROWS):
+        for batch in source.connection.sql(f"SELECT {fields}, {symbol} AS symbol FROM source").to_arrow_reader(
+            BATCH_ROWS
+        ):
             yield from decoder.decode(batch)
         source.count_malformed(_NoBadRows())
 
@@ -109,7 +111,9 @@ class _Decoder:
         for name in _FIELDS:
             is_lost = changes_book & batch[name].is_null().to_numpy(zero_copy_only=False)
             if is_lost.any():
-                raise DataError(f"row {self._rows + is_lost.argmax() + 1:,}: its {name} cannot be read. {_USE_ORIGINAL}.")
+                raise DataError(
+                    f"row {self._rows + is_lost.argmax() + 1:,}: its {name} cannot be read. {_USE_ORIGINAL}."
+                )
 
     def _number(self, symbol: str, instrument: int) -> int:
         if (symbol, instrument) not in self._numbers:

@@ -31,7 +31,6 @@ from lob_pipeline.formats.databento.records import (
 from lob_pipeline.market.schema import Event
 
 
-
 class Drop(enum.IntEnum):
     """Why a record is left out."""
 
@@ -161,12 +160,12 @@ def _apply(book: OrderBook, record: Any, price: int, out: Output) -> int:
     action = record.action
     direction = _direction(record.side)
     size = np.int64(record.size)
-    if action == FILL or action == NO_ACTION:
+    if action in (FILL, NO_ACTION):
         return 0
     if action == CLEAR:
         _start_afresh(book, out)
         return 0
-    if action != ADD and action != MODIFY and action != CANCEL:
+    if action not in (ADD, MODIFY, CANCEL):
         return Drop.UNKNOWN_ACTION.value
     if record.flags & TOP_OF_BOOK:
         if not direction:
@@ -199,7 +198,9 @@ def _apply(book: OrderBook, record: Any, price: int, out: Output) -> int:
 
 
 @inlined
-def _change_order(book: OrderBook, slot: int, order_id: int, direction: int, price: int, size: int, out: Output) -> None:
+def _change_order(
+    book: OrderBook, slot: int, order_id: int, direction: int, price: int, size: int, out: Output
+) -> None:
     """Give an order its new price and size, and write the events that lead there."""
     order = book.orders[slot]
     left = order.size
