@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import ingestion, limit, lobrm, planted, ppo
+from benchmarks import databento, ingestion, limit, lobrm, planted, ppo
 from benchmarks.days import Day, days
 from benchmarks.measuring import Measure, measure
 from lob_pipeline.cli.display import print_table
@@ -88,9 +88,11 @@ def main(chosen: list[str]) -> None:
         print_table(
             "Test profit on the simulated signal; SB3's defaults get ten times as long", [report["planted"]], digits=1
         )
+    if "databento" in chosen:
+        report["databento"] = databento.report()
     if path := os.environ.get("BENCH_JSON"):
         Path(path).write_text(json.dumps(report, indent=1))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*ROWS, "planted"])
+    main(sys.argv[1:] or [*ROWS, "planted", "databento"])

@@ -13,7 +13,7 @@ import py7zr
 import pytest
 
 from benchmarks.dbn_files import INSTRUMENT, as_mbo, blank_records, header, mbo_records, write_dbn
-from lob_pipeline.formats.databento import dbn_file, mbo_csv
+from lob_pipeline.formats.databento import dbn_file, market, mbo_csv
 from lob_pipeline.formats.databento.records import AFTER_GAP, NO_PRICE, SNAPSHOT, TOP_OF_BOOK
 from lob_pipeline.formats.databento.records import END_OF_EVENT as LAST
 from lob_pipeline.formats.readers import readers_of
@@ -83,7 +83,9 @@ Row = collections.namedtuple("Row", "time_ns event asks bids")
 
 
 @pytest.fixture
-def read(tmp_path):
+def read(tmp_path, monkeypatch):
+    monkeypatch.setattr(market, "_RECORDS_A_BOOK", 0)  # so that small blocks stay small
+
     def read(records, schema="mbo", mappings=ABC, **options):
         records = mbo(records) if isinstance(records, str) else records
         return Read(write_dbn(tmp_path / "day.dbn", header(schema, mappings, **options), records))
@@ -316,23 +318,23 @@ def test_random_markets_in_one_file_match_a_plain_book(read, monkeypatch, seed, 
     monkeypatch.setattr(dbn_file, "BLOCK_BYTES", block_bytes)
     markets = {"ABC": RandomMarket(seed), "XYZ": RandomMarket(seed + 100)}
     parts = []
-    for instrument, market in enumerate(markets.values()):
+    for instrument, each in enumerate(markets.values()):
         for _ in range(1500):
-            market.step()
-        parts.append(mbo_records(market.records))
+            each.step()
+        parts.append(mbo_records(each.records))
         parts[-1]["instrument_id"] = instrument
     records = np.concatenate(parts)
     found = read(records[records["ts_recv"].argsort(kind="stable")], mappings=[("ABC", 0), ("XYZ", 1)])
     assert not found.dropped
-    for symbol, market in markets.items():
+    for symbol, each in markets.items():
         rows = found.books[symbol, "XNAS"]
         books = {row.time_ns: (row.asks, row.bids) for row in rows}
         shown = None
-        for time_ns, expected in market.books.items():  # a modify that changes nothing has no row
+        for time_ns, expected in each.books.items():  # a modify that changes nothing has no row
             shown = books.get(time_ns, shown)
             assert shown == expected
-        assert orders_after(rows) == market.orders
-        assert sum(row.event[2] for row in rows if "EXECUTION" in row.event[0]) == market.traded
+        assert orders_after(rows) == each.orders
+        assert sum(row.event[2] for row in rows if "EXECUTION" in row.event[0]) == each.traded
 
 
 def by_price(schema, *rows):
@@ -375,6 +377,16 @@ def test_a_trade_by_price_has_the_book_after_it(read, monkeypatch, schema, level
     ]
     assert found.dropped == {"no_size": 1}
     assert tuple(found.batches[0].columns)[-1] == f"bid_size_{levels}"
+
+
+def test_tbbo_keeps_the_quote_before_each_trade_and_trades_have_no_book(read):
+    trades = [(1, "T", "B", 5, 0, 20), (1, "T", "A", 3, LAST, 15)]
+    events = [("EXECUTION", 0, 5, 101, -1), ("EXECUTION", 0, 3, 101, 1)]
+    found = read(by_price("tbbo", *trades), "tbbo").rows
+    assert [(row.event, row.asks[101]) for row in found] == list(zip(events, [20, 15], strict=True))
+    found = read(by_price("trades", *trades), "trades")
+    assert [row.event for row in found.rows] == events
+    assert {rows.content for rows in found.batches} == {"trades"}
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])

@@ -62,7 +62,7 @@ def _metadata(stream: pa.NativeFile) -> dbn.Metadata:
     if prefix[3] > dbn.DBN_VERSION:
         raise DataError(f"it is in version {prefix[3]} of DBN. Run `pip install --upgrade databento-dbn`.")
     try:
-        return dbn.Metadata.decode(prefix + _read(stream, length), dbn.VersionUpgradePolicy.AS_IS)
+        return dbn.Metadata.decode(prefix + _read(stream, length), dbn.VersionUpgradePolicy.AS_IS)  # type: ignore[arg-type]
     except dbn.DBNError as error:
         raise DataError(f"its header is cut off or damaged ({error}). {_AGAIN}") from None
 

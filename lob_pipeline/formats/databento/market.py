@@ -7,10 +7,13 @@ import numpy as np
 
 from lob_pipeline.formats.databento.by_price import ByPrice
 from lob_pipeline.formats.databento.publishers import venue_of
-from lob_pipeline.formats.databento.records import Block
+from lob_pipeline.formats.databento.records import Block, joined
 from lob_pipeline.formats.databento.streams import Stream, Stretch, by_book, by_day, has_time
 from lob_pipeline.formats.rows import Rows, Unplaced
 from lob_pipeline.market.faults import DataError
+
+_RECORDS_A_BOOK = 4096
+_MOST_WAITING_BYTES = 32 << 20
 
 
 class _Book:
@@ -44,9 +47,24 @@ class _Market:
         self.has_unnamed = False
         self._books: dict[tuple[int, int], _Book] = {}
         self._day = 0
+        self._waiting: list[Block] = []
 
     def extend(self, block: Block) -> Iterator[Rows | Unplaced]:
-        records = block.records
+        """Each batch of a book's rows has a fixed cost, so with many books, blocks wait until there are enough."""
+        self._waiting.append(block)
+        records = sum(len(each.records) for each in self._waiting)
+        if records >= min(_RECORDS_A_BOOK * len(self._books), _MOST_WAITING_BYTES // block.records.itemsize):
+            yield from self._sort_waiting()
+
+    def finish(self) -> Iterator[Rows | Unplaced]:
+        if self._waiting:
+            yield from self._sort_waiting()
+        yield from self._finish_books()
+
+    def _sort_waiting(self) -> Iterator[Rows | Unplaced]:
+        block = self._waiting[-1]
+        records = block.records if len(self._waiting) == 1 else joined([each.records for each in self._waiting])
+        self._waiting = []
         if not (is_timed := has_time(records)).all():
             yield Unplaced("no_time", int(np.count_nonzero(~is_timed)))
             records = records[is_timed]
@@ -63,13 +81,13 @@ class _Market:
                     self.has_unnamed = True
                     yield Unplaced("unknown_symbol", len(of_book))
 
-    def finish(self) -> Iterator[Rows]:
+    def _finish_books(self) -> Iterator[Rows]:
         for book in self._books.values():
             yield from book.finish()
 
     def _start_day(self, block: Block, day: int) -> Iterator[Rows]:
         """An id that now stands for another symbol starts a new book."""
-        yield from self.finish()
+        yield from self._finish_books()
         self._day = day
         self._books = {
             (publisher, instrument): book

@@ -7,6 +7,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint64
 
 from lob_pipeline.compiled import kernel
 from lob_pipeline.market.schema import EMPTY_PRICE, TICK_LEVELS
@@ -56,7 +57,7 @@ def is_full(book: OrderBook) -> bool:
 
 @inlined
 def _home(orders: np.ndarray, order_id: int) -> int:
-    return np.int64(np.uint64(order_id) * _SCATTER >> np.uint64(32)) & (len(orders) - 1)  # type: ignore[return-value]
+    return int64(uint64(order_id) * _SCATTER >> uint64(32)) & (len(orders) - 1)
 
 
 @inlined
@@ -170,15 +171,15 @@ def is_crossed_or_locked(book: OrderBook) -> bool:
 
 @inlined
 def write_levels(book: OrderBook, columns: np.ndarray, row: int) -> None:
-    """`columns` are in the order of `book_columns`."""
+    """`columns` are in the order of `book_columns`. An unsigned index spares Numba's check for a negative one."""
     for side in (_ASKS, _BIDS):
         direction = 1 if side == _BIDS else -1
         count = book.counts[side]
         shown = min(count, TICK_LEVELS)
         for depth in range(shown):
-            level = book.levels[side, np.uint64(count - 1 - depth)]
-            columns[np.uint64(4 * depth + 2 * side), np.uint64(row)] = level.rank * direction
-            columns[np.uint64(4 * depth + 2 * side + 1), np.uint64(row)] = level.size
+            level = book.levels[side, uint64(count - 1 - depth)]
+            columns[uint64(4 * depth + 2 * side), uint64(row)] = level.rank * direction
+            columns[uint64(4 * depth + 2 * side + 1), uint64(row)] = level.size
         for depth in range(shown, TICK_LEVELS):
             columns[4 * depth + 2 * side, row] = -direction * EMPTY_PRICE
             columns[4 * depth + 2 * side + 1, row] = 0

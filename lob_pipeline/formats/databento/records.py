@@ -1,6 +1,6 @@
 """Databento's records as NumPy arrays, which is how both DBN and CSV reach the code that interprets them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import databento_dbn as dbn
@@ -50,3 +50,8 @@ def has_flag(records: np.ndarray, flag: int) -> np.ndarray:
 def as_bytes(records: np.ndarray) -> np.ndarray:
     """A view without fields. NumPy copies records field by field, which is several times slower."""
     return records.view(f"V{records.itemsize}")
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Always a contiguous copy."""
+    return np.concatenate([as_bytes(part) for part in parts]).view(parts[0].dtype)

@@ -8,6 +8,7 @@ import enum
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 
 from lob_pipeline.compiled import kernel_leaf
 from lob_pipeline.formats.databento import order_book
@@ -120,14 +121,14 @@ def _direction(side: int) -> int:
 @inlined
 def _write(out: Output, event: int, order_id: int, size: int, price: int, direction: int) -> None:
     state = out.state[0]
-    for column, value in enumerate((state.time_ns, np.int64(event), order_id, size, price, direction)):
+    for column, value in enumerate((state.time_ns, int64(event), order_id, size, price, direction)):
         out.events[column, state.rows] = value
     state.rows += 1
 
 
 @inlined
 def _write_update(out: Output) -> None:
-    nothing = np.int64(0)
+    nothing = int64(0)
     _write(out, Event.BOOK_UPDATE.value, nothing, nothing, nothing, nothing)
 
 
@@ -146,11 +147,11 @@ def _load_snapshot(book: OrderBook, record: Any, price: int) -> None:
         order_book.clear(book)
     elif record.action == ADD and direction and price != NO_PRICE:
         if record.flags & TOP_OF_BOOK:
-            order_book.set_best(book, direction, price, np.int64(record.size))
+            order_book.set_best(book, direction, price, int64(record.size))
         else:
-            order_id = np.int64(record.order_id)
+            order_id = int64(record.order_id)
             slot = order_book.slot_of(book.orders, order_id)
-            order_book.set_order(book, slot, order_id, direction, price, np.int64(record.size))
+            order_book.set_order(book, slot, order_id, direction, price, int64(record.size))
 
 
 @inlined
@@ -159,7 +160,7 @@ def _apply(book: OrderBook, record: Any, price: int, out: Output) -> int:
     state = out.state[0]
     action = record.action
     direction = _direction(record.side)
-    size = np.int64(record.size)
+    size = int64(record.size)
     if action in (FILL, NO_ACTION):
         return 0
     if action == CLEAR:
@@ -175,7 +176,7 @@ def _apply(book: OrderBook, record: Any, price: int, out: Output) -> int:
         return 0
 
     state.was_partial |= not state.is_whole
-    order_id = np.int64(record.order_id)
+    order_id = int64(record.order_id)
     slot = order_book.slot_of(book.orders, order_id)
     order = book.orders[slot]
     if action == CANCEL:
@@ -238,17 +239,17 @@ def _trade(book: OrderBook, records: Any, prices: Any, at: int, out: Output) -> 
         out.drops[at] = Drop.NO_SIZE.value if prices[at] != NO_PRICE else Drop.NO_PRICE.value
         return False
     resting = -_direction(trade.side)
-    unshared = np.int64(trade.size)
+    unshared = int64(trade.size)
     is_auction = False
     for later in range(at + 1, len(records)):
         fill = records[later]
         if fill.action != FILL:
             break
         is_auction |= not resting and not _direction(fill.side)
-        order = book.orders[order_book.slot_of(book.orders, np.int64(fill.order_id))]
+        order = book.orders[order_book.slot_of(book.orders, int64(fill.order_id))]
         # An order that was modified to cross the spread has a fill too, on the aggressor's side.
         if order.size and not is_auction and order.direction != -resting:
-            share = min(np.int64(fill.size), unshared)
+            share = min(int64(fill.size), unshared)
             order.filled += share
             order.fill_price = prices[at]
             unshared -= share
@@ -258,7 +259,7 @@ def _trade(book: OrderBook, records: Any, prices: Any, at: int, out: Output) -> 
             event = Event.CROSS.value
         elif state.is_top_only:
             event = Event.EXECUTION.value
-        _write(out, event, np.int64(0), unshared, prices[at], resting)
+        _write(out, event, int64(0), unshared, prices[at], resting)
         state.has_traded = True
     return unshared < trade.size
 
@@ -268,7 +269,7 @@ def _settle_fills(book: OrderBook, records: Any, start: int, stop: int, out: Out
     """Write the fills of an event that no cancel or modify followed: their orders show as much as before."""
     for at in range(start, stop):
         if records[at].action == FILL:
-            slot = order_book.slot_of(book.orders, np.int64(records[at].order_id))
+            slot = order_book.slot_of(book.orders, int64(records[at].order_id))
             order = book.orders[slot]
             if order.filled:
                 _change_order(book, slot, order.id, order.direction, order.price, order.size, out)

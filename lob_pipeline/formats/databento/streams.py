@@ -5,7 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lob_pipeline.formats.databento.records import ADD, DAY_NS, END_OF_EVENT, SNAPSHOT, TOP_OF_BOOK, as_bytes, has_flag
+from lob_pipeline.formats.databento.records import (
+    ADD,
+    DAY_NS,
+    END_OF_EVENT,
+    SNAPSHOT,
+    TOP_OF_BOOK,
+    as_bytes,
+    has_flag,
+    joined,
+)
 
 _MOST_HELD = 1 << 20  # records; it matters only if a feed never marks the end of an event
 _SNAPSHOT_SPAN_NS = 10**9  # snapshot records that are further apart belong to different snapshots
@@ -33,8 +42,7 @@ class Stream:
         self._is_top_only: bool | None = None
 
     def extend(self, records: np.ndarray, is_last: bool = False) -> Stretch | None:
-        pieces = [records] if self._held is None else [self._held, records]
-        records = np.concatenate([as_bytes(piece) for piece in pieces]).view(records.dtype)
+        records = joined([records] if self._held is None else [self._held, records])
         time_ns = np.maximum.accumulate(np.maximum(event_times(records), self._latest_ns))
         ends_event = _ends_event(records, time_ns)
         ends_event[-1:] = is_last or (len(records) > _MOST_HELD and not ends_event[:-1].any())
@@ -45,7 +53,7 @@ class Stream:
                 ready = 0
             elif ready:
                 self._is_top_only = bool(has_flag(records, TOP_OF_BOOK).any())
-        self._held = as_bytes(records)[ready:].copy().view(records.dtype)
+        self._held = joined([records[ready:]])
         if not ready:
             return None
         self._latest_ns = int(time_ns[ready - 1])
