@@ -476,6 +476,14 @@ def test_a_csv_that_would_give_a_wrong_book_is_refused(tmp_path, old, new, messa
         Read(path)
 
 
+def test_a_csv_names_an_instrument_by_its_first_row_of_each_day(tmp_path, monkeypatch):
+    monkeypatch.setattr(mbo_csv, "BATCH_ROWS", 2)
+    path = export(tmp_path / "day.csv", mbo(f"{OPENING}; 86400 A B 50 4 3 L; 172800 A B 49 1 4 L"))
+    pd.read_csv(path, dtype=str).assign(symbol=["abc", "ABC.", "", "XYZ", "XYZ"]).to_csv(path, index=False)
+    found = {symbol: rows[-1][2:] for (symbol, _), rows in Read(path).books.items()}
+    assert found == {"ABC": ({101: 20}, {99: 10}), "XYZ": ({}, {50: 4, 49: 1})}
+
+
 def test_two_exports_joined_with_their_headers(tmp_path, read):
     records = mbo(TRADING)
     path = tmp_path / "day.csv"

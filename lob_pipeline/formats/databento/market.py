@@ -74,25 +74,31 @@ class _Market:
             for publisher, instrument, of_book in by_book(of_day):
                 if symbol := block.symbol_of(instrument, day):
                     self.has_symbols = True
-                    if (publisher, instrument) not in self._books:
-                        self._books[publisher, instrument] = _Book(block.schema, symbol, publisher)
-                    yield from self._books[publisher, instrument].extend(of_book)
+                    yield from self._book(block.schema, symbol, publisher, instrument).extend(of_book)
                 else:
                     self.has_unnamed = True
                     yield Unplaced("unknown_symbol", len(of_book))
+
+    def _book(self, schema: str, symbol: str, publisher: int, instrument: int) -> _Book:
+        """An id that now stands for another symbol starts a new book."""
+        book = self._books.get((publisher, instrument))
+        if book is None or book.symbol != symbol:
+            book = _Book(schema, symbol, publisher)
+            self._books[publisher, instrument] = book
+        return book
 
     def _finish_books(self) -> Iterator[Rows]:
         for book in self._books.values():
             yield from book.finish()
 
     def _start_day(self, block: Block, day: int) -> Iterator[Rows]:
-        """An id that now stands for another symbol starts a new book."""
+        """Forgets the books of ids that have lapsed."""
         yield from self._finish_books()
         self._day = day
         self._books = {
             (publisher, instrument): book
             for (publisher, instrument), book in self._books.items()
-            if block.symbol_of(instrument, day) == book.symbol
+            if block.symbol_of(instrument, day)
         }
 
 

@@ -1,12 +1,13 @@
 """Decodes the CSV export of MBO into blocks of records. The other schemas' exports are tables with SQL layouts."""
 
+import collections
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.formats.databento.records import ADD, CANCEL, CLEAR, LAYOUTS, MODIFY, NO_PRICE, Block
+from lob_pipeline.formats.databento.records import ADD, CANCEL, CLEAR, DAY_NS, LAYOUTS, MODIFY, NO_PRICE, Block
 from lob_pipeline.formats.rows import Reading, Unplaced
 from lob_pipeline.formats.tables import cells
 from lob_pipeline.formats.tables.header import read_header
@@ -65,7 +66,7 @@ def blocks(path: Path, reading: Reading) -> Iterator[Block | Unplaced]:
             raise DataError(f"it looks like Databento's MBO, but has no column {missing[0]}. Export all the columns.")
         if "symbol" not in names and not reading.symbol:
             raise DataError("it has no column symbol. Export it with Databento's option map_symbols.")
-        symbol = "coalesce(trim(symbol), '')" if "symbol" in names else cells.text(reading.symbol)
+        symbol = "coalesce(upper(trim(symbol)), '')" if "symbol" in names else cells.text(reading.symbol)
         fields = ", ".join(f"{sql} AS {name}" for name, sql in _FIELDS.items())
         decoder = _Decoder()
         for batch in source.connection.sql(f"SELECT {fields}, {symbol} AS symbol FROM source").to_arrow_reader(
@@ -81,12 +82,9 @@ class _NoBadRows(BadRows):
 
 
 class _Decoder:
-    """Numbers each pair of symbol and instrument id anew, so that an id stands for one symbol on every day."""
-
     def __init__(self) -> None:
         self._rows = 0
-        self._numbers: dict[tuple[str, int], int] = {}
-        self._symbols: list[str] = []
+        self._symbols: dict[int, dict[int, str]] = collections.defaultdict(dict)  # by instrument and UTC day
 
     def decode(self, batch: pa.RecordBatch) -> Iterator[Block | Unplaced]:
         self._refuse_lost_changes(batch)
@@ -97,13 +95,8 @@ class _Decoder:
         records = np.zeros(len(readable), LAYOUTS["mbo"])
         for name in _FIELDS:
             records[name] = readable[name].to_numpy()
-        symbols = readable["symbol"].dictionary_encode()
-        texts = symbols.dictionary.to_pylist()
-        pairs = symbols.indices.to_numpy().astype(np.int64) << 32 | records["instrument_id"]
-        distinct, inverse = np.unique(pairs, return_inverse=True)
-        numbers = [self._number(texts[pair >> 32], pair & 0xFFFF_FFFF) for pair in distinct.tolist()]
-        records["instrument_id"] = np.array(numbers)[inverse]
-        yield Block("mbo", records, lambda number, day: self._symbols[number])
+        self._note_symbols(records, readable["symbol"])
+        yield Block("mbo", records, self._symbol_of)
 
     def _refuse_lost_changes(self, batch: pa.RecordBatch) -> None:
         """Other rows that cannot be read, such as a trade or a repeated header, are only counted."""
@@ -115,8 +108,15 @@ class _Decoder:
                     f"row {self._rows + is_lost.argmax() + 1:,}: its {name} cannot be read. {_USE_ORIGINAL}."
                 )
 
-    def _number(self, symbol: str, instrument: int) -> int:
-        if (symbol, instrument) not in self._numbers:
-            self._numbers[symbol, instrument] = len(self._symbols)
-            self._symbols.append(symbol)
-        return self._numbers[symbol, instrument]
+    def _note_symbols(self, records: np.ndarray, symbols: pa.Array) -> None:
+        """An instrument's first row of a day names it, so a later slip in that column cannot split its book."""
+        named = np.flatnonzero(symbols.to_numpy(zero_copy_only=False) != "")
+        keys = (records["ts_recv"] // DAY_NS << 32 | records["instrument_id"])[named]
+        for row in named[np.unique(keys, return_index=True)[1]]:
+            by_day = self._symbols[int(records["instrument_id"][row])]
+            by_day.setdefault(int(records["ts_recv"][row]) // DAY_NS, symbols[row].as_py())
+
+    def _symbol_of(self, instrument: int, day: int) -> str:
+        """On a day with no rows of it so far, an instrument keeps its latest symbol."""
+        by_day = self._symbols[instrument]
+        return by_day.get(day) or by_day.get(max(by_day, default=day), "")
