@@ -7,7 +7,7 @@ from lob_pipeline.formats.rows import Reader
 from lob_pipeline.formats.tables import reader as tables
 
 # A file goes to the first that takes it, so the reader of any table comes last.
-READERS: list[Reader] = [databento.DBN, tables.TABLES]
+READERS: list[Reader] = [*databento.READERS, tables.TABLES]
 
 
 def readers_of(path: Path) -> list[Reader]:
