@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import databento, ingestion, limit, lobrm, planted, ppo
+from benchmarks import databento, ingestion, limit, lobrm, planted, ppo, tables
 from benchmarks.days import Day, days
 from benchmarks.measuring import Measure, measure
 from lob_pipeline.cli.display import print_table
@@ -53,6 +53,7 @@ ROWS: dict[str, tuple[str, Callable[[Day], Pair]]] = {
     "ppo_train": ("steps", lambda day: (measure(ppo.training, day, False), measure(ppo.training, day, True))),
     "backtest": ("decisions", _backtest),
     "ingest": ("rows", _ingest),
+    "tables": ("rows", tables.race),
 }
 
 

@@ -211,6 +211,21 @@ def test_every_symbol_and_date_is_recreated_and_a_missing_one_spares_the_rest(fo
     assert dates[0] in lob(folder, "recreate", given, *options, "--out", tmp_path / "out", code=1)
     expected = {f"{symbol}_{date}_recreated.parquet" for symbol in symbols for date in dates[1:]}
     assert {path.name for path in (tmp_path / "out").glob("*.parquet")} == expected
+    lob(folder, "recreate", given, "--out", given / "all")
+    assert len(list(given.glob("all/*.parquet"))) == len(days)
+
+
+def test_a_day_that_lobster_files_cannot_hold_gets_only_its_parquet_file(folder, tmp_path):
+    for name, table in zip(("trades", "quotes"), as_tables(DAYS[5]), strict=True):
+        sizes = {column: table[column] / 1000 for column in table if column.endswith("size")}
+        table.assign(**sizes, venue="Q").to_parquet(tmp_path / f"{name}.parquet")
+    out = tmp_path / "out"
+    for _ in range(2):  # the second time, its own output lies among the input
+        printed = lob(folder, "recreate", tmp_path, "--symbol", SYMBOL, "--out", out, "--model", "last_seen")
+    assert "Venue: Q." in printed
+    assert "no LOBSTER pair" in printed
+    (written,) = out.iterdir()
+    assert (pd.read_parquet(written).ask_size_2 % 1).any()
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from lob_pipeline.formats.days.files import Stored, read_format, write_day
 from lob_pipeline.formats.days.pieces import CHOOSE_VENUE, Piece, counts_in_words, mixed_venues
 from lob_pipeline.formats.days.splicing import Splice
 from lob_pipeline.formats.days.trades import interleaved, signed, standing_quotes, with_directions
-from lob_pipeline.formats.rows import SEQUENCE
+from lob_pipeline.formats.rows import SEQUENCE, Content
 from lob_pipeline.market.clock import MINUTE
 from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.instruments import Instrument
@@ -130,12 +130,12 @@ def _best_books(pieces: Sequence[Piece]) -> list[Piece]:
         raise _no_book(pieces)
     has_trades = any(piece.stored and piece.content == "trades" for piece in pieces)
 
-    def merit(kind: tuple[int, str]) -> tuple[bool, bool, int, bool]:
+    def merit(kind: tuple[int, Content]) -> tuple[bool, bool, int, bool]:
         levels, content = kind
         is_whole = not all(piece.is_partial_book for piece in kinds[kind])
         return has_trades or content == "book", is_whole, levels, content == "book"
 
-    return kinds[max(kinds, key=merit)]  # type: ignore[arg-type]
+    return kinds[max(kinds, key=merit)]
 
 
 def _no_book(pieces: Sequence[Piece]) -> DataError:

@@ -57,7 +57,7 @@ def _book(own: dict[str, str]) -> dict[str, str]:
     """Levels count from 1, or from 0 if there is a level 0. The best may have no number."""
     matches = [match for match in map(_LEVEL.fullmatch, own) if match]
     first = min((int(match[3]) for match in matches if match[3]), default=1)
-    found = {}
+    found: dict[str, str] = {}
     for match in matches:
         level = int(match[3]) + (first == 0) if match[3] else 1
         if (ours := f"{match[1]}_{match[2]}_{level}") in found:

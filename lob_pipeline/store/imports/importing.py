@@ -212,7 +212,7 @@ class Imports:
         return set(filter(self._exists, names))
 
     def _describe(self, looked_at: set[str], read: set[str], report: ImportReport) -> None:
-        new_days = set()
+        new_days: set[Day] = set()
         for source in self._ledger.sources():
             if source.name in looked_at or source.name in read:
                 report.errors += filter(None, [source.error])

@@ -102,13 +102,13 @@ class DayRecord:
         fields: dict[str, Any] = json.loads(text)
         files = [File(**file) for file in fields.pop("files")]
         held = fields.pop("held")
-        pieces = {name: list(map(_piece, fields.pop(name, ()))) for name in ("pieces", "parts")}
-        return cls(files, Pair(*(File(**file) for file in held)) if held else None, **fields | pieces)
+        fields |= {name: list(map(_piece, fields.pop(name, ()))) for name in ("pieces", "parts")}
+        return cls(files, Pair(*(File(**file) for file in held)) if held else None, **fields)
 
 
 def _piece(fields: dict[str, Any]) -> Piece:
     """JSON has turned its tuples into lists."""
     fields["stored"] = fields["stored"] and Stored(**fields["stored"])
     fields["dropped"] = list(map(tuple, fields["dropped"]))
-    tuples = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
-    return Piece(**fields | tuples)
+    fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    return Piece(**fields)
