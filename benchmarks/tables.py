@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 from benchmarks import ingestion
 from benchmarks.days import Day, ingest
 from benchmarks.measuring import Measure, measure
-from lob_pipeline.market.schema import EMPTY_PRICE, PRICE_UNITS, Event, book_columns
+from lob_pipeline.market.schema import EMPTY_PRICE, Event, book_columns
+from lob_pipeline.market.units import US_STOCK
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports
 from lob_pipeline.store.views.catalog import refresh_catalog
@@ -28,8 +29,8 @@ def _write_table(day: Day) -> Path:
     rows = pa.table([*events.columns, *book.columns], names=[*events.column_names, *book.column_names])
     prices = "COLUMNS('^(ask|bid)_price_(.*)')"
     columns = f"""make_timestamp_ns(epoch_ns(DATE '{date}') + time_ns) AS time, '{symbol}' AS symbol,
-        CASE WHEN abs({prices}) < {EMPTY_PRICE} THEN {prices} / {PRICE_UNITS} END AS '\\1_price_\\2', COLUMNS('_size_'),
-        price / {PRICE_UNITS} AS trade_price, size * (type = {Event.EXECUTION:d})::INT AS trade_size,
+        CASE WHEN abs({prices}) < {EMPTY_PRICE} THEN {prices} / {US_STOCK.price_scale} END AS '\\1_price_\\2', COLUMNS('_size_'),
+        price / {US_STOCK.price_scale} AS trade_price, size * (type = {Event.EXECUTION:d})::INT AS trade_size,
         direction AS trade_direction"""
     path = day.folder.root / "table.csv"
     duckdb.from_arrow(rows).project(columns).write_csv(str(path))
@@ -42,13 +43,15 @@ def _read(path: Path) -> pd.DataFrame:
         "time_ns": (table.time - table.time.dt.normalize()).dt.as_unit("ns").astype("int64"),
         "type": np.where(table.trade_size > 0, Event.EXECUTION, Event.BOOK_UPDATE),
         "size": table.trade_size,
-        "price": (table.trade_price * PRICE_UNITS).round().astype("int64") * (table.trade_size > 0),
+        "price": (table.trade_price * US_STOCK.price_scale).round().astype("int64") * (table.trade_size > 0),
         "direction": table.trade_direction * (table.trade_size > 0),
     }
     for name in book_columns(10):
         empty = EMPTY_PRICE if name.startswith("ask") else -EMPTY_PRICE
         is_price = "price" in name
-        rows[name] = (table[name] * PRICE_UNITS).round().fillna(empty).astype("int64") if is_price else table[name]
+        rows[name] = (
+            (table[name] * US_STOCK.price_scale).round().fillna(empty).astype("int64") if is_price else table[name]
+        )
     return pd.DataFrame(rows)
 
 

@@ -140,7 +140,7 @@ def test_a_venue_is_chosen_by_a_setting_and_never_mixed(in_one_file, folder):
         assert asks(folder) == table.ask_size_1.tolist()
     with (
         Pipeline(folder, Configuration(overrides={"market.venue": "T"})) as pipeline,
-        pytest.raises(LobError, match="lob.toml"),
+        pytest.raises(LobError, match=r"lob\.toml"),
     ):
         pipeline.import_files([folder.raw])
 
