@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import ingestion, limit, lobrm, planted, ppo
+from benchmarks import databento, ingestion, limit, lobrm, planted, ppo, tables
 from benchmarks.days import Day, days
 from benchmarks.measuring import Measure, measure
 from lob_pipeline.cli.display import print_table
@@ -53,6 +53,7 @@ ROWS: dict[str, tuple[str, Callable[[Day], Pair]]] = {
     "ppo_train": ("steps", lambda day: (measure(ppo.training, day, False), measure(ppo.training, day, True))),
     "backtest": ("decisions", _backtest),
     "ingest": ("rows", _ingest),
+    "tables": ("rows", tables.race),
 }
 
 
@@ -88,9 +89,11 @@ def main(chosen: list[str]) -> None:
         print_table(
             "Test profit on the simulated signal; SB3's defaults get ten times as long", [report["planted"]], digits=1
         )
+    if "databento" in chosen:
+        report["databento"] = databento.report()
     if path := os.environ.get("BENCH_JSON"):
         Path(path).write_text(json.dumps(report, indent=1))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [*ROWS, "planted"])
+    main(sys.argv[1:] or [*ROWS, "planted", "databento"])

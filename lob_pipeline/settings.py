@@ -2,17 +2,28 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, field_validator
 
 from lob_pipeline.errors import UndeclaredSetting
+from lob_pipeline.hours import checked_calendar, checked_zone, session_seconds
 
 Cadence = Literal["day", "week", "month", "quarter", "year"]
 FillModel = Literal["realistic", "paper"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
+BUSY_DAY_WINDOWS = 6000
 
 
 def setting(default: Any, text: str, **limits: Any) -> Any:
     return Field(default, description=text, **limits)
+
+
+def added(default: Any, text: str, **limits: Any) -> Any:
+    """A setting that is newer than data format 1.
+
+    It counts in a result's key only when it differs from its default, so adding one refreshes no stored result.
+    Those results must therefore still be right under that default, which may never change.
+    """
+    return setting(default, text, json_schema_extra={"added": True}, **limits)
 
 
 class Section(BaseModel):
@@ -40,17 +51,61 @@ class Section(BaseModel):
 
 
 class MarketSettings(Section):
-    open_margin_minutes: float = setting(30.0, "Minutes dropped after the open.", ge=0, le=390)
-    close_margin_minutes: float = setting(30.0, "Minutes dropped before that day's close.", ge=0, le=390)
-    tick_size: float | None = setting(
-        None, "Tick in dollars. Unset, each day's quotes show it: 0.05, 0.01, 0.005, or 0.0001 below $1.", ge=0.0001
+    timezone: str = added("", "The exchange's time zone, such as Asia/Shanghai. Unset, the calendar's, or New York.")
+    sessions: tuple[str, ...] = added(
+        (), 'Local hours in the order of a trading day, such as ["21:00-23:00", "09:00-15:00"]. Unset, the calendar\'s.'
     )
+    calendar: str = added(
+        "", "An exchange_calendars name. Unset, XNAS; but with sessions, any date with data is a trading day."
+    )
+    venue: str = added("", "The venue to import from files that hold several, as they name it. Venues are never mixed.")
+    open_margin_minutes: float = setting(30.0, "Minutes dropped after a day's first open.", ge=0, le=390)
+    close_margin_minutes: float = setting(30.0, "Minutes dropped before a day's last close.", ge=0, le=390)
+    tick_size: float | None = setting(None, "The price step. Unset, each day's quotes show it.", ge=1e-9)
+    size_unit: float | None = added(
+        None, "The step between sizes, such as 0.001. Unset, the last decimal place of each day's best sizes.", ge=1e-9
+    )
+    multiplier: float = added(1.0, "Cash gained on a size of 1 when the price rises by 1.", gt=0)
+    currency: str = added("USD", "The currency of prices, fees and profit.")
+
+    @field_validator("tick_size", "size_unit")
+    @classmethod
+    def _exact_in_decimals(cls, step: float | None) -> float | None:
+        if step and round(step, 9) != step:
+            raise ValueError("It must have at most nine decimal places")
+        return step
+
+    @field_validator("currency")
+    @classmethod
+    def _currency_code(cls, code: str) -> str:
+        if not (code.isalnum() and 2 <= len(code) <= 10):
+            raise ValueError("Give its letters, such as USD or CNY")
+        return code.upper()
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        return name and checked_zone(name)
+
+    @field_validator("sessions")
+    @classmethod
+    def _sessions_in_order(cls, sessions: tuple[str, ...]) -> tuple[str, ...]:
+        session_seconds(sessions)
+        return sessions
+
+    @field_validator("calendar")
+    @classmethod
+    def _known_calendar(cls, name: str) -> str:
+        return name and checked_calendar(name)
 
 
 class SampleSettings(Section):
     window: int = setting(100, "Snapshots in a window (the paper's S).", ge=2, le=2000)
     price_range: int = setting(8, "Prices within this many ticks, less one, are encoded (k).", ge=1, le=100)
     winsorize: float = setting(0.005, "Share of training volumes clipped at each end.", ge=0, lt=0.5)
+    busy_day_windows: int = added(
+        1500, f"Evenly spaced windows trained on from a day that has over {BUSY_DAY_WINDOWS:,}; 0 for all.", ge=0
+    )
 
 
 class LobrmSettings(Section):
@@ -84,7 +139,10 @@ class SegmentSettings(Section):
 class RuleSettings(Section):
     latency_ms: float = setting(1.0, "Delay from decision to fill under realistic fills.", ge=0)
     fee: float = setting(
-        0.003, "Dollars a share for each fill under realistic fills; below $1, at most 0.3% of the price.", ge=0
+        0.003, "Cash for each realistic fill of size 1; for a US stock below $1, at most 0.3% of its price.", ge=0
+    )
+    fee_rate: float = added(
+        0.0, "A further fee, as a share of each realistic fill's value: 0.0001 is 0.01%.", ge=0, lt=1
     )
     stop_ends_day: bool = setting(False, "Whether a stop loss also ends the day's trading.")
     decision_interval: int = setting(1, "The agent acts on every nth chance to decide.", ge=1)
@@ -144,7 +202,7 @@ class StudySettings(Section):
     trading_seeds: tuple[Seed, ...] = setting((0, 1, 2), "Seeds of each ensemble of policies.", min_length=1)
     transfer_from: str = setting("", "The source symbol of the transfer study. Unset, the latest earlier one.")
     latencies_ms: tuple[NonNegativeFloat, ...] = setting((0, 0.1, 1, 10, 100), "Latencies tried.", min_length=1)
-    fees: tuple[NonNegativeFloat, ...] = setting((0, 0.001, 0.003, 0.005), "Fees tried, in dollars a share.")
+    fees: tuple[NonNegativeFloat, ...] = setting((0, 0.001, 0.003, 0.005), "Values of `trading.rules.fee` tried.")
 
 
 class RuntimeSettings(Section):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from lob_pipeline.configuration import Configuration
 
 app = typer.Typer(
-    help="From LOBSTER order-book files to book recreation models and backtested trading policies.",
+    help="From order-book files to book recreation models and backtested trading policies.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -93,7 +93,7 @@ def ingest(
         bool, typer.Option("--replace", help="A file wins over the import of one that is gone, or that was longer.")
     ] = False,
 ) -> None:
-    """Import LOBSTER files, and make cleaned ticks and snapshots."""
+    """Import LOBSTER, Databento and table files, and make cleaned ticks and snapshots."""
     from lob_pipeline.cli.running import run_chain
     from lob_pipeline.pipeline.updating import Request
 
@@ -159,19 +159,19 @@ def study(
 @app.command()
 def recreate(
     paths: Annotated[
-        list[Path], typer.Argument(help="LOBSTER files of any depth, or a table of trades and one of quotes.")
-    ],
-    symbol: Annotated[
-        list[str], typer.Option(help="The stock; may be repeated. Its champions are used, or else the pooled model.")
+        list[Path], typer.Argument(help="Files or folders in any format, such as tables of trades and of quotes.")
     ],
     out: Annotated[list[Path], typer.Option(metavar="DIR", help="Where the Parquet file and the LOBSTER pair go.")],
+    symbol: Annotated[
+        list[str] | None, typer.Option(help="Only this symbol, or that of a table without one; may be repeated.")
+    ] = None,
     data: Data = _DATA,
     model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Use this model, not the champions.")] = None,
     date: Annotated[
         list[dt.datetime] | None,
-        typer.Option(help="The day, if the input has several, or none; may be repeated.", **_DATE),
+        typer.Option(help="Only this day, or that of a table without dates; may be repeated.", **_DATE),
     ] = None,
-    venue: Annotated[list[str] | None, typer.Option(help="The venue to use, if the tables mix several.")] = None,
+    venue: Annotated[list[str] | None, typer.Option(help="The venue to use, if the files mix several.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace the output of another model or fold.")] = False,
     overrides: Overrides = None,
 ) -> None:
@@ -181,7 +181,7 @@ def recreate(
 
     request = Request(
         paths=paths,
-        symbols=list(dict.fromkeys(map(checked_symbol, symbol))),
+        symbols=list(dict.fromkeys(map(checked_symbol, symbol or ()))),
         dates=sorted({moment.date() for moment in date or ()}),
         venue=only_one("--venue", venue) if venue else None,
         model=only_one("--model", model) if model else None,

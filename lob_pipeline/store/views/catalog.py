@@ -8,10 +8,12 @@ from pathlib import Path
 
 import duckdb
 
+from lob_pipeline.market.units import US_STOCK
 from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.store.moving import follow_move
 from lob_pipeline.store.results import PLACEHOLDER
-from lob_pipeline.store.views.columns import Column, Table
+from lob_pipeline.store.views.columns import PRICE_SCALE, Column, Table
+from lob_pipeline.store.views.size_type import size_type
 from lob_pipeline.store.views.tables import TABLES
 
 # CREATE VIEW fails on a glob that matches nothing, so each table has one file with no rows.
@@ -33,7 +35,7 @@ def view_columns(table: Table) -> list[Column]:
     date = [] if names & {"day", "fold_date"} else [Column("date", "DATE", "The trading day")]
     own = [column._replace(name="date", shown="day") if column.name == "day" else column for column in table.columns]
     settings = Column("settings_id", "VARCHAR", "The preset (`default` for market data), with a hash for a variant")
-    return [Column("symbol", "VARCHAR", "The stock"), *date, *own, settings]
+    return [Column("symbol", "VARCHAR", "The instrument"), *date, *own, settings]
 
 
 def _unmoved(folder: DataFolder) -> str:
@@ -45,6 +47,21 @@ def _unmoved(folder: DataFolder) -> str:
     )
 
 
+def _schema_option(folder: DataFolder, table: Table) -> str:
+    """Files differ in the type of their sizes and in having a price scale, so the first file cannot stand for all."""
+    if not any(column.is_size or column.is_price for column in table.columns):
+        return ""
+    sizes = size_type(folder)
+
+    def entry(column: Column) -> str:
+        name = _literal(column.name)
+        kind = _literal(sizes if column.is_size else column.type)
+        default = _literal(US_STOCK.price_scale) if column == PRICE_SCALE else "NULL"
+        return f"{name}: {{name: {name}, type: {kind}, default_value: {default}}}"
+
+    return f", schema = MAP {{{', '.join(map(entry, table.stored_columns))}}}"
+
+
 def view_sql(folder: DataFolder, table: Table, guard: str = "true") -> str:
     stage = f"{glob.escape(str(folder.results))}/{table.stage}"
     # DuckDB takes the columns from the first file, so no damaged result can stop the view from being made.
@@ -52,9 +69,10 @@ def view_sql(folder: DataFolder, table: Table, guard: str = "true") -> str:
     files = ", ".join(_literal(f"{stage}/{place}/{table.name}.parquet") for place in places)
     columns = ((column.shown or _FROM_PATH.get(column.name), f'"{column.name}"') for column in view_columns(table))
     shown = ", ".join(f"{expression} AS {name}" if expression else name for expression, name in columns)
+    options = "hive_partitioning = false, filename = true" + _schema_option(folder, table)
     return (
         f"CREATE OR REPLACE VIEW {table.name} AS\nSELECT {shown}\n"
-        f"FROM read_parquet([{files}], hive_partitioning = false, filename = true)\n"
+        f"FROM read_parquet([{files}], {options})\n"
         f"WHERE {guard} AND ({table.where});"
     )
 
@@ -65,7 +83,7 @@ def empty_view_sql(table: Table) -> str:
 
 def _no_rows(columns: Iterable[Column], shown: bool = False) -> str:
     def type_of(column: Column) -> str:
-        return "DOUBLE" if shown and column.shown and column.type == "BIGINT" else column.type  # a price
+        return "DOUBLE" if shown and column.is_price else column.type
 
     return "SELECT " + ", ".join(f'NULL::{type_of(column)} AS "{column.name}"' for column in columns) + " LIMIT 0"
 
