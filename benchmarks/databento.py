@@ -31,7 +31,7 @@ from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.store.folder import DataFolder
 
 RECORDS = 5_000_000
-REPEATS = 3
+REPEATS = 5
 _WARM_UP_RECORDS = 20_000
 _ES_HOUR = "vendors/databento/esh4-glbx-mdp3-20231225.mbo.dbn.zst"
 _MIDNIGHT_NS = pd.Timestamp("2024-03-04", tz="America/New_York").value
@@ -96,15 +96,18 @@ def _rival(way: str, small: Path, source: Path, tick: float) -> tuple[Timing, Pa
 
 
 def _check_same_book(imported: Path, rival: Path) -> None:
-    """Every row of the rival's must be our last one at that time."""
+    """Each row of the rival's must be our last one at that time."""
     files = {name: path for path in imported.rglob("*.parquet") for name in pq.read_schema(path).names}
     their_time_ns = _column(rival, "time_ns") - _MIDNIGHT_NS
     # hftbacktest's converter moves times by up to a microsecond. The file may end within an event.
     rows = np.searchsorted(_column(files["time_ns"], "time_ns"), their_time_ns[:-1] + _EVENT_NS // 2) - 1
+    # hftbacktest hides the levels that cross before an opening auction.
+    ask, bid = (_column(files[name], name)[rows] for name in ("ask_price_1", "bid_price_1"))
+    compared = np.flatnonzero(ask > bid)
     for name in book_columns(10):
-        expected = _column(files[name], name)[rows]
+        expected = _column(files[name], name)[rows[compared]]
         expected[np.abs(expected) == EMPTY_PRICE] = 0
-        np.testing.assert_array_equal(_column(rival, name)[:-1], expected, f"{rival.stem}: {name}")
+        np.testing.assert_array_equal(_column(rival, name)[compared], expected, f"{rival.stem}: {name}")
 
 
 def _column(path: Path, name: str) -> np.ndarray:

@@ -141,8 +141,8 @@ def nautilus_trader(tick: float) -> Way:
 
 
 WAYS = {
-    "hftbacktest_converter": ("hftbacktest", "databento"),
     "hftbacktest_numpy": ("hftbacktest", "databento"),
+    "hftbacktest_converter": ("hftbacktest", "databento"),
     "nautilus_trader": ("nautilus_trader",),
 }
 

@@ -4,6 +4,7 @@
 so market data is viewed in place instead. The layouts of these schemas are the same in every version of DBN.
 """
 
+import math
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +18,8 @@ from lob_pipeline.formats.rows import Unplaced
 from lob_pipeline.market.faults import DataError
 
 SUFFIXES = (".dbn", ".dbn.zst")
-BLOCK_BYTES = 2 << 20
+# About 2 MB, and whole records of any schema, so that a block seldom has to be joined to the end of the last.
+BLOCK_BYTES = 54 * math.lcm(*(layout.itemsize for layout in LAYOUTS.values()))
 _ZSTD_MARKS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # a frame, and the skippable frame that pzstd starts with
 _PREFIX_BYTES = 8  # "DBN", the version, and the length of the rest of the header
 _MOST_HEADER_BYTES = 1 << 30
