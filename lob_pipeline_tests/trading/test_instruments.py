@@ -78,7 +78,7 @@ def test_a_level_that_the_day_or_the_training_lacks_reads_as_zero():
     five = ticks_from_table(with_five_levels(simulated_ticks()), 100)
     expected = fit_scaling([ten]).volumes(ten).reshape(-1, 10) * (np.arange(10) < 5)
     for training, book in (([five], five), ([ten], five), ([ten, five], ten)):
-        assert fit_scaling(training).volumes(book).reshape(-1, 10) == pytest.approx(expected, abs=1e-4)
+        assert np.allclose(fit_scaling(training).volumes(book).reshape(-1, 10), expected, atol=1e-4)
     tape = make_tape(five, fit_scaling([five]), "realistic", RuleSettings())
     state = TradingEnv([tape], volume_noise=1).reset(seed=0)[0][:VOLUME_INPUTS].reshape(-1, 10)
     assert state[:, :5].all() and not state[:, 5:].any()
