@@ -17,7 +17,7 @@ from lob_pipeline.recreation.models.base import Setup
 from lob_pipeline.recreation.models.networks import NetworkModel
 from lob_pipeline.recreation.scaling import fit_scales
 from lob_pipeline.recreation.windows import window_ends
-from lob_pipeline.settings import RecreationSettings
+from lob_pipeline.settings.recreation import RecreationSettings
 from lob_pipeline.stages.market.days import read_depth
 
 _BASELINE_WINDOWS = 2048  # its rate does not depend on the number of batches, and dense windows are large

@@ -8,7 +8,7 @@ from stable_baselines3 import PPO
 from benchmarks.days import Day
 from benchmarks.known_truth import environments
 from lob_pipeline.engine.tasks import read_table
-from lob_pipeline.settings import TradingSettings
+from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.ppo.agent import CompiledPPO, SharedTrunkPolicy, make_ppo
 from lob_pipeline.trading.ppo.play import Network
 from lob_pipeline.trading.simulation.backtest import play_policy

@@ -29,7 +29,8 @@ def _write_table(day: Day) -> Path:
     rows = pa.table([*events.columns, *book.columns], names=[*events.column_names, *book.column_names])
     prices = "COLUMNS('^(ask|bid)_price_(.*)')"
     columns = f"""make_timestamp_ns(epoch_ns(DATE '{date}') + time_ns) AS time, '{symbol}' AS symbol,
-        CASE WHEN abs({prices}) < {EMPTY_PRICE} THEN {prices} / {US_STOCK.price_scale} END AS '\\1_price_\\2', COLUMNS('_size_'),
+        CASE WHEN abs({prices}) < {EMPTY_PRICE} THEN {prices} / {US_STOCK.price_scale} END AS '\\1_price_\\2',
+        COLUMNS('_size_'),
         price / {US_STOCK.price_scale} AS trade_price, size * (type = {Event.EXECUTION:d})::INT AS trade_size,
         direction AS trade_direction"""
     path = day.folder.root / "table.csv"

@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 
 from lob_pipeline.configuration import setting_fields
-from lob_pipeline.settings import PRESETS
+from lob_pipeline.settings.presets import PRESETS
 from lob_pipeline.store.views.catalog import view_columns
 from lob_pipeline.store.views.tables import TABLES
 
 _SETTINGS = """\
 # Settings
 
-Generated from `lob_pipeline/settings.py`. Each source overrides the one before it:
+Generated from `lob_pipeline/settings/`. Each source overrides the one before it:
 
 1. the preset: `--preset`, else `preset = "..."` in `lob.toml`, else `standard`
 2. `DATA/lob.toml`, and then its `[symbols.SYMBOL]` tables

@@ -13,7 +13,9 @@ import pydantic
 from pydantic.fields import FieldInfo
 
 from lob_pipeline.errors import LobError, suggestion
-from lob_pipeline.settings import PRESETS, Section, Settings
+from lob_pipeline.settings import Settings
+from lob_pipeline.settings.presets import PRESETS
+from lob_pipeline.settings.section import Section
 
 Flat = dict[str, Any]  # values by dotted name
 

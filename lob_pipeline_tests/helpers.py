@@ -34,7 +34,7 @@ from lob_pipeline.market.schema import MESSAGE_COLUMNS, book_columns
 from lob_pipeline.market.simulator import simulate
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.pipeline.choosing import choose_models
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.settings.market import MarketSettings
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.views.querying import query_rows
 from lob_pipeline.store.views.tables import TABLES

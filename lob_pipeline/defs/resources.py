@@ -9,7 +9,9 @@ import pydantic
 
 from lob_pipeline.configuration import Configuration, flatten
 from lob_pipeline.pipeline.pipeline import Pipeline
-from lob_pipeline.settings import PRESETS, Section, Settings
+from lob_pipeline.settings import Settings
+from lob_pipeline.settings.presets import PRESETS
+from lob_pipeline.settings.section import Section
 from lob_pipeline.upgrade.opening import open_folder
 
 

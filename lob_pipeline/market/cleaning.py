@@ -13,7 +13,7 @@ from lob_pipeline.market.kept_hours import KeptHours
 from lob_pipeline.market.quotes import QUOTE_FAULTS, TICK_EVIDENCE, QuoteJudge
 from lob_pipeline.market.schema import EMPTY_PRICE, TICK_LEVELS, TRADING_RESUMES, DayFormat, Event, book_columns
 from lob_pipeline.market.units import US_STOCK, Units
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.settings.market import MarketSettings
 
 DROP_REASONS = ("outside_hours", "halt", *QUOTE_FAULTS)  # a row counts under the first that applies
 KEPT_MESSAGE_COLUMNS = ["time_ns", "type", "size", "price", "direction"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lob_pipeline.market.units import US_STOCK, Units
-from lob_pipeline.settings import Cadence
+from lob_pipeline.settings.section import Cadence
 
 PARTS = ("train", "validation", "test")
 MIN_DAYS = 5  # for a split by whole days

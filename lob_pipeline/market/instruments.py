@@ -17,7 +17,7 @@ from lob_pipeline.market.clock import DAY, HOUR, SECOND, midnight_ns, to_local, 
 from lob_pipeline.market.exchanges import Schedule, Sessions, schedule
 from lob_pipeline.market.schema import DayFormat
 from lob_pipeline.market.units import US_STOCK, Units, decimals_of
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.settings.market import MarketSettings
 
 _DEFAULT_CALENDAR = "XNAS"
 _US_STOCK_CALENDARS = ("XNAS", "XNYS", "NASDAQ", "NYSE", "XASE", "ARCX", "BATS", "XCHI")

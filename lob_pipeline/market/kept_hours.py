@@ -6,7 +6,7 @@ import numpy as np
 
 from lob_pipeline.market.clock import MINUTE
 from lob_pipeline.market.exchanges import Sessions
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.settings.market import MarketSettings
 
 
 class KeptHours:

@@ -22,7 +22,7 @@ from lob_pipeline.formats.lobster.writing import write_pair
 from lob_pipeline.market.instruments import Instrument
 from lob_pipeline.market.schema import CENT
 from lob_pipeline.market.symbols import SIMULATED
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.settings.market import MarketSettings
 
 SIGNAL_LEVEL = 4
 _LEVELS = 10

@@ -10,7 +10,8 @@ from lob_pipeline.engine.plan import Plan, Plans, once_per_plan
 from lob_pipeline.engine.tasks import Task
 from lob_pipeline.errors import LobError
 from lob_pipeline.recreation.models import MODELS
-from lob_pipeline.settings import PRESETS, Settings
+from lob_pipeline.settings import Settings
+from lob_pipeline.settings.presets import PRESETS
 from lob_pipeline.stages.chain import ACROSS_SYMBOLS, STAGES
 from lob_pipeline.store.failures import Failure
 from lob_pipeline.store.results import Result, Slot

@@ -11,7 +11,7 @@ from lob_pipeline.market.instruments import Instrument
 from lob_pipeline.pipeline import staleness
 from lob_pipeline.pipeline.repair import damaged
 from lob_pipeline.pipeline.walking import member_names, trial_slots
-from lob_pipeline.settings import PRESETS
+from lob_pipeline.settings.presets import PRESETS
 from lob_pipeline.stages.market.days import cleaned_days
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.recreating import RECREATED_BOOKS, shallow_days

@@ -15,7 +15,7 @@ from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.scaling import Scales, column_matrix
-from lob_pipeline.settings import BUSY_DAY_WINDOWS, SampleSettings
+from lob_pipeline.settings.recreation import BUSY_DAY_WINDOWS, SampleSettings
 
 _INPUT_SIZES = ("ask_size_1", "bid_size_1", "trade_size")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lob_pipeline.configuration import Configuration, Flat
 from lob_pipeline.errors import LobError
-from lob_pipeline.settings import PRESETS
+from lob_pipeline.settings.presets import PRESETS
 from lob_pipeline.store.folder import DataFolder, write_atomically
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from lob_pipeline.market.folds import Day, Span, histories, make_fold, scheduled_folds
 from lob_pipeline.market.instruments import Instrument
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.settings.market import MarketSettings
 
 DATES = Instrument(MarketSettings()).trading_days(dt.date(2014, 11, 3), dt.date(2024, 11, 3))
 

@@ -10,7 +10,7 @@ from lob_pipeline.configuration import build_settings, flatten, keyed_values
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.clock import HOUR, SECOND, clock, clock_hours
 from lob_pipeline.market.instruments import Instrument
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.settings.market import MarketSettings
 
 REBAR = {"timezone": "Asia/Shanghai", "sessions": ["21:00-23:00", "09:00-10:15", "10:30-11:30", "13:30-15:00"]}
 GOLD = {"timezone": "Asia/Shanghai", "sessions": ["21:00-02:30", "09:00-15:00"]}

@@ -13,7 +13,8 @@ from lob_pipeline.market.clock import MINUTE
 from lob_pipeline.market.folds import Span
 from lob_pipeline.market.schema import EMPTY_PRICE, MESSAGE_COLUMNS, book_columns
 from lob_pipeline.pipeline.pipeline import Pipeline
-from lob_pipeline.settings import MarketSettings, TradingSettings
+from lob_pipeline.settings.market import MarketSettings
+from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.trading.segments import read_ticks
 from lob_pipeline_tests.helpers import DATE, TEN, select, simulated_days, small_folder

@@ -14,7 +14,7 @@ from lob_pipeline.market.schema import EMPTY_PRICE, MESSAGE_COLUMNS, DayFormat, 
 from lob_pipeline.market.snapshots import snapshots
 from lob_pipeline.market.taq import Taq, taq_from_ticks
 from lob_pipeline.market.units import Units
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.settings.market import MarketSettings
 
 MONDAY = dt.date(2025, 3, 24)
 NOON = 12 * HOUR

@@ -12,7 +12,7 @@ from lob_pipeline.recreation.book import calibrate, side_columns
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Setup
 from lob_pipeline.recreation.scaling import Scale
-from lob_pipeline.settings import RecreationSettings
+from lob_pipeline.settings.recreation import RecreationSettings
 from lob_pipeline_tests.helpers import taq_of
 from lob_pipeline_tests.recreation.test_models import fitted, parts
 

@@ -12,7 +12,7 @@ from lob_pipeline.recreation.examples import make_examples
 from lob_pipeline.recreation.lobrm.training import l1_error
 from lob_pipeline.recreation.models.base import Setup, load_model
 from lob_pipeline.recreation.scaling import fit_scales
-from lob_pipeline.settings import RecreationSettings
+from lob_pipeline.settings.recreation import RecreationSettings
 from lob_pipeline_tests.helpers import simulated_ticks, taq_of
 
 

@@ -11,7 +11,7 @@ from lob_pipeline.recreation.lobrm.fused_scan import fused_scan
 from lob_pipeline.recreation.lobrm.network import Architecture, Lobrm, Recurrence, plain_scan
 from lob_pipeline.recreation.scaling import Scale
 from lob_pipeline.recreation.windows import Batch, OneHots, Windows, encoded_width
-from lob_pipeline.settings import SampleSettings
+from lob_pipeline.settings.recreation import SampleSettings
 from lob_pipeline_tests.helpers import taq_of
 
 

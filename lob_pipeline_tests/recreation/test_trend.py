@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 from lob_pipeline.recreation.lobrm.trend import Stretch, fit_trend, trend_samples
-from lob_pipeline.settings import LobrmSettings
+from lob_pipeline.settings.recreation import LobrmSettings
 
 
 def snapshots(bids, bid_sizes=None, run=None):

@@ -5,7 +5,7 @@ import torch
 from lob_pipeline.recreation.lobrm.network import dense
 from lob_pipeline.recreation.scaling import Scale
 from lob_pipeline.recreation.windows import Windows, smooth_interval, window_ends
-from lob_pipeline.settings import SampleSettings
+from lob_pipeline.settings.recreation import SampleSettings
 from lob_pipeline_tests.helpers import taq_of
 
 LOTS = dict.fromkeys(("top", "trade"), Scale(0, 1000, 0, 1))

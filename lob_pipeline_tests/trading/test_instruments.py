@@ -8,7 +8,7 @@ import pytest
 
 from lob_pipeline.market.clock import DAY, MINUTE
 from lob_pipeline.market.units import Units
-from lob_pipeline.settings import RuleSettings
+from lob_pipeline.settings.trading import RuleSettings
 from lob_pipeline.trading.simulation.backtest import day_totals, intraday_columns, trade_columns
 from lob_pipeline.trading.simulation.book_rows import fit_scaling, ticks_from_table
 from lob_pipeline.trading.simulation.environment import TradingEnv

@@ -5,7 +5,7 @@ import pytest
 import torch
 from stable_baselines3 import PPO
 
-from lob_pipeline.settings import RuleSettings, TradingSettings
+from lob_pipeline.settings.trading import RuleSettings, TradingSettings
 from lob_pipeline.trading.ppo.agent import CompiledPPO, make_ppo
 from lob_pipeline.trading.ppo.play import Network
 from lob_pipeline.trading.ppo.training import choose_checkpoint, train_checkpoints, training_envs

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as sb3_check
 
-from lob_pipeline.settings import RuleSettings
+from lob_pipeline.settings.trading import RuleSettings
 from lob_pipeline.trading.ppo.training import future_marks
 from lob_pipeline.trading.simulation.backtest import day_totals, intraday_columns, trade_columns
 from lob_pipeline.trading.simulation.book_rows import ticks_from_table

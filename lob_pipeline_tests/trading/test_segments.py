@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lob_pipeline.settings import SegmentSettings
+from lob_pipeline.settings.trading import SegmentSettings
 from lob_pipeline.trading.ppo.segments import draw_segments, select_segments
 from lob_pipeline.trading.simulation.book_rows import fit_scaling
 from lob_pipeline_tests.helpers import ticks_of

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lob_pipeline.settings import PpoSettings, RuleSettings
+from lob_pipeline.settings.trading import PpoSettings, RuleSettings
 from lob_pipeline.trading.ppo.tuning import suggest
 from lob_pipeline.trading.simulation.backtest import intraday_columns, trade_columns
 from lob_pipeline.trading.simulation.rules import BUY, SELL, STAY

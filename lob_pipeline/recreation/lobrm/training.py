@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from lob_pipeline.errors import LobError
 from lob_pipeline.recreation.models.base import Curves
 from lob_pipeline.resuming import SavedProgress, State
-from lob_pipeline.settings import LobrmSettings
+from lob_pipeline.settings.recreation import LobrmSettings
 
 # On a CPU, larger batches go through in pieces of this size, so that their activations stay in the cache.
 _CPU_PIECE = 64

@@ -16,7 +16,7 @@ from lob_pipeline.recreation.models.base import Curves
 from lob_pipeline.recreation.scaling import column_matrix
 from lob_pipeline.recreation.windows import thinned, window_ends
 from lob_pipeline.resuming import SavedProgress
-from lob_pipeline.settings import LobrmSettings, SampleSettings
+from lob_pipeline.settings.recreation import LobrmSettings, SampleSettings
 
 WINDOW = 50
 HORIZON = 5

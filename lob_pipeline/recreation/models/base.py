@@ -19,7 +19,7 @@ from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.scaling import Scale
 from lob_pipeline.recreation.windows import Windows, thinned
 from lob_pipeline.resuming import SavedProgress
-from lob_pipeline.settings import RecreationSettings
+from lob_pipeline.settings.recreation import RecreationSettings
 
 _LARGEST_SIZE = 1e15
 Weights = dict[str, np.ndarray]

@@ -8,7 +8,7 @@ from lob_pipeline.engine.plan import Plan, slot_name
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.errors import LobError, NotEnoughData, suggestion
 from lob_pipeline.market.schema import SIDES
-from lob_pipeline.settings import PRESETS
+from lob_pipeline.settings.presets import PRESETS
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.packages import PACKAGES
 from lob_pipeline.stages.recreation.training import model_arguments

@@ -14,7 +14,7 @@ from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import metrics, models
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Model, Setup, load_model
-from lob_pipeline.settings import BUSY_DAY_WINDOWS
+from lob_pipeline.settings.recreation import BUSY_DAY_WINDOWS
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, fold_facts, timeline
 from lob_pipeline.stages.recreation.samples import FOLD_INPUTS, SAMPLE_SETTINGS, STANDARDIZED, WINDOWS, load_part

@@ -10,7 +10,7 @@ import numpy as np
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Work
-from lob_pipeline.settings import FillModel
+from lob_pipeline.settings.trading import FillModel
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, units_of
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.studies.study import Needs, Study

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
-from lob_pipeline.settings import FillModel
+from lob_pipeline.settings.trading import FillModel
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.trading.policies import POLICIES, stored_weights, training_recipe

@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
-from lob_pipeline.settings import TradingSettings
+from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.trading.segments import (
     ROW_SETTINGS,

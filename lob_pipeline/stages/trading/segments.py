@@ -11,7 +11,7 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work, read_table
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import Fold, Span
-from lob_pipeline.settings import TradingSettings
+from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, read_outages, units_of
 from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
 from lob_pipeline.store.results import Result

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from lob_pipeline.market.cleaning import KEPT_MESSAGE_COLUMNS, Cleaner
 from lob_pipeline.market.faults import DataError, Fault
-from lob_pipeline.settings import MarketSettings
+from lob_pipeline.settings.market import MarketSettings
 from lob_pipeline.store.imports.records import Delivered, File, Pair
 
 Parquet = Callable[[File], Path]

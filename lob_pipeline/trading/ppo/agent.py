@@ -16,7 +16,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from torch import Tensor, nn
 
-from lob_pipeline.settings import PpoSettings
+from lob_pipeline.settings.trading import PpoSettings
 from lob_pipeline.trading.ppo.play import IDLE_ACTION_MASK, UNITS, Network, Record, play
 from lob_pipeline.trading.simulation.environment import TradingEnv, spaces
 from lob_pipeline.trading.simulation.rules import VOLUME_INPUTS

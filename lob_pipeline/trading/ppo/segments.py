@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from lob_pipeline.settings import SegmentSettings
+from lob_pipeline.settings.trading import SegmentSettings
 from lob_pipeline.trading.simulation.book_rows import BookRows
 
 Item = TypeVar("Item")

@@ -11,7 +11,7 @@ import torch
 from stable_baselines3 import PPO
 
 from lob_pipeline.resuming import SavedProgress, State
-from lob_pipeline.settings import TradingSettings
+from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.ppo.agent import SharedTrunkPolicy, make_ppo
 from lob_pipeline.trading.ppo.play import Network
 from lob_pipeline.trading.simulation.backtest import play_policy

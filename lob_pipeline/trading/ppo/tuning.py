@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
-from lob_pipeline.settings import PpoSettings
+from lob_pipeline.settings.trading import PpoSettings
 
 _SPACE: dict[str, BaseDistribution] = {
     "learning_rate": FloatDistribution(1e-4, 1e-2, log=True),

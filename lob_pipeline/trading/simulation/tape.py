@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.settings import FillModel, RuleSettings
+from lob_pipeline.settings.trading import FillModel, RuleSettings
 from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling
 
 HISTORY = 10  # book rows in the state
