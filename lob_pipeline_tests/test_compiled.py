@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lob_pipeline.compiled import sources
+from lob_pipeline import source_files
 from lob_pipeline.compiled.activations import tanh
 from lob_pipeline.compiled.products import add_product, product
 
@@ -36,7 +36,7 @@ def test_the_cache_follows_a_constant_two_imports_away_and_no_other_file(tmp_pat
 
     def value_and_cache_hits():
         """As in a new process."""
-        sources.sources_digest.cache_clear()
+        source_files.sources_digest.cache_clear()
         try:
             function = importlib.import_module("project.one.caller").history
             return function(), function.stats.cache_hits.total()

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numba
 
-from lob_pipeline.compiled.sources import sources_digest
+from lob_pipeline.source_files import sources_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -13,6 +13,7 @@ from lob_pipeline.recreation.models import MODELS
 from lob_pipeline.settings import Settings
 from lob_pipeline.settings.presets import PRESETS
 from lob_pipeline.stages.chain import ACROSS_SYMBOLS, STAGES
+from lob_pipeline.store.code import code_revisions
 from lob_pipeline.store.failures import Failure
 from lob_pipeline.store.results import Result, Slot
 from lob_pipeline.store.variants import configuration_of
@@ -22,10 +23,14 @@ Stored = TypeVar("Stored", Result, Failure)
 
 
 @functools.cache
-def _code() -> str:
+def _own_code() -> str:
     versions = {name: stage.version for name, stage in STAGES.items()}
     revisions = {name: entry.revision for name, entry in MODELS.items()}
     return digest([importlib.metadata.version("lob-pipeline"), versions, revisions, PRESETS, Settings().model_dump()])
+
+
+def _code(plans: Plans) -> object:
+    return _own_code(), code_revisions(plans.folder)
 
 
 def draws_on_others(plan: Plan) -> bool:
@@ -35,12 +40,12 @@ def draws_on_others(plan: Plan) -> bool:
 def basis(plan: Plan) -> str:
     """A digest of all that the symbol's keys come from. While it stays the same, no result can have gone stale."""
     others = draws_on_others(plan) and plan.family.fingerprint()
-    return digest([_code(), _settings_file(plan.configuration), plan.family.content(plan.symbol), others])
+    return digest([_code(plan.family), _settings_file(plan.configuration), plan.family.content(plan.symbol), others])
 
 
 def folder_basis(plans: Plans, configuration: Configuration) -> str:
     """As `basis`, for all symbols."""
-    return digest([_code(), _settings_file(configuration), plans.fingerprint()])
+    return digest([_code(plans), _settings_file(configuration), plans.fingerprint()])
 
 
 def _settings_file(configuration: Configuration) -> object:

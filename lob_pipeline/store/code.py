@@ -1,0 +1,62 @@
+"""The users' code behind a data folder's results: where it is looked for, and which revision was seen last."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from lob_pipeline.errors import LobError
+from lob_pipeline.store.folder import DataFolder, write_atomically
+from lob_pipeline.user_code import MissingCode, Source, find_source, load_class, module_of
+
+
+def _source(folder: DataFolder, name: str) -> Source:
+    root = (folder.base or folder).root
+    return find_source(module_of(name), [root / "code", root])
+
+
+def _notes(folder: DataFolder) -> Path:
+    return (folder.base or folder).root / ".code-revisions"
+
+
+def code_revision(folder: DataFolder, name: str) -> str:
+    """A digest of the source of `module:Class`, for a recipe's facts.
+
+    A module that is missing today has the revision that was seen last. Its results so keep their keys, and only
+    work that must run it fails.
+    """
+    note = _notes(folder) / module_of(name)
+    seen = note.read_text("utf-8") if note.is_file() else None
+    try:
+        revision = _source(folder, name).digest
+    except MissingCode:
+        if seen is None:
+            raise
+        return seen
+    if revision != seen and folder.is_writable and not folder.base:
+        write_atomically(note, revision)
+    return revision
+
+
+def code_revisions(folder: DataFolder) -> dict[str, str]:
+    """Of every module that the folder's results have used."""
+    return {note.name: code_revision(folder, note.name) for note in _notes(folder).glob("[!.]*")}
+
+
+def load_code(folder: DataFolder, name: str, base: type, revision: str | None = None) -> Any:
+    """The class `module:Class`. Work passes the `revision` in its key, so that no other code fills that key."""
+    source = _source(folder, name)
+    if revision not in (None, source.digest):
+        raise LobError(f"{name} was edited while the command ran, or differs between its hosts. Run it again.")
+    return load_class(name, source, base)
+
+
+@contextlib.contextmanager
+def running_code(folder: DataFolder, name: str) -> Iterator[None]:
+    """Turns an exception from the user's code into a message that names its line."""
+    try:
+        yield
+    except (LobError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise LobError(f"{name} failed: {_source(folder, name).explain(error)}") from error
