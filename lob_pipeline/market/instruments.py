@@ -22,7 +22,7 @@ from lob_pipeline.settings.market import MarketSettings
 _DEFAULT_CALENDAR = "XNAS"
 _US_STOCK_CALENDARS = ("XNAS", "XNYS", "NASDAQ", "NYSE", "XASE", "ARCX", "BATS", "XCHI")
 _DAWN = 7 * HOUR  # a session that starts before midnight and ends by this hour is an evening session
-_LONGEST_CLOSURE_DAYS = 11  # from an evening to the day that it belongs to
+LONGEST_CLOSURE_DAYS = 11  # from an evening to the day that it belongs to
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Instrument:
     def has_traded(self, date: dt.date) -> bool:
         """Whether it is a trading day that has begun, or could have."""
         today = dt.datetime.now(zoneinfo.ZoneInfo(self.timezone)).date()
-        days_ahead = _LONGEST_CLOSURE_DAYS if self._usual[0][0] < 0 else 0
+        days_ahead = LONGEST_CLOSURE_DAYS if self._usual[0][0] < 0 else 0
         return self.is_trading_day(date) and (date - today).days <= days_ahead
 
     def trading_days(self, first: dt.date, last: dt.date) -> list[dt.date]:
@@ -87,14 +87,11 @@ class Instrument:
             joined.append((joined.pop()[0] if joined and joined[-1][1] == start else start, end))
         return tuple(joined)
 
-    def locate(
-        self, instants: np.ndarray, *, is_local: bool = False, dates_with_data: Sequence[dt.date] = ()
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def locate(self, instants: np.ndarray, *, is_local: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The trading date (datetime64[D]) and `time_ns` of each instant, in or outside the sessions.
 
         `instants` are nanoseconds since 1970 in UTC, or on the local clock if `is_local`. An hour that the local
-        clock shows twice is taken as the first. With no calendar, an evening belongs to the next of
-        `dates_with_data` (see `daytime_dates`), or failing that to the next of `trading_days`.
+        clock shows twice is taken as the first. An evening belongs to the next of `trading_days`.
         """
         instants = np.asarray(instants).view(np.int64)
         if not len(instants):
@@ -104,17 +101,18 @@ class Instrument:
         first = int(days.min())
         dates = np.arange(first, int(days.max()) + 1).view("M8[D]")
         if self._usual[0][0] < 0:
-            following = self._next_trading_days(dates, dates_with_data).view(np.int64)
+            following = self._next_trading_days(dates).view(np.int64)
             days = np.where(self._is_daytime(local - days * DAY), days, following[days - first])
         midnights = to_utc(np.arange(first, int(days.max()) + 1) * DAY, self.timezone)
         utc = to_utc(local, self.timezone) if is_local else instants
         return days.view("M8[D]"), utc - midnights[days - first]
 
-    def daytime_dates(self, instants: np.ndarray, *, is_local: bool = False) -> list[dt.date]:
-        """The dates on which some of the instants lie in a day session, which shows them to be trading days."""
-        instants = np.asarray(instants).view(np.int64)
-        days, clock = np.divmod(instants if is_local else to_local(instants, self.timezone), DAY)
-        return np.unique(days[self._is_daytime(clock)]).view("M8[D]").tolist()
+    def shows_a_holiday(self, last_ns: int, next_first_ns: int) -> bool:
+        """Whether a date whose rows end at `last_ns` had no trading, so that its evening belongs to the next date.
+
+        With no calendar only the rows can tell: this date has just an evening, and the next one has none.
+        """
+        return not self.calendar and _is_evening(self._usual[0], self._usual) and last_ns < _DAWN <= next_first_ns
 
     def _schedule(self, since: dt.date = dt.date.max) -> Schedule:
         assert self.calendar
@@ -141,16 +139,11 @@ class Instrument:
         daytime = (span for span in self._usual if not _is_evening(span, self._usual))
         return np.logical_or.reduce([(clock >= max(start, 0)) & (clock < end) for start, end in daytime])
 
-    def _next_trading_days(self, dates: np.ndarray, dates_with_data: Sequence[dt.date]) -> np.ndarray:
-        """For each of the consecutive `dates`, the first trading day from then on."""
+    def _next_trading_days(self, dates: np.ndarray) -> np.ndarray:
+        """For each of the consecutive `dates`, the first trading day from then on, or itself if there is none."""
         expected = np.array(self.trading_days(dates[0].item(), (dates[-1] + 31).item()), "M8[D]")
-        known = np.array(() if self.calendar else dates_with_data, "M8[D]")
-        following = _first_from(dates, np.union1d(expected, known))
-        if not _is_evening(self._usual[0], self._usual):  # the session runs on into its day, so it cannot skip one
-            return following
-        with_data = _first_from(dates, known)
-        is_near = np.isin(with_data, known) & (with_data - dates < np.timedelta64(_LONGEST_CLOSURE_DAYS, "D"))
-        return np.where(is_near, with_data, following)
+        places = np.searchsorted(expected, dates)
+        return np.where(places < len(expected), np.append(expected, dates[:1])[places], dates)
 
     def _evening_before(
         self, date: dt.date, evening: Sequence[tuple[int, int]], time_ns: np.ndarray | None
@@ -160,7 +153,7 @@ class Instrument:
         if time_ns is None:
             before = self.trading_days(date - dt.timedelta(31), date - dt.timedelta(1))
             return self._on_clock(date, evening, (date - before[-1]).days - 1)
-        for days_earlier in range(_LONGEST_CLOSURE_DAYS):
+        for days_earlier in range(LONGEST_CLOSURE_DAYS):
             sessions = self._on_clock(date, evening, days_earlier)
             if np.diff(np.searchsorted(time_ns, sessions)).any():
                 return sessions
@@ -193,9 +186,3 @@ def _is_evening(session: tuple[int, int], day: Sessions) -> bool:
     """Whether trading stops for the night after it, so that a weekend or holiday can come before its trading date."""
     is_night = session[0] < 0 or (day[0][0] < 0 and session[0] < _DAWN)
     return is_night and session[1] <= _DAWN and session != day[-1]
-
-
-def _first_from(dates: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """For each date, the first of the sorted `candidates` that is no earlier, or the date itself if there is none."""
-    places = np.searchsorted(candidates, dates)
-    return np.where(places < len(candidates), np.append(candidates, dates[:1])[places], dates)

@@ -58,34 +58,23 @@ def test_a_days_rows_show_which_evening_it_has(first_row, evening):
 
 
 @pytest.mark.parametrize(
-    ("settings", "local", "with_data", "date", "hours"),
+    ("settings", "local", "date", "hours"),
     [
-        (REBAR, "2025-03-21T21:00", [], "2025-03-24", -51),
-        (REBAR, "2025-03-21T20:45", [], "2025-03-24", -51.25),
-        (REBAR, "2025-03-21T15:15", [], "2025-03-21", 15.25),
-        (REBAR, "2025-03-24T08:45", [], "2025-03-24", 8.75),
-        (REBAR, "2025-03-21T21:00", ["2025-03-21", "2025-03-25"], "2025-03-25", -75),
-        (REBAR, "2025-03-21T21:00", ["2025-03-22"], "2025-03-22", -3),
-        (REBAR, "2025-03-21T21:00", ["2025-06-02"], "2025-03-24", -51),
-        (REBAR, "2025-03-22T10:00", [], "2025-03-22", 10),
-        (REBAR | {"calendar": "XSHG"}, "2025-04-03T21:00", [], "2025-04-07", -75),
-        (GOLD, "2025-03-22T01:00", [], "2025-03-24", -47),
-        (GLOBEX, "2025-03-23T16:15", [], "2025-03-24", -7.75),
-        (GLOBEX, "2025-03-24T17:00", ["2025-03-27"], "2025-03-25", -7),
-        ({"timezone": "UTC", "sessions": ["08:00-08:00"]}, "2025-03-21T09:00", [], "2025-03-22", -15),
-        ({}, "2024-03-04T19:30", [], "2024-03-04", 19.5),
+        (REBAR, "2025-03-21T21:00", "2025-03-24", -51),
+        (REBAR, "2025-03-21T20:45", "2025-03-24", -51.25),
+        (REBAR, "2025-03-21T15:15", "2025-03-21", 15.25),
+        (REBAR, "2025-03-24T08:45", "2025-03-24", 8.75),
+        (REBAR, "2025-03-22T10:00", "2025-03-22", 10),
+        (REBAR | {"calendar": "XSHG"}, "2025-04-03T21:00", "2025-04-07", -75),
+        (GOLD, "2025-03-22T01:00", "2025-03-24", -47),
+        (GLOBEX, "2025-03-23T16:15", "2025-03-24", -7.75),
+        ({"timezone": "UTC", "sessions": ["08:00-08:00"]}, "2025-03-21T09:00", "2025-03-22", -15),
+        ({}, "2024-03-04T19:30", "2024-03-04", 19.5),
     ],
 )
-def test_an_instants_trading_date(settings, local, with_data, date, hours):
-    located = instrument(settings).locate(
-        np.array([local], "M8[ns]"), is_local=True, dates_with_data=[*map(day, with_data)]
-    )
+def test_an_instants_trading_date(settings, local, date, hours):
+    located = instrument(settings).locate(np.array([local], "M8[ns]"), is_local=True)
     assert (str(located[0][0]), located[1][0] / HOUR) == (date, hours)
-
-
-def test_only_a_day_session_shows_a_date_to_be_a_trading_day():
-    local = np.array(["2025-03-21T10:00", "2025-03-22T01:00", "2025-03-23T21:30", "2025-03-24T08:59"], "M8[ns]")
-    assert instrument(GOLD).daytime_dates(local, is_local=True) == [day("2025-03-21")]
 
 
 @pytest.mark.parametrize("first", ["2024-03-09", "2024-11-02"])

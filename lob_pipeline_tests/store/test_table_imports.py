@@ -176,3 +176,19 @@ def test_a_trading_day_is_one_of_the_symbols_own_calendar(folder):
     folder.settings_file.write_text('market.sessions = ["00:00-24:00"]')
     deliver(folder)
     assert len(read_day(folder, DAY.symbol, sunday)[0]) == len(TABLE)
+
+
+@pytest.mark.parametrize(
+    ("later_times", "hours_by_day"),
+    [
+        (["2025-03-25T10:00"], {25: [-75, 10]}),  # Monday was a holiday
+        (["2025-03-24T21:00", "2025-03-25T10:00"], {24: [-51], 25: [-3, 10]}),  # Monday's day session is missing
+        (["2025-04-25T10:00"], {24: [-51], 25: [10]}),
+    ],
+)
+def test_without_a_calendar_an_evening_belongs_to_the_next_day_session(later_times, hours_by_day, folder):
+    folder.settings_file.write_text('[market]\ntimezone = "Asia/Shanghai"\nsessions = ["21:00-23:00", "09:00-15:00"]')
+    times = np.array(["2025-03-21T21:00", *later_times], "M8[ns]")
+    deliver(folder, a=TABLE[: len(times)].assign(time=times))
+    days = {date.day: read_day(folder, DAY.symbol, date)[0] for date in Imports(folder).days(DAY.symbol)}
+    assert {day: (rows.time_ns / 3600e9).tolist() for day, rows in days.items()} == hours_by_day

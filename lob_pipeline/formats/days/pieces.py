@@ -83,6 +83,7 @@ class PieceWriter:
         self._last_row: Block | None = None
         self._needs_mending = False
         self._head: DayWriter | None = None
+        self.last_ns: int | None = None  # the latest time among the rows that are kept
         self._spill = folder / f"{uuid.uuid4().hex}.spill"
 
     def add(self, block: Block, venue: str, rows: Rows) -> None:
@@ -95,12 +96,28 @@ class PieceWriter:
         else:
             self._venues.add(venue)
             if not self._piece.error and not self._mixes_venues:
+                self._is_paired &= rows.paired
+                if rows.is_partial_book:
+                    self._piece = replace(self._piece, is_partial_book=True)
                 try:
                     block = self._without_jitter(block)
-                    self._note(block, rows)
+                    self._note(block)
                     self._keep(block)
                 except DataError as error:
                     self._fail(error)
+
+    def take_over(self, earlier: "PieceWriter", shift_ns: int) -> None:
+        """Start with the rows of `earlier`, with `shift_ns` added to their times."""
+        self._piece = earlier._piece
+        self._is_paired = earlier._is_paired
+        self._venues |= earlier._venues
+        self._other_venues |= earlier._other_venues
+        self._dropped += earlier._dropped
+        for block in () if earlier._piece.error else earlier._kept_blocks():
+            shifted = Block(block.columns | {"time_ns": block["time_ns"] + shift_ns}, block.decimals)
+            self._note(shifted)
+            self._keep(shifted)
+        earlier.close()
 
     def finish(self) -> Piece:
         venues = tuple(sorted((self._venues or self._other_venues) - {""}))
@@ -143,15 +160,14 @@ class PieceWriter:
             return block
         return Block(block.columns | {"time_ns": time_ns}, block.decimals)
 
-    def _note(self, block: Block, rows: Rows) -> None:
+    def _note(self, block: Block) -> None:
         self._rows += len(block)
         if self._rows > self._most_rows:
             raise DataError(f"it has more than the limit of {self._most_rows:,} rows for one symbol and day. Thin it.")
-        self._is_paired &= rows.paired
-        if rows.is_partial_book:
-            self._piece = replace(self._piece, is_partial_book=True)
         if is_unsigned(block).any():
             self._piece = replace(self._piece, has_unsigned_trades=True)
+        latest_ns = int(block["time_ns"].max())
+        self.last_ns = latest_ns if self.last_ns is None else max(self.last_ns, latest_ns)
         self._decimals = block.fewest_decimals(self._decimals)
         keys = Block({name: block[name] for name in ("time_ns", SEQUENCE) if name in block.columns}, block.decimals)
         continued = concatenate([self._last_row, keys]) if self._last_row else keys
@@ -200,6 +216,8 @@ class PieceWriter:
     def _kept_blocks(self) -> Iterator[Block]:
         if self._head:
             yield from read_blocks(self._folder, self._head.finish(DayFormat()))
+        if not self._spill.exists():
+            return
         with pa.OSFile(str(self._spill)) as file:
             while file.tell() < file.size():
                 table = pa.ipc.open_stream(file).read_all()

@@ -16,8 +16,9 @@ from lob_pipeline.formats.days.blocks import Block, Decimals
 from lob_pipeline.formats.days.pieces import Piece, PieceWriter, counts_in_words
 from lob_pipeline.formats.days.rules import ImportRules
 from lob_pipeline.formats.rows import Content, Labels, Rows, Unplaced
+from lob_pipeline.market.clock import DAY, midnight_ns
 from lob_pipeline.market.faults import DataError
-from lob_pipeline.market.instruments import Instrument
+from lob_pipeline.market.instruments import LONGEST_CLOSURE_DAYS, Instrument
 from lob_pipeline.market.schema import Event
 from lob_pipeline.market.symbols import checked_symbol
 
@@ -26,6 +27,7 @@ _YEARS = np.array(["1980", "2100"], "M8[ns]").view(np.int64)  # a time outside t
 _MARKET_CLOSED = "market_closed"
 
 Selection = slice | np.ndarray
+PieceKey = tuple[str, dt.date, Content]  # the symbol comes first
 
 
 class Router:
@@ -34,7 +36,8 @@ class Router:
         self.unplaced: collections.Counter[str] = collections.Counter()
         self._rules = rules
         self._most_rows = most_rows
-        self._writers: dict[tuple[str, dt.date, Content], PieceWriter] = {}
+        self._writers: dict[PieceKey, PieceWriter] = {}
+        self._latest_dates: dict[tuple[str, Content], dt.date] = {}  # where each symbol's last rows went
         self._unwanted: set[str] = set()
         self._first_refusal = ""
 
@@ -104,9 +107,26 @@ class Router:
                 streams = len(self._writers) < _STREAMING_PIECES
                 (folder := self.folder / symbol).mkdir(exist_ok=True)
                 self._writers[key] = PieceWriter(folder, rows, instrument.settings.venue, self._most_rows, streams)
+            if not rows.dropped:
+                if self._writers[key].last_ns is None:
+                    self._take_over_a_holidays_evening(key, int(day["time_ns"][0]))
+                self._latest_dates[symbol, rows.content] = date
             # A file of one UTC day can start after the close of the day before, whose book it cannot spoil.
             is_partial_book = rows.is_partial_book and not _is_after_close(day, instrument, date)
             self._writers[key].add(day, venue, replace(rows, is_partial_book=is_partial_book))
+
+    def _take_over_a_holidays_evening(self, key: PieceKey, first_ns: int) -> None:
+        """`first_ns` is the time of the first row of the piece `key`."""
+        symbol, date, content = key
+        instrument = self._rules.instrument(symbol)
+        earlier_date = self._latest_dates.get((symbol, content), date)
+        earlier = self._writers[symbol, earlier_date, content]
+        if earlier.last_ns is None or not instrument.shows_a_holiday(earlier.last_ns, first_ns):
+            return
+        shift_ns = midnight_ns(earlier_date, instrument.timezone) - midnight_ns(date, instrument.timezone)
+        if -LONGEST_CLOSURE_DAYS * DAY < earlier.last_ns + shift_ns < first_ns:
+            self._writers[key].take_over(earlier, shift_ns)
+            del self._writers[symbol, earlier_date, content]
 
     def _refuse(self, reason: str, count: int, message: str) -> None:
         self.unplaced[reason] += count
