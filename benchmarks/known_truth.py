@@ -14,7 +14,7 @@ from lob_pipeline.market.schema import MESSAGE_COLUMNS, book_columns
 from lob_pipeline.market.simulator import SimulatedDay, simulate
 from lob_pipeline.settings.market import MarketSettings
 from lob_pipeline.settings.trading import TradingSettings
-from lob_pipeline.trading.ppo.play import Network
+from lob_pipeline.trading.ppo.network import Network
 from lob_pipeline.trading.ppo.segments import draw_segments, select_segments
 from lob_pipeline.trading.ppo.training import Checkpoint, choose_checkpoint, train_checkpoints, training_envs
 from lob_pipeline.trading.simulation.backtest import play_policy, trade_columns

@@ -10,7 +10,7 @@ from benchmarks.known_truth import environments
 from lob_pipeline.engine.tasks import read_table
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.ppo.agent import CompiledPPO, SharedTrunkPolicy, make_ppo
-from lob_pipeline.trading.ppo.play import Network
+from lob_pipeline.trading.ppo.network import Network
 from lob_pipeline.trading.simulation.backtest import play_policy
 from lob_pipeline.trading.simulation.book_rows import TICK_COLUMNS, BookRows, fit_scaling, ticks_from_table
 from lob_pipeline.trading.simulation.environment import TradingEnv

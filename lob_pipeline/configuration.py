@@ -20,7 +20,12 @@ from lob_pipeline.settings.section import Section
 Flat = dict[str, Any]  # values by dotted name
 
 # These choose which results exist, or how they are computed, and change none of them.
-_NO_VARIANT = ("runtime.", "recreation.models", "recreation.seeds", "trading.states", "trading.seeds")
+_NO_VARIANT = (
+    "runtime.",
+    *("recreation.models", "recreation.seeds"),
+    *("trading.states", "trading.seeds", "trading.strategies"),
+)
+PARAMETERS = "trading.parameters."  # the names under it are each strategy's own
 _SECTIONS = {
     "market": ("market.",),
     "recreation": ("market.", "recreation."),
@@ -67,7 +72,10 @@ def build_settings(values: Flat, source: str = "the settings") -> Settings:
     known = dict(setting_fields())
     tree: dict[str, Any] = {}
     for name, value in values.items():
-        if name not in known:
+        if name.startswith(PARAMETERS):
+            tree.setdefault("trading", {}).setdefault("parameters", {})[name.removeprefix(PARAMETERS)] = value
+            continue
+        if name not in known or f"{name}." == PARAMETERS:
             raise LobError(f"{source}: there is no setting {name!r}. {_hint(name, known)}")
         *sections, leaf = name.split(".")
         if isinstance(known[name].default, tuple) and not isinstance(value, list | tuple):
@@ -153,7 +161,7 @@ class Configuration:
         return {
             name: value
             for name, value in flatten(self.settings(symbol).model_dump(mode="json")).items()
-            if value != usual[name] and name.startswith(_SECTIONS[branch]) and not name.startswith(_NO_VARIANT)
+            if value != usual.get(name) and name.startswith(_SECTIONS[branch]) and not name.startswith(_NO_VARIANT)
         }
 
     def settings_id(self, symbol: str, branch: str) -> str:

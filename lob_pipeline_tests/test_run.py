@@ -20,7 +20,9 @@ def test_every_view_of_the_chain_has_rows_in_the_catalog(finished_run):
     with duckdb.connect(finished_run[0].catalog, read_only=True) as catalog:
         assert {name for (name,) in catalog.sql("SHOW TABLES").fetchall()} == set(TABLES)
         assert [table.name for table in CHAIN_TABLES if not catalog.sql(f"FROM {table.name} LIMIT 1").fetchall()] == [
-            "recreated_book"
+            "recreated_book",
+            "orders",
+            "strategy_trials",
         ]
         assert 15 < catalog.sql("SELECT avg(ask_price) FROM snapshots").fetchall()[0][0] < 30
 

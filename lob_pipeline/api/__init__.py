@@ -1,7 +1,21 @@
-"""The results from Python: queries, recreated books, and the trading environment and policy. No call writes."""
+"""The results from Python: queries, recreated books, backtests and environments. No call writes."""
 
 from lob_pipeline.api.folder import query
 from lob_pipeline.api.recreation import recreate, trades_and_quotes
-from lob_pipeline.api.trading import trading_env, trading_policy
+from lob_pipeline.api.trading import backtest, quoting_env, replay, trading_env, trading_policy
+from lob_pipeline.trading.exchange.market import BUY, SELL
+from lob_pipeline.trading.strategies.base import Strategy
 
-__all__ = ["query", "recreate", "trades_and_quotes", "trading_env", "trading_policy"]
+__all__ = [
+    "BUY",
+    "SELL",
+    "Strategy",
+    "backtest",
+    "query",
+    "quoting_env",
+    "recreate",
+    "replay",
+    "trades_and_quotes",
+    "trading_env",
+    "trading_policy",
+]

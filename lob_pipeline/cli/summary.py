@@ -34,11 +34,14 @@ FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, model, seed)
 GROUP BY symbol, model ORDER BY symbol, avg(l1_z)
 """
 _TRADING = f"""
-SELECT symbol, {_FOLDS}, state, fill_model AS fills, count(DISTINCT date) AS days,
+SELECT symbol, {_FOLDS}, concat_ws(' ', strategy, state) AS strategy,
+    concat_ws(', ', fill_model, max(queue_model) || ' queue') AS fills, count(DISTINCT date) AS days,
     sum(trades) // count(DISTINCT seed) AS trades,
     sum(net_cash) / count(DISTINCT seed) AS net_cash, any_value(currency) AS currency
-FROM {{rows}} SEMI JOIN {{chosen}} USING (symbol, settings_id, strategy, state, seed)
-GROUP BY symbol, state, fill_model ORDER BY symbol, state, fill_model DESC
+FROM {{rows}} AS own SEMI JOIN {{chosen}} AS chosen
+    ON (own.symbol, own.settings_id, own.strategy, own.state, own.seed)
+    IS NOT DISTINCT FROM (chosen.symbol, chosen.settings_id, chosen.strategy, chosen.state, chosen.seed)
+GROUP BY symbol, own.strategy, state, fill_model ORDER BY symbol, state, own.strategy, fill_model DESC
 """
 
 
@@ -78,10 +81,11 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
         if wide := [plan.symbol for plan in plans if _is_wide(plan)]:
             console.print(f"Recreation assumes a one-tick spread, which these often lack: {', '.join(wide)}.")
     else:
-        print_table(f"PPO trading: profit on test data, on a size of 1 {label}", rows)
+        print_table(f"Trading: profit on test data; PPO trades a size of 1 {label}", rows)
         if rows:
             console.print("Judge by realistic fills, which wait and pay fees; not trading nets 0.")
-        if idle := sorted({row["symbol"] for row in rows if row["fills"] == "realistic" and not row["trades"]}):
+        policies = [row for row in rows if row["strategy"].startswith("ppo ") and row["fills"] == "realistic"]
+        if idle := sorted({row["symbol"] for row in policies if not row["trades"]}):
             console.print(f"The policy made no trade on: {', '.join(idle)}.")
     if within := sorted({row["symbol"] for row in rows if row["split"] == "within day"}):
         console.print(f"With under five days of data, the split is 60/20/20 within the day: {', '.join(within)}.")

@@ -39,3 +39,13 @@ def kernel_float(function: Function) -> Function:
 def kernel_leaf(function: Function) -> Function:
     """A kernel that allocates no array, so it can skip reference counting, which would dominate a small function."""
     return kernel(function, _nrt=False)
+
+
+def kernel_inline(function: Function) -> Function:
+    """A `kernel_leaf` that becomes part of its callers, since passing a tuple of arrays costs more than it does."""
+    return kernel(function, _nrt=False, forceinline=True)
+
+
+def kernel_float_inline(function: Function) -> Function:
+    """Both a `kernel_float` and a `kernel_inline`."""
+    return kernel(function, fastmath=_FAST_MATH, _nrt=False, forceinline=True)

@@ -40,7 +40,7 @@ def _pick(result: Result, *names: str) -> Row:
 def _name(result: Result) -> str:
     """What tells it from the other results of its partition."""
     arguments = result.arguments
-    kind = arguments.get("model") or " ".join(str(arguments.get(name, "")) for name in ("strategy", "state")).strip()
+    kind = arguments.get("model") or " ".join(str(arguments.get(name) or "") for name in ("strategy", "state")).strip()
     return " ".join(filter(None, (arguments.get("side"), kind, arguments.get("seed") and f"seed {arguments['seed']}")))
 
 
@@ -91,9 +91,13 @@ def _profits(results: Sequence[Result]) -> Metadata:
     days = [result for result in results if result.slot.stage == results[0].slot.stage]
     figures = {name: f"realistic_{name}" for name in ("net_cash", "net_ticks", "trades")}
     figures["net_cash, paper fills"] = "paper_net_cash"
-    rows = [_pick(day, "state", "seed") | {label: day.info[name] for label, name in figures.items()} for day in days]
+    rows: list[Row] = [
+        _pick(day, "strategy", "state", "seed") | {label: day.info.get(name) for label, name in figures.items()}
+        for day in days
+    ]
     ranked = sorted(rows, key=lambda row: -row["net_cash"])
-    means = {name: statistics.fmean(row[name] for row in rows) for name in ("net_cash", "net_ticks", "trades")}
+    policies = [row for row in rows if row["state"]] or rows
+    means = {name: statistics.fmean(row[name] for row in policies) for name in ("net_cash", "net_ticks", "trades")}
     return means | {"ranking": _table(ranked)}
 
 
@@ -151,7 +155,7 @@ def describe(plan: Plan, asset: Asset, results: Sequence[Result]) -> Metadata:
     metadata["settings_id"] = slot.settings_id
     metadata["in the data folder"] = str(results[0].path.parent.relative_to(plan.folder.root))
     for result in results:
-        if result.slot.stage == slot.stage and "mlflow" in result.info:
+        if result.slot.stage in (slot.stage, "strategies") and "mlflow" in result.info:
             url = run_url(tracking_uri(plan.folder), plan.settings.runtime.mlflow_port, result.info["mlflow"])
             metadata[f"MLflow run: {_name(result)}".removesuffix(": ")] = dg.MetadataValue.url(url)
     for name in results[0].files:

@@ -38,6 +38,10 @@ class Units:
         """What a price move of this much gains on a size of 1."""
         return self.price(stored) * self.multiplier
 
+    def stored_move(self, cash: Any) -> Any:
+        """The reverse of `cash`."""
+        return cash / self.multiplier * self.price_scale
+
     def price_text(self, stored: float) -> str:
         amount = np.format_float_positional(self.price(stored), trim="-")
         return f"${amount}" if self.currency == "USD" else f"{amount} {self.currency}"

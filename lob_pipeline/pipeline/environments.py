@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lob_pipeline.trading.simulation.environment import TradingEnv
 
 
-def _latest_fold(pipeline: Pipeline, symbol: str) -> Fold:
+def latest_fold(pipeline: Pipeline, symbol: str) -> Fold:
     pipeline.settle([symbol])
     line = timeline(pipeline.plan(symbol), "trading")
     if not line.days:
@@ -29,7 +29,7 @@ def fold_policy(pipeline: Pipeline, symbol: str, state: int, seed: int) -> "Shar
     """That of the environment's own fold, since another fold's would expect other scaling."""
     from lob_pipeline.trading.ppo.agent import SharedTrunkPolicy
 
-    date = _latest_fold(pipeline, symbol).date
+    date = latest_fold(pipeline, symbol).date
     task = pipeline.plan(symbol).task(POLICIES, date, strategy="ppo", state=state, seed=seed)
     if not (policy := pipeline.results.intact(task.slot, task.key)):
         raise LobError(
@@ -48,7 +48,7 @@ def fold_environment(pipeline: Pipeline, symbol: str, part: str, state: int) -> 
 
     if part not in PARTS:
         raise LobError(f"There is no split {part!r}. {suggestion(part, PARTS)}")
-    fold, plan = _latest_fold(pipeline, symbol), pipeline.plan(symbol)
+    fold, plan = latest_fold(pipeline, symbol), pipeline.plan(symbol)
     settings = plan.settings.trading
     segments = pipeline.engine.start(plan.task(SEGMENTS, fold.date)).result()
     if segments.skipped:

@@ -24,6 +24,7 @@ from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.pooling import POOLED
 from lob_pipeline.stages.recreation.recreating import is_shallow
+from lob_pipeline.stages.trading.strategies import check_names
 from lob_pipeline.store.failures import Failures
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import ImportReport, Imports
@@ -50,6 +51,7 @@ class Pipeline:
         self.settings = configuration.settings()
         for name in self.settings.recreation.models:
             models.entry(name)
+        check_names(self.settings.trading)
         self.imports = Imports(folder)
         self.results = Results(folder)
         self.plans = Plans(folder)

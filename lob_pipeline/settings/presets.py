@@ -10,6 +10,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "trading.ppo.checkpoints": 4,
         "trading.tuning.trials": 5,
         "trading.tuning.trial_steps": 100_000,
+        "trading.parameters.quoting.steps": 400_000,
         "study.seeds": (0,),
         "study.trading_seeds": (0, 1),
     },

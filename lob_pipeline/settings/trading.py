@@ -5,6 +5,7 @@ from typing import Literal
 from lob_pipeline.settings.section import Cadence, Section, Seed, added, setting
 
 FillModel = Literal["realistic", "paper"]
+QueueModel = Literal["auto", "exact", "cautious", "proportional", "front"]
 
 
 class SegmentSettings(Section):
@@ -15,7 +16,8 @@ class SegmentSettings(Section):
 
 
 class RuleSettings(Section):
-    latency_ms: float = setting(1.0, "Delay from decision to fill under realistic fills.", ge=0)
+    latency_ms: float = setting(1.0, "Delay before an order or cancel takes effect, under realistic fills.", ge=0)
+    feed_latency_ms: float = added(0.0, "Delay before a strategy sees the market, which adds to `latency_ms`.", ge=0)
     fee: float = setting(
         0.003, "Cash for each realistic fill of size 1; for a US stock below $1, at most 0.3% of its price.", ge=0
     )
@@ -24,6 +26,29 @@ class RuleSettings(Section):
     )
     stop_ends_day: bool = setting(False, "Whether a stop loss also ends the day's trading.")
     decision_interval: int = setting(1, "The agent acts on every nth chance to decide.", ge=1)
+
+    @property
+    def seeing_ns(self) -> int:
+        return round(self.feed_latency_ms * 1e6)
+
+    @property
+    def acting_ns(self) -> int:
+        return round(self.latency_ms * 1e6)
+
+
+class OrderSettings(Section):
+    queue: QueueModel = added(
+        "auto", "How a place in the queue is found. `auto` is `exact` on a day with order ids, and else `cautious`."
+    )
+    maker_fee: float | None = added(
+        None, "Cash for each unit of a resting order that fills; negative for a rebate. Unset, `trading.rules.fee`."
+    )
+    maker_fee_rate: float | None = added(
+        None, "The same as a share of the value. Unset, `trading.rules.fee_rate`.", gt=-1, lt=1
+    )
+    max_position: float | None = added(
+        None, "An order that could take the position beyond this size is rejected. Unset, there is no limit.", gt=0
+    )
 
 
 class PpoSettings(Section):
@@ -59,6 +84,12 @@ class TuningSettings(Section):
 class TradingSettings(Section):
     states: tuple[Literal[201, 202, 203], ...] = setting((202,), "State definitions to train.", min_length=1)
     seeds: tuple[Seed, ...] = setting((0,), "One policy is trained for each state and seed.", min_length=1)
+    strategies: tuple[str, ...] = added(
+        (), "[Strategies](strategies.md) that walk forward beside PPO: built-in names, or `module:Class`."
+    )
+    parameters: dict[str, bool | int | float | str] = setting(
+        {}, "A strategy's own settings, as `trading.parameters.STRATEGY.NAME`. One that is given is not tuned."
+    )
     train_days: int = setting(60, "Most training days in a fold.", ge=1)
     validation_days: int = setting(22, "Most validation days in a fold.", ge=1)
     test_days: int = setting(20, "Most test days in a fold.", ge=1)
@@ -66,6 +97,7 @@ class TradingSettings(Section):
     edge_ticks: int = setting(0, "Further book rows dropped at each end of a day (the paper's 200,000).", ge=0)
     segments: SegmentSettings = SegmentSettings()
     rules: RuleSettings = RuleSettings()
+    orders: OrderSettings = OrderSettings()
     ppo: PpoSettings = PpoSettings()
     tuning: TuningSettings = TuningSettings()
 

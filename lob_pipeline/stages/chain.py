@@ -22,6 +22,7 @@ from lob_pipeline.stages.studies.ladder import POOLS
 from lob_pipeline.stages.trading.backtests import BACKTESTS
 from lob_pipeline.stages.trading.policies import POLICIES
 from lob_pipeline.stages.trading.segments import SEGMENTS
+from lob_pipeline.stages.trading.strategies import STRATEGIES
 from lob_pipeline.stages.walk_forward import WALK_FORWARD, is_trial, members, walk_forward_tasks
 from lob_pipeline.store.views.tables import TABLES
 
@@ -78,7 +79,13 @@ def _fold_scores(plan: Plan, date: dt.date) -> list[Task]:
 
 
 def _policies(plan: Plan, date: dt.date) -> list[Task]:
-    return [plan.task(POLICIES, date, **member) for member in members(plan, "trading")]
+    return [plan.task(POLICIES, date, **member) for member in members(plan, "trading") if member["state"]]
+
+
+def _day_backtests(plan: Plan, date: dt.date) -> list[Task]:
+    """With the fits of strategies, which have no asset of their own, since most folders name none."""
+    tasks = _walk("trading")(plan, date)
+    return tasks + [fit for task in tasks for fit in task.needs.get("policy", ()) if fit.stage is STRATEGIES]
 
 
 def _fold_backtests(plan: Plan, date: dt.date) -> list[Task]:
@@ -196,10 +203,10 @@ _TRADING = (
     ),
     _trading(
         "backtests",
-        stages=[WALK_FORWARD["trading"], BACKTESTS],
-        description="One row per policy and fill model: the day's profit under the policies in force.",
+        stages=[WALK_FORWARD["trading"], BACKTESTS, STRATEGIES],
+        description="One row per policy or strategy, and fill model: the day's profit under those in force.",
         kinds=["parquet", "duckdb"],
-        of_day=_walk("trading"),
+        of_day=_day_backtests,
         of_fold=_fold_backtests,
     ),
 )

@@ -13,6 +13,7 @@ from lob_pipeline.market.schema import SIDES
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.training import EVALUATIONS, model_arguments
 from lob_pipeline.stages.trading.backtests import BACKTESTS
+from lob_pipeline.stages.trading.strategies import seeds_of
 from lob_pipeline.store.results import Result
 
 Arguments = list[Info]
@@ -20,12 +21,19 @@ Arguments = list[Info]
 
 @once_per_plan
 def members(plan: Plan, branch: str) -> Arguments:
-    """The models or policies that the settings send through the chain."""
+    """The models, policies or strategies that the settings send through the chain."""
     if branch == "recreation":
         chosen = model_arguments(plan.settings.recreation.models, plan.settings.recreation.seeds, SIDES[:1])
         return [{"model": each["model"], "seed": each["seed"]} for each in chosen]
     trading = plan.settings.trading
-    return [{"strategy": "ppo", "state": state, "seed": seed} for state in trading.states for seed in trading.seeds]
+    policies: Arguments = [
+        {"strategy": "ppo", "state": state, "seed": seed} for state in trading.states for seed in trading.seeds
+    ]
+    return policies + [
+        {"strategy": name, "state": None, "seed": seed}
+        for name in dict.fromkeys(trading.strategies)
+        for seed in seeds_of(name, trading.seeds)
+    ]
 
 
 def is_trial(plan: Plan, branch: str) -> bool:

@@ -14,7 +14,7 @@ from lob_pipeline.trading.simulation.book_rows import fit_scaling, ticks_from_ta
 from lob_pipeline.trading.simulation.environment import TradingEnv
 from lob_pipeline.trading.simulation.rules import BUY, VOLUME_INPUTS
 from lob_pipeline.trading.simulation.tape import CANCELLED, make_tape
-from lob_pipeline.trading.strategies.yardsticks import Thresholds, follow, play_yardstick
+from lob_pipeline.trading.strategies.yardsticks import Random, follow
 from lob_pipeline_tests.helpers import TEN, UNSCALED, simulated_ticks, ticks_of
 
 FUTURE = Units(multiplier=10, currency="CNY", is_us_stock=False)
@@ -64,7 +64,7 @@ def test_the_random_yardstick_plays_an_evening():
     book = ticks_from_table(simulated_ticks(), 100)
     book = replace(book, time_ns=book.time_ns - 3 * DAY)
     tape = make_tape(book, UNSCALED, "realistic", RuleSettings())
-    assert len(play_yardstick("random", book, tape, Thresholds(0, 0), 0).episode.trades)
+    assert len(Random().act(book, tape, "realistic").episode.trades)
 
 
 def with_five_levels(rows):

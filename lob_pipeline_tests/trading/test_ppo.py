@@ -7,7 +7,7 @@ from stable_baselines3 import PPO
 
 from lob_pipeline.settings.trading import RuleSettings, TradingSettings
 from lob_pipeline.trading.ppo.agent import CompiledPPO, make_ppo
-from lob_pipeline.trading.ppo.play import Network
+from lob_pipeline.trading.ppo.network import Network
 from lob_pipeline.trading.ppo.training import choose_checkpoint, train_checkpoints, training_envs
 from lob_pipeline.trading.simulation.backtest import play_policy
 from lob_pipeline.trading.simulation.book_rows import fit_scaling, ticks_from_table, with_price_features

@@ -10,7 +10,7 @@ from lob_pipeline.trading.ppo.tuning import suggest
 from lob_pipeline.trading.simulation.backtest import intraday_columns, trade_columns
 from lob_pipeline.trading.simulation.rules import BUY, SELL, STAY
 from lob_pipeline.trading.simulation.tape import make_tape
-from lob_pipeline.trading.strategies.yardsticks import Thresholds, follow, play_yardstick
+from lob_pipeline.trading.strategies.yardsticks import BuyAndHold, Hindsight, NeverTrade, Thresholds, follow
 from lob_pipeline_tests.helpers import UNSCALED, ticks_of
 
 
@@ -25,16 +25,16 @@ def test_hindsight_equals_the_best_of_all_action_sequences(bids, fill_model):
     tape = make_tape(ticks, UNSCALED, fill_model, RuleSettings())
     plans = itertools.product((SELL, STAY, BUY), repeat=6)
     best = max(profit(follow(tape, np.array(plan)[:, None])) for plan in plans)
-    assert profit(play_yardstick("hindsight", ticks, tape, Thresholds(0, 0), 0)) == pytest.approx(best)
+    assert profit(Hindsight().act(ticks, tape, fill_model)) == pytest.approx(best)
 
 
 def test_holding_is_marked_to_the_mid_each_minute():
     ticks = ticks_of((10_000, 100, 101), (70_000, 104, 105), (130_000, 103, 104))
     tape = make_tape(ticks, UNSCALED, "realistic", RuleSettings())
-    played = play_yardstick("buy_and_hold", ticks, tape, Thresholds(0, 0), 0)
+    played = BuyAndHold().act(ticks, tape, "realistic")
     minutes = intraday_columns(played, ticks, trade_columns(played, ticks))
     assert minutes["net_ticks"] == pytest.approx([-0.5 - 0.3, 3.5 - 0.3, 2 - 0.6])
-    assert profit(play_yardstick("never_trade", ticks, tape, Thresholds(0, 0), 0)) == 0
+    assert profit(NeverTrade().act(ticks, tape, "realistic")) == 0
 
 
 def test_thresholds_hold_a_position_until_the_signal_turns():

@@ -38,7 +38,7 @@ def _sweep(work: Work) -> dict[tuple[str, float | None, float], np.ndarray]:
     study = work.settings.study
     rules = work.settings.trading.rules
     yardsticks = work.input("yardsticks")
-    players = {name: [player(work, yardsticks, "imbalance", 0)] for name in _RULES}
+    players: dict[str, list[Any]] = {name: [player(work, yardsticks, "imbalance", 0)] for name in _RULES}
     players[_POLICY] = [player(work, policy, "ppo", policy.arguments["seed"]) for policy in work.inputs["policies"]]
     totals: dict[Any, np.ndarray] = collections.defaultdict(lambda: np.zeros(2))
     for span in work.facts["parts"]["test"]:
@@ -47,9 +47,9 @@ def _sweep(work: Work) -> dict[tuple[str, float | None, float], np.ndarray]:
             timing = rules.model_copy(update={"latency_ms": latency or 0})
             tape = make_tape(book, scaling_of(yardsticks), "paper" if latency is None else "realistic", timing)
             for (name, seeds), fee in itertools.product(players.items(), sorted({0, *study.fees})):
-                for play in seeds:
+                for strategy in seeds:
                     priced = tape._replace(fee=book.cash_in_ticks(fee), fee_rate=rules.fee_rate)
-                    account = play(book, priced, _RULES.get(name, "realistic")).episode.account
+                    account = strategy.act(book, priced, _RULES.get(name, "realistic")).episode.account
                     totals[name, latency, fee] += np.array([account["trades"], account["profit"]]) / len(seeds)
     return totals
 

@@ -9,12 +9,13 @@ import numpy as np
 from lob_pipeline.configuration import Flat
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Task, Work
-from lob_pipeline.intervals import Interval, interval_of_total
 from lob_pipeline.stages.studies.study import Needs, Study, frame
 from lob_pipeline.stages.trading.backtests import BACKTESTS
 from lob_pipeline.stages.trading.policies import TRIALS, trial_tasks
+from lob_pipeline.stages.trading.strategies import seeds_of
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.simulation.tape import FILL_MODELS
+from lob_pipeline.trading.summary import interval_of_minutes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,32 +23,28 @@ if TYPE_CHECKING:
 STATES = (201, 202, 203)
 MAIN_STATE = 202
 _YARDSTICKS = ("imbalance", "buy_and_hold", "random", "never_trade", "hindsight")
-_BLOCK_MINUTES = 10
 
 
 def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None) -> list[Task]:
-    seeds = plan.settings.study.trading_seeds if state or strategy == "random" else (0,)
+    seeds = plan.settings.study.trading_seeds
+    seeds = seeds if state else seeds_of(strategy, seeds)
     return [
         plan.task(BACKTESTS, date, fold_date=str(date), strategy=strategy, state=state, seed=seed) for seed in seeds
     ]
 
 
-def _by_minute(results: Sequence[Result], fill_model: str) -> "pd.DataFrame":
+def by_minute(results: Sequence[Result], fill_model: str) -> "pd.DataFrame":
     """Each test minute's profit, in a column for each seed. It is in ticks, which are alike on all days of a fold."""
     minutes = frame(results, "intraday_pnl").query("fill_model == @fill_model")
     so_far = minutes.pivot(index=["day", "time_ns"], columns="seed", values="net_ticks")
     return so_far - so_far.groupby("day").shift(fill_value=0)
 
 
-def _interval(profits: "pd.Series") -> Interval:
-    return interval_of_total(profits.to_numpy(), profits.index.get_level_values("day").to_numpy(), _BLOCK_MINUTES)
-
-
 def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -> Info:
     days = frame(results, "daily_pnl").query("fill_model == @fill_model")
     by_seed = days.groupby("seed").sum(numeric_only=True)
     mean = by_seed.mean()
-    interval = _interval(profits)
+    interval = interval_of_minutes(profits)
     actions = mean.filter(like="_actions")
     validation = [result.info["validation_net_ticks"].get(fill_model) for result in results]
     return {
@@ -72,13 +69,13 @@ def _compare(work: Work) -> Iterator[Info]:
     for fill_model in FILL_MODELS:
         reference: Any = None
         for variant, results in work.inputs.items():
-            minutes = _by_minute(results, fill_model)
+            minutes = by_minute(results, fill_model)
             paired = unpaired
             if reference is None:
                 reference = minutes.mean(axis=1)
             else:
                 difference = minutes.mean(axis=1) - reference
-                interval = _interval(difference)
+                interval = interval_of_minutes(difference)
                 paired = dict(
                     zip(unpaired, (difference.sum(), *interval, interval.verdict("better", "worse")), strict=True)
                 )

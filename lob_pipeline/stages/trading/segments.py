@@ -1,7 +1,7 @@
 """Loading book rows for trading, and a fold's pool of training segments."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, read_outages, units_of
 from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
 from lob_pipeline.store.results import Result
-from lob_pipeline.trading.ppo.segments import select_segments
+from lob_pipeline.trading.ppo.segments import no_segment, select_segments
 from lob_pipeline.trading.simulation.book_rows import (
     TICK_COLUMNS,
     BookRows,
@@ -29,42 +29,48 @@ ROW_SETTINGS = ("trading.edge_ticks", "trading.ppo.price_features")
 _OPENS_AVERAGED = 5
 
 
+def past_opens(plan: Plan, spans: Iterable[Span]) -> dict[str, Any]:
+    """The facts that price features need."""
+    if not plan.settings.trading.ppo.price_features:
+        return {}
+    line = timeline(plan, "trading")
+    opens = {
+        str(span.date): [day.first_mid / day.tick_size for day in line.before(span.date, _OPENS_AVERAGED)]
+        for span in spans
+    }
+    return {"past_opens": opens}
+
+
 def trading_facts(plan: Plan, fold: Fold, parts: dict[str, tuple[Span, ...]]) -> dict[str, Any]:
-    facts = fold_facts(fold, parts)
-    if plan.settings.trading.ppo.price_features:
-        line = timeline(plan, "trading")
-        facts["past_opens"] = {
-            str(span.date): [day.first_mid / day.tick_size for day in line.before(span.date, _OPENS_AVERAGED)]
-            for part in parts.values()
-            for span in part
-        }
-    return facts
+    return fold_facts(fold, parts) | past_opens(plan, (span for part in parts.values() for span in part))
 
 
 def scaling_of(result: Result) -> Scaling:
-    stored = result.info["scaling"]
-    return Scaling(**stored | {"mean": tuple(stored["mean"]), "std": tuple(stored["std"])})
+    return Scaling.from_json(result.info["scaling"])
 
 
 def segment_pool(result: Result) -> list[Span]:
     return [Span(row["day"], row["start"], row["stop"]) for row in read_table(result, "segments").to_pylist()]
 
 
-def _read_rows(result: Result, span: Span, edge_rows: int, past_opens: Sequence[float] | None = None) -> BookRows:
-    """With `past_opens`, the rows have price features, which look back before the span."""
+def breaks_of(ticks: Result) -> np.ndarray:
+    return np.array(ticks.info["breaks_ns"], np.int64).reshape(-1, 2)
+
+
+def _read_rows(result: Result, span: Span, edge_rows: int, opens: Sequence[float] | None = None) -> BookRows:
+    """With `opens`, the rows have price features, which look back before the span."""
     table = read_table(result, "ticks", TICK_COLUMNS).slice(edge_rows, span.stop)
     day = ticks_from_table(table, result.info["tick_size"], result.info["halts_ns"])
-    breaks_ns = np.array(result.info["breaks_ns"], np.int64).reshape(-1, 2)
-    day = replace(day, outages_ns=read_outages(result), breaks_ns=breaks_ns, units=units_of(result.info))
-    if past_opens is not None:
-        day = with_price_features(day, past_opens)
+    day = replace(day, outages_ns=read_outages(result), breaks_ns=breaks_of(result), units=units_of(result.info))
+    if opens is not None:
+        day = with_price_features(day, opens)
     return day.cut(span.start, span.stop) if span.start else day
 
 
 def read_ticks(result: Result, span: Span, settings: TradingSettings, facts: Mapping[str, Any]) -> BookRows:
     """A span of a `ticks` result, as the agent sees it. It reads `ROW_SETTINGS`; `facts` are `trading_facts`."""
-    past_opens = facts["past_opens"][str(span.date)] if settings.ppo.price_features else None
-    return _read_rows(result, span, settings.edge_ticks, past_opens)
+    opens = facts["past_opens"][str(span.date)] if settings.ppo.price_features else None
+    return _read_rows(result, span, settings.edge_ticks, opens)
 
 
 def load_rows(work: Work, span: Span) -> BookRows:
@@ -122,10 +128,7 @@ def _select(work: Work) -> Info:
 
     scaling = fit_scaling(training_days())
     if not pool:
-        length = work.settings.trading.segments.length
-        raise NotEnoughData(
-            f"no training day has {length:,} book rows without a halt or break; lower trading.segments.length"
-        )
+        raise NotEnoughData(no_segment(work.settings.trading.segments))
     work.write("segments", pool)
     return {"pool": len(pool), "scaling": asdict(scaling)}
 

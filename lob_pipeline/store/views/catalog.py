@@ -48,8 +48,8 @@ def _unmoved(folder: DataFolder) -> str:
 
 
 def _schema_option(folder: DataFolder, table: Table) -> str:
-    """Files differ in the type of their sizes and in having a price scale, so the first file cannot stand for all."""
-    if not any(column.is_size or column.is_price for column in table.columns):
+    """Files differ in the type of their sizes and in their columns, so the first file cannot stand for all."""
+    if not any(column.is_size or column.is_price or column.is_optional for column in table.columns):
         return ""
     sizes = size_type(folder)
 

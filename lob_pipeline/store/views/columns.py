@@ -13,6 +13,7 @@ class Column(NamedTuple):
     shown: str | None = None  # an expression for the view, where it differs from what is stored
     is_size: bool = False  # a file with fractional sizes holds it as a DOUBLE
     is_price: bool = False  # stored as a whole number, which the view divides by the file's `PRICE_SCALE`
+    is_optional: bool = False  # null where a row, or a file of an earlier release, lacks it
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ def string(name: str, text: str) -> Column:
 
 def flag(name: str, text: str) -> Column:
     return Column(name, "BOOLEAN", text)
+
+
+def optional(*columns: Column) -> tuple[Column, ...]:
+    return tuple(column._replace(is_optional=True) for column in columns)
 
 
 def price(name: str, text: str) -> Column:

@@ -14,7 +14,7 @@ WALK_FORWARD_TABLES = (
     Table(
         "walk_forward_pnl",
         "walk_forward_pnl",
-        "date, state, seed and fill model, traded by the policy that was in force on that date",
+        "date, strategy, state, seed and fill model, traded by the policy or strategy that was in force on that date",
         DAILY_PNL,
     ),
 )

@@ -27,13 +27,19 @@ def _arrow_type(column: Column, pieces: Iterable[Mapping[str, Any]]) -> pa.DataT
     return ARROW_TYPES[column.type]
 
 
-def write_table(folder: Path, table: Table, pieces: Iterable[Mapping[str, Any]]) -> None:
+def _with_nulls(value: Any) -> Any:
+    """In an array, NaN or a mask stands for null."""
+    return pa.array(value, from_pandas=True) if isinstance(value, np.ndarray) else value
+
+
+def arrow_table(table: Table, pieces: Iterable[Mapping[str, Any]]) -> pa.Table:
     """Each piece is a row, or a block of rows in which a single value is repeated down its column."""
     pieces = list(pieces)
     schema = pa.schema([(column.name, _arrow_type(column, pieces)) for column in table.stored_columns])
+    optional = {column.name for column in table.columns if column.is_optional}
     tables, rows = [schema.empty_table()], []
     for piece in pieces:
-        values = {name: piece[name] for name in schema.names}
+        values = {name: _with_nulls(piece.get(name)) if name in optional else piece[name] for name in schema.names}
         length = next((len(value) for value in values.values() if isinstance(value, _SEQUENCES)), None)
         if length is None:
             rows.append(values)
@@ -44,13 +50,18 @@ def write_table(folder: Path, table: Table, pieces: Iterable[Mapping[str, Any]])
         ]
         tables.append(pa.table(columns, schema=schema))
     tables.append(pa.Table.from_pylist(rows, schema))
+    return pa.concat_tables(tables)
+
+
+def write_table(folder: Path, table: Table, pieces: Iterable[Mapping[str, Any]]) -> None:
+    rows = arrow_table(table, pieces)
     # Times and real numbers hardly ever repeat, so a dictionary would only add to them.
     encodings = {column.name: "BYTE_STREAM_SPLIT" for column in table.columns if column.type == "DOUBLE"}
     encodings |= {column.name: "DELTA_BINARY_PACKED" for column in table.columns if column == TIME}
     pq.write_table(
-        pa.concat_tables(tables),
+        rows,
         folder / f"{table.name}.parquet",
         compression="zstd",
-        use_dictionary=[name for name in schema.names if name not in encodings],
+        use_dictionary=[name for name in rows.column_names if name not in encodings],
         column_encoding=encodings,
     )

@@ -17,9 +17,11 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from torch import Tensor, nn
 
 from lob_pipeline.settings.trading import PpoSettings
-from lob_pipeline.trading.ppo.play import IDLE_ACTION_MASK, UNITS, Network, Record, play
-from lob_pipeline.trading.simulation.environment import TradingEnv, spaces
-from lob_pipeline.trading.simulation.rules import VOLUME_INPUTS
+from lob_pipeline.trading.ppo.network import UNITS, Network, Record
+from lob_pipeline.trading.ppo.play import IDLE_ACTION_MASK
+from lob_pipeline.trading.ppo.rollouts import CompiledEnv, spaces
+from lob_pipeline.trading.simulation.environment import TradingEnv
+from lob_pipeline.trading.simulation.rules import ACTIONS, VOLUME_INPUTS
 
 
 class SharedTrunk(BaseFeaturesExtractor):
@@ -31,57 +33,73 @@ class SharedTrunk(BaseFeaturesExtractor):
         self.layers = nn.Sequential(nn.Linear(inputs, UNITS), nn.Tanh(), nn.Linear(UNITS, UNITS), nn.Tanh())
 
     def forward(self, observations: Tensor) -> Tensor:
-        self.positions = observations[:, VOLUME_INPUTS]  # SB3 does not pass observations to the action head
+        self.observations = observations  # SB3 does not pass them to the action head
         return self.layers(observations)
 
 
-class SharedTrunkPolicy(ActorCriticPolicy):
-    mask: Tensor
+class TrunkPolicy(ActorCriticPolicy):
     features_extractor: SharedTrunk
 
-    def __init__(self, *arguments: Any, mask_actions: bool = False, **options: Any) -> None:
+    def __init__(self, *arguments: Any, **options: Any) -> None:
         options.update(net_arch=[], features_extractor_class=SharedTrunk)
+        super().__init__(*arguments, **options)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return policy_weights(self)
+
+
+def policy_weights(policy: nn.Module) -> dict[str, np.ndarray]:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in policy.state_dict().items()}
+
+
+def load_weights(policy: nn.Module, weights: Mapping[str, np.ndarray]) -> None:
+    policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+
+
+class SharedTrunkPolicy(TrunkPolicy):
+    """The paper's, which can rule out the actions that do nothing in the present position."""
+
+    mask: Tensor
+
+    def __init__(self, *arguments: Any, mask_actions: bool = False, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.register_buffer("mask", torch.tensor(IDLE_ACTION_MASK * mask_actions))
 
     def _get_action_dist_from_latent(self, latent_pi: Tensor) -> Distribution:
-        mask = self.mask[self.features_extractor.positions.long() + 1]
+        mask = self.mask[self.features_extractor.observations[:, VOLUME_INPUTS].long() + 1]
         return self.action_dist.proba_distribution(action_logits=self.action_net(latent_pi) + mask)
-
-    def weights(self) -> dict[str, np.ndarray]:
-        return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
 
     @classmethod
     def from_weights(cls, weights: Mapping[str, np.ndarray]) -> "SharedTrunkPolicy":
-        policy = cls(*spaces(weights["features_extractor.layers.0.weight"].shape[1]), lr_schedule=lambda _: 0.0)
-        policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        inputs = weights["features_extractor.layers.0.weight"].shape[1]
+        policy = cls(*spaces(inputs, len(ACTIONS)), lr_schedule=lambda _: 0.0)
+        load_weights(policy, weights)
         return policy
 
 
 class CompiledPPO(PPO):
     """Only the collection of rollouts differs from PPO; the update is SB3's own."""
 
-    policy: SharedTrunkPolicy
+    policy: TrunkPolicy
 
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
     ) -> bool:
         assert isinstance(env, DummyVecEnv) and isinstance(self._last_obs, np.ndarray)
         callback.on_rollout_start()
-        network = Network.from_weights(self.policy.weights())
+        network = Network.from_weights(self.policy.weights(), env.get_attr("market_inputs", 0)[0])
         shape = env.num_envs, n_rollout_steps
         record = Record.empty(shape, self._last_obs.shape[1])
         draws = torch.rand(shape).double().numpy()
         starts = np.zeros((env.num_envs, n_rollout_steps + 1), np.float32)
         starts[:, 0] = self._last_episode_starts
         for index, market in enumerate(env.envs):
-            assert isinstance(market, TradingEnv)
+            assert isinstance(market, CompiledEnv)
             own = Record(*(array[index] for array in record))
             done = 0
             while done < n_rollout_steps:
-                episode = market.episode
-                done = play(episode.tape, episode.account, episode.trade_log, network, draws[index], own, done)
-                if episode.finished:
+                done = market.play(network, draws[index], own, done)
+                if market.finished:
                     market.reset()
                     starts[index, done] = 1
             own.rewards[:] /= market.reward_unit
@@ -105,10 +123,15 @@ class CompiledPPO(PPO):
         return callback.on_step()
 
 
-def make_ppo(envs: Sequence[TradingEnv], settings: PpoSettings, seed: int, algorithm: type[PPO] = CompiledPPO) -> PPO:
+def side_by_side(envs: Sequence[gymnasium.Env]) -> DummyVecEnv:
+    return DummyVecEnv([lambda env=env: env for env in envs])  # type: ignore[misc]
+
+
+def make_ppo(envs: Sequence[CompiledEnv], settings: PpoSettings, seed: int, algorithm: type[PPO] = CompiledPPO) -> PPO:
+    is_one_share = isinstance(envs[0], TradingEnv)
     agent = algorithm(
-        SharedTrunkPolicy,
-        DummyVecEnv([lambda env=env: env for env in envs]),  # type: ignore[misc]
+        SharedTrunkPolicy if is_one_share else TrunkPolicy,
+        side_by_side(envs),
         learning_rate=settings.learning_rate,
         n_steps=settings.rollout_steps,
         batch_size=min(settings.batch_size, settings.rollout_steps * len(envs)),
@@ -116,7 +139,7 @@ def make_ppo(envs: Sequence[TradingEnv], settings: PpoSettings, seed: int, algor
         gamma=settings.gamma,
         gae_lambda=settings.gae_lambda,
         ent_coef=settings.entropy,
-        policy_kwargs={"mask_actions": settings.mask_actions},
+        policy_kwargs={"mask_actions": settings.mask_actions} if is_one_share else {},
         seed=seed,
         device="cpu",  # a network this small is slower on a GPU
     )

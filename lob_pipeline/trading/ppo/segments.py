@@ -27,6 +27,10 @@ def select_segments(day: BookRows, settings: SegmentSettings, random: np.random.
     return starts
 
 
+def no_segment(settings: SegmentSettings) -> str:
+    return f"no training day has {settings.length:,} book rows without a halt or break; lower trading.segments.length"
+
+
 def draw_segments(pool: Sequence[Item], count: int, seed: int) -> list[Item]:
     """`count` segments, one for each environment. A smaller pool is cycled."""
     order = np.random.default_rng(seed).permutation(len(pool))

@@ -12,8 +12,9 @@ from stable_baselines3 import PPO
 
 from lob_pipeline.resuming import SavedProgress, State
 from lob_pipeline.settings.trading import TradingSettings
-from lob_pipeline.trading.ppo.agent import SharedTrunkPolicy, make_ppo
-from lob_pipeline.trading.ppo.play import Network
+from lob_pipeline.trading.ppo.agent import TrunkPolicy, make_ppo
+from lob_pipeline.trading.ppo.network import Network
+from lob_pipeline.trading.ppo.rollouts import CompiledEnv
 from lob_pipeline.trading.simulation.backtest import play_policy
 from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling
 from lob_pipeline.trading.simulation.environment import TradingEnv
@@ -52,7 +53,7 @@ def training_envs(
     return envs
 
 
-def _state(agent: PPO, envs: Sequence[TradingEnv], checkpoints: Sequence[Checkpoint]) -> State:
+def _state(agent: PPO, envs: Sequence[CompiledEnv], checkpoints: Sequence[Checkpoint]) -> State:
     return {
         "agent": agent.get_parameters(),
         "steps": agent.num_timesteps,
@@ -65,7 +66,7 @@ def _state(agent: PPO, envs: Sequence[TradingEnv], checkpoints: Sequence[Checkpo
     }
 
 
-def _resume(agent: PPO, envs: Sequence[TradingEnv], saved: State) -> list[Checkpoint]:
+def _resume(agent: PPO, envs: Sequence[CompiledEnv], saved: State) -> list[Checkpoint]:
     agent.learn(0)  # only sets the agent up
     agent.set_parameters(saved["agent"])
     for env, progress in zip(envs, saved["envs"], strict=True):
@@ -81,13 +82,13 @@ def _resume(agent: PPO, envs: Sequence[TradingEnv], saved: State) -> list[Checkp
 
 
 def train_checkpoints(
-    envs: Sequence[TradingEnv], settings: TradingSettings, seed: int, progress: SavedProgress | None = None
+    envs: Sequence[CompiledEnv], settings: TradingSettings, seed: int, progress: SavedProgress | None = None
 ) -> list[Checkpoint]:
     ppo = settings.ppo
     rollout = ppo.rollout_steps * len(envs)
     rollouts = math.ceil(settings.training_steps / rollout)
     agent = make_ppo(envs, ppo, seed)
-    assert isinstance(agent.policy, SharedTrunkPolicy)
+    assert isinstance(agent.policy, TrunkPolicy)
     if ppo.anneal:  # SB3's own measure of progress restarts with each call of `learn`
         agent.lr_schedule = lambda _: ppo.learning_rate * (1 - (agent.num_timesteps / rollout - 1) / rollouts)
     progress = progress or SavedProgress()

@@ -1,14 +1,19 @@
 """Playing a whole day, and the record of every trade."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lob_pipeline.market.clock import MINUTE
-from lob_pipeline.trading.ppo.play import Network, Record, play
+from lob_pipeline.trading.outcomes import Fills, Mids, Outcome
+from lob_pipeline.trading.ppo.network import Network, Record
+from lob_pipeline.trading.ppo.play import play
 from lob_pipeline.trading.simulation import rules
-from lob_pipeline.trading.simulation.book_rows import BookRows
+from lob_pipeline.trading.simulation.book_rows import BookRows, within
 from lob_pipeline.trading.simulation.tape import Tape, ends_burst
+
+_MOST_AHEAD = 1024
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,26 @@ def play_policy(tape: Tape, network: Network, sampling_seed: int | None = None) 
     record = Record.empty((decisions,), inputs=0)
     steps = play(tape, episode.account, episode.trade_log, network, draws, record, 0)
     return Played(episode, record.actions[:steps].astype(np.int64))
+
+
+def play_any_policy(tape: Tape, state: int, policy: Any) -> Played:
+    """For a Stable-Baselines3 policy, whose `predict` costs about as much for one decision as for a hundred.
+
+    It is asked about many decisions ahead, and its answers hold until one of them sends an order.
+    """
+    episode = rules.Episode(tape)
+    observations = np.empty((_MOST_AHEAD, rules.state_size(tape, state)), np.float32)
+    actions = np.empty(len(tape.decision_rows), np.int64)
+    done = 0
+    ahead = 1
+    while not episode.finished:
+        count = min(ahead, len(actions) - episode.account["decision"])
+        rules.observe_ahead(tape, episode.account, observations[:count])
+        actions[done : done + count] = policy.predict(observations[:count], deterministic=True)[0]
+        taken = rules.step_until_order(tape, episode.account, actions[done : done + count], episode.trade_log)
+        done += taken
+        ahead = min(2 * taken + 8, _MOST_AHEAD)
+    return Played(episode, actions[:done])
 
 
 def trade_columns(played: Played, book: BookRows) -> dict[str, np.ndarray]:
@@ -54,10 +79,15 @@ def trade_columns(played: Played, book: BookRows) -> dict[str, np.ndarray]:
     }
 
 
+def minute_ends(time_ns: np.ndarray, breaks_ns: np.ndarray) -> np.ndarray:
+    """The end of each minute in session, from that of the first time to that of the last."""
+    ends = np.arange(time_ns[0] // MINUTE + 1, time_ns[-1] // MINUTE + 2) * MINUTE
+    return ends[~(within(breaks_ns, ends - MINUTE) & within(breaks_ns, ends - 1))]
+
+
 def intraday_columns(played: Played, book: BookRows, trades: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The day's net profit so far at the end of each minute in session, with an open position marked to the mid."""
-    time_ns = np.arange(book.time_ns[0] // MINUTE + 1, book.time_ns[-1] // MINUTE + 2) * MINUTE
-    time_ns = time_ns[~(book.in_break(time_ns - MINUTE) & book.in_break(time_ns - 1))]
+    time_ns = minute_ends(book.time_ns, book.breaks_ns)
     rows = np.searchsorted(book.time_ns, time_ns) - 1
     log = played.episode.trades
     opened, closed = (np.searchsorted(log[name], rows, "right") for name in ("entry_row", "exit_row"))
@@ -82,3 +112,31 @@ def day_totals(played: Played, book: BookRows, trades: dict[str, np.ndarray]) ->
         "net_cash": book.in_cash(net),
         **{f"{name}_actions": count for name, count in zip(rules.ACTIONS, counts, strict=True)},
     }
+
+
+def _fills(played: Played, book: BookRows) -> Fills:
+    trades = played.episode.trades
+    rows = np.column_stack([trades["entry_row"], trades["exit_row"]]).ravel()
+    side = np.column_stack([trades["side"], -trades["side"]]).ravel()
+    price = np.where(side > 0, book.ask[rows], book.bid[rows])
+    distinct, places = np.unique(price, return_inverse=True)
+    fees = np.array([rules.fee_at(played.episode.tape, each) for each in distinct], float)[places]
+    return Fills(
+        time_ns=book.time_ns[rows],
+        side=side,
+        price=book.in_price(price),
+        size=np.ones(len(rows)),
+        is_maker=np.zeros(len(rows), bool),
+        mid=book.in_price(book.mid[rows]),
+        fee_cash=book.in_cash(fees),
+        multiplier=book.units.multiplier,
+    )
+
+
+def outcome_of(played: Played, book: BookRows) -> Outcome:
+    """These rules keep no record of orders."""
+    trades = trade_columns(played, book)
+    fills = _fills(played, book)
+    mids = Mids(book.time_ns, book.in_price(book.mid))
+    daily = day_totals(played, book, trades) | fills.totals(mids)
+    return Outcome(daily, intraday_columns(played, book, trades), trades, {}, fills.columns(mids))

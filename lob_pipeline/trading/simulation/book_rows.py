@@ -1,8 +1,8 @@
 """A day's cleaned rows as the arrays that trading reads, and the scaling of their volumes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -51,8 +51,7 @@ class BookRows:
 
     @property
     def pauses_ns(self) -> np.ndarray:
-        """When each halt or break began."""
-        return np.sort(np.concatenate([self.halts_ns, self.breaks_ns[:, 0]]))
+        return pause_starts(self.halts_ns, self.breaks_ns)
 
     def in_ticks(self, price: Amount) -> Amount:
         return price * self.units.price_scale / self.tick_size
@@ -61,17 +60,14 @@ class BookRows:
         return self.units.price(ticks * self.tick_size)
 
     def cash_in_ticks(self, cash: float) -> float:
-        return self.in_ticks(cash / self.units.multiplier)
+        return self.units.stored_move(cash) / self.tick_size
 
     def in_cash(self, ticks: Amount) -> Amount:
         """On a size of 1."""
         return self.units.cash(ticks * self.tick_size)
 
     def in_outage(self, time_ns: np.ndarray) -> np.ndarray:
-        return _within(self.outages_ns, time_ns)
-
-    def in_break(self, time_ns: np.ndarray) -> np.ndarray:
-        return _within(self.breaks_ns, time_ns)
+        return within(self.outages_ns, time_ns)
 
     def cut(self, start: int, stop: int) -> "BookRows":
         """A copy, so that a segment does not keep its whole day in memory."""
@@ -83,7 +79,12 @@ class BookRows:
         return replace(self, ask=-self.bid, bid=-self.ask, volumes=volumes, features=-self.features)
 
 
-def _within(spans_ns: np.ndarray, time_ns: np.ndarray) -> np.ndarray:
+def pause_starts(halts_ns: Sequence[int] | np.ndarray, breaks_ns: Any = ()) -> np.ndarray:
+    """When each halt or break began."""
+    return np.sort(np.array([*halts_ns, *(start for start, _ in breaks_ns)], np.int64))
+
+
+def within(spans_ns: np.ndarray, time_ns: np.ndarray) -> np.ndarray:
     return np.searchsorted(spans_ns.ravel(), time_ns, "right") % 2 == 1
 
 
@@ -133,6 +134,10 @@ class Scaling:
     levels: int = TICK_LEVELS  # that every training day has
     size_unit: float = 1.0  # the first training day's
 
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Scaling":
+        return cls(**{**stored, "mean": tuple(stored["mean"]), "std": tuple(stored["std"])})
+
     def volumes(self, book: BookRows) -> np.ndarray:
         """A level that the book or the training part lacks reads as 0, the usual volume."""
         scaled = _log_volumes(book, self.size_unit)
@@ -140,6 +145,9 @@ class Scaling:
         scaled /= np.array(2 * self.std, np.float32)
         clear_deeper_levels(scaled, min(self.levels, book.levels))
         return scaled
+
+
+UNSCALED = Scaling((0.0,) * TICK_LEVELS, (1.0,) * TICK_LEVELS, 1.0)
 
 
 def clear_deeper_levels(volumes: np.ndarray, levels: int) -> None:

@@ -1,4 +1,4 @@
-"""The trading rules, written once: the state, the action table, fills and profit.
+"""The paper's one-share rules, written once: the state, the action table, fills and profit.
 
 The Gymnasium environment, PPO's rollouts, the backtest and the yardsticks all go through `step`.
 """
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lob_pipeline.compiled import kernel_leaf
+from lob_pipeline.trading.simulation import accounts
 from lob_pipeline.trading.simulation.book_rows import VOLUME_COLUMNS
 from lob_pipeline.trading.simulation.tape import CANCELLED, HISTORY, Tape
 
@@ -15,16 +16,13 @@ SELL, STAY, BUY, STOP = range(4)
 ACTIONS = ("sell", "stay", "buy", "stop")
 _VOLUMES = len(VOLUME_COLUMNS)
 VOLUME_INPUTS = HISTORY * _VOLUMES
-_SUB_DOLLAR_FEE_CAP = 0.003  # as a share of the price
 
 Account = Any  # one record of ACCOUNT
 ACCOUNT = np.dtype(
     [
         ("decision", np.int64),  # the next one; the episode is over when there is none
-        ("position", np.int64),
+        *accounts.ACCOUNT_FIELDS,
         ("entry_row", np.int64),
-        ("entry_price", np.float64),
-        ("profit", np.float64),  # realized, after fees
         ("trades", np.int64),
     ]
 )
@@ -63,10 +61,8 @@ def current_row(tape: Tape, account: Account) -> int:
 
 @kernel_leaf
 def fee_at(tape: Tape, price: float) -> float:
-    """The fee for a fill at `price`, both in ticks. For a US stock below $1, the fixed part is capped."""
-    price = abs(price)  # a mirrored tape's prices are negative
-    fixed = min(tape.fee, _SUB_DOLLAR_FEE_CAP * price) if price < tape.dollar else tape.fee
-    return fixed + tape.fee_rate * price
+    """The fee for a fill at `price`, both in ticks."""
+    return accounts.fee_for(price, tape.fee, tape.fee_rate, tape.dollar)
 
 
 @kernel_leaf
@@ -77,7 +73,7 @@ def _exit_price(tape: Tape, account: Account, row: int) -> float:
 @kernel_leaf
 def open_profit(tape: Tape, account: Account, row: int) -> float:
     """What closing at `row` would bring, spread included and before fees."""
-    return account["position"] * (_exit_price(tape, account, row) - account["entry_price"])
+    return accounts.open_profit(account, _exit_price(tape, account, row))
 
 
 @kernel_leaf
@@ -132,15 +128,13 @@ def _order(tape: Tape, account: Account, action: int) -> int:
 def _close(tape: Tape, account: Account, row: int, closed_by: int, trade_log: np.ndarray) -> float:
     trade = trade_log[account["trades"]]
     trade["fees"] = _round_trip_fees(tape, account, row)
-    profit = open_profit(tape, account, row) - trade["fees"]
     trade["side"] = account["position"]
     trade["entry_row"] = account["entry_row"]
     trade["exit_row"] = row
     trade["closed_by"] = closed_by
     account["trades"] += 1
-    account["profit"] += profit
-    account["position"] = 0
-    return profit
+    price = _exit_price(tape, account, row)
+    return accounts.settle(account, -account["position"], 1, price, fee_at(tape, price))
 
 
 @kernel_leaf
@@ -148,8 +142,7 @@ def _potential(tape: Tape, account: Account) -> float:
     """The open position's value at the tape's marks, which shapes the training reward."""
     if account["position"] == 0 or len(tape.marks) == 0:
         return 0.0
-    entry = account["entry_price"]
-    return account["position"] * (tape.marks[current_row(tape, account)] - entry) - fee_at(tape, entry)
+    return accounts.open_profit(account, tape.marks[current_row(tape, account)]) - account["entry_fees"]
 
 
 @kernel_leaf
@@ -166,9 +159,9 @@ def step(tape: Tape, account: Account, action: int, trade_log: np.ndarray) -> fl
     account["decision"] = tape.next_decisions[decision] if order else decision + 1
     if order and row != CANCELLED:
         if account["position"] == 0:
-            account["position"] = order
+            price = tape.ask[row] if order > 0 else tape.bid[row]
+            accounts.settle(account, order, 1, price, fee_at(tape, price))
             account["entry_row"] = row
-            account["entry_price"] = tape.ask[row] if order > 0 else tape.bid[row]
         else:
             reward += _close(tape, account, row, _STOP if action == STOP else _ORDER, trade_log)
             if action == STOP and tape.stop_ends_day:
@@ -176,3 +169,23 @@ def step(tape: Tape, account: Account, action: int, trade_log: np.ndarray) -> fl
     if account["decision"] >= len(tape.decision_rows) and account["position"] != 0:
         reward += _close(tape, account, len(tape.ask) - 1, _END, trade_log)
     return reward + _potential(tape, account)
+
+
+@kernel_leaf
+def observe_ahead(tape: Tape, account: Account, out: np.ndarray) -> None:
+    """What the next decisions would see, one in each row, if no order were sent before them."""
+    for ahead in range(len(out)):
+        row = tape.decision_rows[account["decision"] + ahead]
+        observe_volumes(tape, row, out[ahead])
+        observe_account(tape, account, row, out[ahead, VOLUME_INPUTS:])
+
+
+@kernel_leaf
+def step_until_order(tape: Tape, account: Account, actions: np.ndarray, trade_log: np.ndarray) -> int:
+    """Take the actions up to the first that sends an order, and return how many that was."""
+    for taken, action in enumerate(actions, 1):
+        sends = _order(tape, account, action) != 0
+        step(tape, account, action, trade_log)
+        if sends:
+            return taken
+    return len(actions)

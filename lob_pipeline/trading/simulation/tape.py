@@ -27,6 +27,8 @@ class Tape(NamedTuple):
     fee_rate: float  # a further share of each fill's price
     dollar: float  # in ticks: the price below which `fee` is capped, or 0 if it never is
     stop_ends_day: bool
+    time_ns: np.ndarray  # [row]
+    tick: float  # in the currency
 
 
 def ends_burst(time_ns: np.ndarray) -> np.ndarray:
@@ -49,7 +51,7 @@ def make_tape(book: BookRows, scaling: Scaling, fill_model: FillModel, rules: Ru
         fills = np.where(halts_so_far[rows + 1] == halts_so_far[rows], rows + 1, CANCELLED)
     else:
         sent = time_ns[rows]
-        arrival = sent + round(rules.latency_ms * 1e6)
+        arrival = sent + rules.seeing_ns + rules.acting_ns
         halted = np.searchsorted(book.pauses_ns, sent) < np.searchsorted(book.pauses_ns, arrival, "right")
         fills = np.where(halted | book.in_outage(arrival), CANCELLED, np.searchsorted(time_ns, arrival, "right") - 1)
         following = np.maximum(following, np.searchsorted(sent, arrival))
@@ -68,4 +70,6 @@ def make_tape(book: BookRows, scaling: Scaling, fill_model: FillModel, rules: Ru
         fee_rate=0.0 if fill_model == "paper" else rules.fee_rate,
         dollar=book.in_ticks(1.0) if book.units.is_us_stock else 0.0,
         stop_ends_day=rules.stop_ends_day,
+        time_ns=time_ns,
+        tick=book.in_price(1.0),
     )

@@ -1,7 +1,7 @@
-"""Simple strategies to measure a policy against. They play by the same rules."""
+"""Simple strategies to measure a policy against. They play by the same one-share rules."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,14 @@ import numpy as np
 from lob_pipeline.compiled import kernel
 from lob_pipeline.market.schema import TICK_LEVELS
 from lob_pipeline.market.simulator import SIGNAL_LEVEL
+from lob_pipeline.settings.trading import FillModel
 from lob_pipeline.trading.simulation import rules
 from lob_pipeline.trading.simulation.backtest import Played
 from lob_pipeline.trading.simulation.book_rows import BookRows
 from lob_pipeline.trading.simulation.rules import BUY, SELL, STAY
-from lob_pipeline.trading.simulation.tape import CANCELLED, Tape
+from lob_pipeline.trading.simulation.tape import CANCELLED, FILL_MODELS, Tape
+from lob_pipeline.trading.strategies.days import Day
+from lob_pipeline.trading.strategies.one_share import OneShare
 
 _RANDOM_ORDERS = 0.002  # for each decision
 
@@ -94,16 +97,45 @@ def _hindsight_plan(tape: Tape) -> np.ndarray:
     return plan
 
 
-def play_yardstick(name: str, book: BookRows, tape: Tape, rule: Thresholds, seed: int) -> Played:
-    if name == "imbalance":
-        return rule.play(tape, imbalance(book, tape.decision_rows))
-    if name == "hindsight":
-        return follow(tape, _hindsight_plan(tape))
-    if name == "random":
+class NeverTrade(OneShare):
+    def act(self, book: BookRows, tape: Tape, fill_model: FillModel) -> Played:
+        return follow(tape, STAY)
+
+
+class BuyAndHold(OneShare):
+    def act(self, book: BookRows, tape: Tape, fill_model: FillModel) -> Played:
+        return follow(tape, BUY)
+
+
+class Random(OneShare):
+    def act(self, book: BookRows, tape: Tape, fill_model: FillModel) -> Played:
         odds = [_RANDOM_ORDERS / 2, 1 - _RANDOM_ORDERS, _RANDOM_ORDERS / 2]
-        random = np.random.default_rng([seed, abs(int(book.time_ns[0]))])
+        random = np.random.default_rng([self.seed, abs(int(book.time_ns[0]))])
         return follow(tape, random.choice([SELL, STAY, BUY], (len(tape.decision_rows), 1), p=odds))
-    return follow(tape, {"never_trade": STAY, "buy_and_hold": BUY}[name])
+
+
+class Hindsight(OneShare):
+    """The most that these rules allow. It knows the whole day, so it is a bound, and no strategy to trade."""
+
+    def act(self, book: BookRows, tape: Tape, fill_model: FillModel) -> Played:
+        return follow(tape, _hindsight_plan(tape))
+
+
+class Imbalance(OneShare):
+    """Enters and leaves on top-of-book imbalance, with thresholds of its own for each fill model."""
+
+    thresholds: dict[str, Thresholds]
+    validation_net_ticks: dict[str, float]
+
+    def fit(self, train: Sequence[Day], validation: Sequence[Day]) -> None:
+        self.thresholds = {}
+        self.validation_net_ticks = {}
+        for model in FILL_MODELS:
+            tapes = ((day.rows, self.tape(day, model)) for day in validation)
+            self.thresholds[model], self.validation_net_ticks[model] = tune_imbalance(tapes)
+
+    def act(self, book: BookRows, tape: Tape, fill_model: FillModel) -> Played:
+        return Thresholds(*self.thresholds[fill_model]).play(tape, imbalance(book, tape.decision_rows))
 
 
 PLANTED_RULE = Thresholds(enter=0.2, leave=-0.2)

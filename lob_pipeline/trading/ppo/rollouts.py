@@ -1,0 +1,43 @@
+"""What an environment must offer for PPO to collect its rollouts in compiled code."""
+
+import abc
+
+import gymnasium
+import numpy as np
+
+from lob_pipeline.resuming import State
+from lob_pipeline.trading.ppo.network import Network, Record
+
+_BOUND = 1e9
+
+
+def spaces(inputs: int, actions: int) -> tuple[gymnasium.Space, gymnasium.Space]:
+    """Of observations, and of actions."""
+    return gymnasium.spaces.Box(-_BOUND, _BOUND, (inputs,), np.float32), gymnasium.spaces.Discrete(actions)
+
+
+class CompiledEnv(gymnasium.Env[np.ndarray, int], abc.ABC):
+    market_inputs: int  # the leading inputs, which do not depend on what the agent does
+    reward_unit: float  # in ticks
+
+    @property
+    @abc.abstractmethod
+    def finished(self) -> bool: ...
+
+    @abc.abstractmethod
+    def observe(self) -> np.ndarray: ...
+
+    @abc.abstractmethod
+    def play(self, network: Network, draws: np.ndarray, record: Record, done: int) -> int:
+        """Play on from step `done`, with rewards in ticks, and return the steps done."""
+
+    def progress(self) -> State:
+        """What `resume` needs to carry on an interrupted training."""
+        raise NotImplementedError
+
+    def resume(self, progress: State) -> None:
+        raise NotImplementedError
+
+    def check_action(self, action: int) -> None:
+        if self.finished or not self.action_space.contains(int(action)):
+            raise ValueError("The episode is over; call reset." if self.finished else f"No action {action}.")
