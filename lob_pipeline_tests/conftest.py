@@ -38,3 +38,9 @@ def finished_run(tmp_path_factory):
     days = simulated_days(6) + simulated_days(name="B")
     folder = small_folder(tmp_path_factory.mktemp("run") / "my [data] 'here'", days)
     return folder, lob(folder, "run")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files come early, so that both cores finish together; the wheel's waits for compiled kernels."""
+    first = ["test_faults.py", "test_studies.py", "test_recreate.py", "test_daemon.py", "test_journeys.py"]
+    items.sort(key=lambda item: first.index(item.path.name) if item.path.name in first else len(first))

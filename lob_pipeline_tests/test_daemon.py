@@ -119,7 +119,7 @@ def follow_link_to_mlflow(ui):
     with browser_page() as page:
         page.goto(f"{ui.dagster}/assets/ppo_policies?view=partitions&partition={MONDAY}")
         page.goto(page.locator('a[href*="/experiments/"]').first.get_attribute("href"))
-        page.get_by_text("trading.rules.fee").wait_for()
+        page.get_by_text("trading.rules.fee", exact=True).wait_for()
 
 
 def holds(check, seconds=120):

@@ -31,4 +31,6 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists(), target
         headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else []
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+        ], anchor

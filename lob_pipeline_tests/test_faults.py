@@ -38,12 +38,14 @@ from lob_pipeline_tests.helpers import (
 )
 
 KILLS = 51 if DRILLS else 3
+EVERY_WORKER = ("--set", "runtime.workers=0")
 RUN = ("run", "--from", "2024-03-01")
-SETTINGS = SMALL.replace('"ridge", ', "") + "[runtime]\ncheckpoint_seconds = 0\n"
+SETTINGS = SMALL.replace('"ridge", ', "") + "[runtime]\ncheckpoint_seconds = 0\nworkers = {}\n"
 
 
 def new_folder(root):
-    return small_folder(root, simulated_days(8, rows=8000), SETTINGS, databases=False)
+    """Each worker spends seconds loading libraries, so only the drills use two, and start without databases."""
+    return small_folder(root, simulated_days(8, rows=8000), SETTINGS.format(2 if DRILLS else 1), not DRILLS)
 
 
 @pytest.fixture(scope="module")
@@ -185,7 +187,7 @@ def cluster(scratch):
 def run_on_a_cluster_that_loses_a_worker(folder, *command):
     with (
         cluster(folder.root) as (address, worker),
-        running(lob_command(folder, *command, "--set", f"runtime.scheduler={address}"), **QUIET) as process,
+        running(lob_command(folder, *command, f"--set=runtime.scheduler={address}", *EVERY_WORKER), **QUIET) as process,
     ):
         wait_for(lambda: list(folder.results.glob("models/symbol=SIM*")) or process.poll() is not None)
         wait_for(lambda: any("/locks/" in file.path for file in psutil.Process(worker.pid).open_files()), 30)

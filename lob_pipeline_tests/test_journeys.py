@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from gymnasium.utils.env_checker import check_env as check_for_gymnasium
+from numba.core.caching import InTreeCacheLocator
 from stable_baselines3.common.env_checker import check_env as check_for_sb3
 
 from lob_pipeline import api
@@ -55,7 +57,17 @@ def newcomer(tmp_path_factory):
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     (user.packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     assert str(user.packages) in user.run("python", "-c", "import lob_pipeline; print(lob_pipeline.__file__)")
+    copy_compiled_kernels(user.packages)
     return user
+
+
+def copy_compiled_kernels(packages):
+    """Those that earlier tests have compiled. Numba names their folder after the path of the source."""
+    for cache in ROOT.glob("lob_pipeline/**/__pycache__/numba-*/*"):
+        digest = packages / cache.parent.relative_to(ROOT)
+        shutil.copytree(
+            cache, digest / InTreeCacheLocator.get_suitable_cache_subpath(digest.parent), dirs_exist_ok=True
+        )
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +92,7 @@ def test_the_environment_passes_both_checkers(demo):
     check_for_sb3(market)
 
 
-def test_every_command_in_the_docs(newcomer, demo):
+def test_every_command_in_the_docs(newcomer, demo, monkeypatch):
     """`lob study` only estimates here, and `lob ui` has a test of its own."""
     days, home = simulated_days(6), newcomer.home
     folder = small_folder(home / "data", settings=SETTINGS)
@@ -92,8 +104,9 @@ def test_every_command_in_the_docs(newcomer, demo):
     script = "".join(examples("sh")).replace("~", str(home)).replace("INTC", days[0].symbol).replace("&&", "\n")
     commands = [shlex.split(line, comments=True) for line in script.splitlines() if line.strip().startswith("lob ")]
     assert {command[1] for command in commands} >= {"run", "sql", "study", "report", "recreate", "status", "prune"}
+    monkeypatch.chdir(home)
     for _, name, *arguments in commands:
-        newcomer.run("lob", name, *arguments, *{"study": ["--estimate"], "ui": ["--help"]}.get(name, []))
+        lob(folder, name, *arguments, *{"study": ["--estimate"], "ui": ["--help"]}.get(name, []))
     assert select(folder, "SELECT count(*) FROM walk_forward_scores") == [(4,)]
     assert len(list((home / "recreated").glob("*"))) == 3
 

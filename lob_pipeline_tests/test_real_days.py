@@ -24,14 +24,15 @@ def test_snapshots_match_an_independent_implementation(real_run, market_data):
 def test_folds_pass_over_the_missing_day_and_the_thin_day_is_named(real_run):
     folder, printed = real_run
     days = select(folder, "SELECT split, day(date) FROM folds WHERE symbol = 'AMZN' ORDER BY date")
-    assert days == [("train", 11), ("train", 12), ("train", 13), ("validation", 17), ("test", 18)]
+    assert days == [("train", 10), ("train", 11), ("train", 12), ("validation", 13), ("test", 17)]
     assert "FARO 2013-10-16, recreation: 69 snapshots" in printed
     assert "within the day: INTC, MSFT, ORCL" in printed
 
 
 def test_files_that_lobster_itself_wrote(market_data, tmp_path):
     folder = DataFolder.open(tmp_path)
-    printed = lob(folder, "ingest", market_data / "format", "--set", "market.open_margin_minutes=0", code=1)
+    folder.settings_file.write_text("market.open_margin_minutes = 0")
+    printed = lob(folder, "ingest", market_data / "format", code=1)
     assert "message_10.csv: its orderbook file is missing" in printed
     found = select(folder, "SELECT symbol, status, ticks, disagreements FROM days ORDER BY symbol")
     assert found == [("AAPL", "ok", 672, 0), ("AMZN", "error", 0, 0), ("MSFT", "ok", 1000, 0)]

@@ -95,10 +95,10 @@ def test_the_alias_leaves_a_fold_that_is_retired(tmp_path):
 
     assert champion_after_run() == "2024-03-11"
     assert champion_after_run("--to", "2024-03-08") == "2024-03-11"
-    for broken, left in ((DAYS[5:], "2024-03-08"), (DAYS[:5], None)):
-        for day in broken:
-            dataclasses.replace(day, book=day.book[:-1]).write(folder.raw)
-        assert champion_after_run(code=1) == left
+    for thinned, left in ((DAYS[5:], "2024-03-08"), (DAYS[:5], None)):
+        for day in thinned:
+            dataclasses.replace(day, messages=day.messages[-3:], book=day.book[-3:]).write(folder.raw)
+        assert champion_after_run() == left
 
 
 def test_tables_the_api_and_the_pyfunc_in_a_new_process_agree_with_lobster_files(folder, tmp_path):
@@ -234,7 +234,7 @@ def test_a_day_that_lobster_files_cannot_hold_gets_only_its_parquet_file(folder,
         ("--model ridge --model median", "--model is given more than once"),
         ("--venue T --venue N", "--venue is given more than once"),
         ("--out elsewhere", "--out is given more than once"),
-        ("--symbol SIMULATED-NEW", "it has no symbol column"),
+        ("--symbol SIMULATED-NEW --date 2024-03-11", "it has no symbol column"),
         ("--date 2024-03-08 --date 2024-03-11", "it has no dates"),
     ],
 )

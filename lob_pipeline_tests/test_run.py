@@ -91,7 +91,7 @@ def test_thin_shallow_and_broken_days_are_named_and_the_rest_goes_on(tmp_path):
     write_pair(folder.raw, "NA", DATE, day.messages, day.book[:, :4])
     write_pair(folder.raw, "BRK.B", DATE, day.messages, day.book[:-1])
     printed = lob(folder, "run", "--set", "recreation.models=median", code=1)
-    assert "INF 2024-03-04, trading: the file has 5 of the 10 levels" in printed
+    assert select(folder, "SELECT DISTINCT symbol FROM daily_pnl") == [("INF",)]
     assert "NA 2024-03-04, recreation: the file has 1 of the 5 levels" in printed
     assert "too few for one window of 10" in printed
     assert "BRK.B_2024-03-04_34200000_57600000_orderbook_10.csv has" in printed
@@ -100,7 +100,7 @@ def test_thin_shallow_and_broken_days_are_named_and_the_rest_goes_on(tmp_path):
 
 
 def test_first_mistakes(tmp_path, finished_run):
-    assert "There are no LOBSTER files" in lob(tmp_path, "run", code=1)
+    assert "There is no data in" in lob(tmp_path, "run", code=1)
     assert "no such file" in lob(tmp_path, "run", tmp_path / "absent", code=1)
     assert "Did you mean 'ridge'" in lob(tmp_path, "run", "--set", "recreation.models=rige", code=1)
     assert "Did you mean 'SIMULATED-B'" in lob(finished_run[0], "run", "--symbol", "simulatedb", code=1)

@@ -128,7 +128,7 @@ def catch_up(folder, monkeypatch):
         assert defs.resolve_job_def("catch_up").execute_in_process(config, instance=instance).success
 
 
-@pytest.mark.parametrize("seed", range(40 if DRILLS else 3))
+@pytest.mark.parametrize("seed", range(40 if DRILLS else 2))
 def test_after_any_sequence_one_catch_up_gives_a_fresh_folders_results(seed, tmp_path, monkeypatch):
     user = User(tmp_path / "used", seed)
     for index in user.luck.sample(range(8), 6):

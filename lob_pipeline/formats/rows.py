@@ -72,6 +72,7 @@ class Reading:
     layouts: Mapping[str, str] = field(default_factory=dict)  # the user's SQL layouts, by name
     symbol: str = ""  # of a table that has no such column
     date: str = ""  # the same, as YYYY-MM-DD
+    is_trades: bool = False  # the caller has said that the table holds trades
 
 
 @dataclass(frozen=True)

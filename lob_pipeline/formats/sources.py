@@ -87,7 +87,8 @@ def convert_source(source: Path, scratch: Path, rules: ImportRules | None = None
     if reader is None:
         raise DataError(f"no reader knows its content. They take {KNOWN_FILES}.")
     with Router(scratch, rules, reader.most_rows) as router:
-        for rows in reader.read(source, Reading(router.folder, rules.layouts, rules.symbol, rules.date)):
+        is_trades = str(source.resolve()) == rules.trades_file
+        for rows in reader.read(source, Reading(router.folder, rules.layouts, rules.symbol, rules.date, is_trades)):
             router.add(rows)
         pieces = router.finish()
     return Delivery(pieces=pieces, folder=router.folder, unplaced=router.unplaced, passed_over=router.passed_over)

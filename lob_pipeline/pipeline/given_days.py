@@ -50,7 +50,7 @@ class GivenDays:
         if Ledger(self._pipeline.folder).record((symbol, date)).lacks_trades and not self.report.empty:
             raise LobError(
                 f"{origin}: it has the quotes of {symbol} on {date}, but no file has the trades. Give a table of "
-                f"trades for the same symbol and day.{near_miss(symbol, self.report.passed_over)}"
+                f"trades for the same symbol and day, with no book in it.{near_miss(symbol, self.report.passed_over)}"
             )
         return read_taq(rows)
 

@@ -3,6 +3,7 @@
 import datetime as dt
 import tempfile
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from lob_pipeline.formats.days.rules import ImportRules
 from lob_pipeline.formats.tables.frames import as_file
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.pipeline.given_days import GivenDays, given_days
+
+_UNNAMED = "UNNAMED"  # the symbol of tables that give none
 
 
 def day_of_tables(trades: Any, quotes: Any, rules: ImportRules, date: dt.date | None) -> tuple[dt.date, Taq]:
@@ -30,7 +33,8 @@ def day_of_tables(trades: Any, quotes: Any, rules: ImportRules, date: dt.date | 
             return message
 
         try:
-            with given_days([as_file(table, path) for path, table in tables.items()], rules, "UNNAMED") as days:
+            files = [as_file(table, path) for path, table in tables.items()]
+            with given_days(files, replace(rules, trades_file=str(files[0].resolve())), _UNNAMED) as days:
                 symbol, date = _only_day(days, rules, date)
                 taq = days.read(symbol, date)
                 notes = list(days.report.notes)
@@ -46,7 +50,7 @@ def day_of_tables(trades: Any, quotes: Any, rules: ImportRules, date: dt.date | 
 def _only_day(days: GivenDays, rules: ImportRules, date: dt.date | None) -> tuple[str, dt.date]:
     if days.report.errors:
         raise LobError("\n".join(days.report.errors))
-    symbols = rules.only_symbols or days.symbols()
+    symbols = rules.only_symbols or [symbol for symbol in days.symbols() if symbol != _UNNAMED] or days.symbols()
     if len(symbols) != 1:
         found = f"mix the symbols {', '.join(symbols[:12])}. Name one" if symbols else "have no rows. Check them"
         raise LobError(f"The tables {found}.")

@@ -83,7 +83,7 @@ def test_a_table_gives_the_same_day_however_it_is_saved(name, folder):
         (CSV.replace(",A,", ",A|B,"), "'A|B' is not a symbol"),
         (CSV.replace("ask_size_3", "other"), "no column 'ask_size_3'"),
         (CSV.replace("bid_size_3", "bid_size_2"), "two columns named bid_size_2"),
-        (CSV.replace(",A,", ",A,,", 100), "line 2 does not match the header"),
+        (CSV.replace(",A,", ",A,,", 50), "line 2 does not match the header"),
         (TABLE.assign(trade_size=["1,200", *TABLE.trade_size[1:]]).to_csv(), "thousands separator"),
         ("stamp,sym,px\n1,A,2\n", "only 'stamp', 'sym', 'px'.\nRename"),
         ("when_time,sym,px\n1,A,2\n", 'formats/NAME.sql:\nSELECT\n    "when_time" AS time'),

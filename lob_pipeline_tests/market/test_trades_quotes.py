@@ -34,7 +34,7 @@ def test_tables_as_spreadsheets_save_them(delimiter, tmp_path):
         (TRADES.assign(venue="N"), QUOTES.assign(venue="Q"), {}, "mixes the venues N, Q"),
         (TRADES, QUOTES.assign(venue="Q"), {"venue": "N"}, "only the venues Q"),
         (TRADES, QUOTES.assign(date=["2024-03-04", "2024-03-04", "2024-03-05"]), {}, "mix the dates 2024-03-04, "),
-        (TRADES, QUOTES.assign(ticker=["A", "A", "B"]), {}, "trades: it has no symbol column"),
+        (TRADES, QUOTES.assign(ticker=["A", "A", "B"]), {}, "mix the symbols A, B. Name one"),
         (TRADES.assign(symbol="ORCL"), QUOTES, {"symbol": "ORLC", "date": DATE}, "has the trades.* mean 'ORCL'"),
         (TRADES.assign(time=36_001), QUOTES, {}, "no dates"),
         (TRADES, QUOTES.assign(date=DATE), {"date": DATE.replace(day=5)}, "no rows of date 2024-03-05"),
@@ -53,6 +53,12 @@ def test_tables_as_spreadsheets_save_them(delimiter, tmp_path):
 def test_faulty_tables_are_explained(trades, quotes, options, message):
     with pytest.raises(LobError, match=message):
         api.trades_and_quotes(trades, quotes, **options)
+
+
+@pytest.mark.parametrize("quote", [["bid_price"], ["ask_price", "ask_size", "bid_price", "bid_size"]])
+def test_trades_may_carry_their_quotes(quote):
+    read = api.trades_and_quotes(TRADES.assign(**dict.fromkeys(quote, 10)), QUOTES)
+    pd.testing.assert_frame_equal(read, api.trades_and_quotes(TRADES, QUOTES))
 
 
 def test_a_thin_stocks_early_quote_is_not_taken_for_another_zone():

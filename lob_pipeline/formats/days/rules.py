@@ -31,6 +31,7 @@ class ImportRules:
     symbol: str = ""  # of a table that has no such column
     date: str = ""  # the same, as YYYY-MM-DD
     only_symbols: tuple[str, ...] = ()  # empty for all
+    trades_file: str = ""  # the real path of a table that is known to hold trades
 
     def asking_for(self, symbols: Sequence[str], dates: Sequence[dt.date]) -> "ImportRules":
         """A table without such a column is taken to be of the symbol or date asked for, if that is only one."""

@@ -35,7 +35,7 @@ def shipped_layouts() -> dict[str, str]:
     return read_layouts(Path(__file__).with_name("layouts"))
 
 
-def choose_layouts(source: Source, own: Mapping[str, str]) -> list[Layout]:
+def choose_layouts(source: Source, own: Mapping[str, str], is_trades: bool) -> list[Layout]:
     """The user's own come first, then the file as it is, then the shipped ones.
 
     One file may fit two layouts, of which one yields its quotes and the other its trades.
@@ -47,7 +47,7 @@ def choose_layouts(source: Source, own: Mapping[str, str]) -> list[Layout]:
             return layouts
         source.show_as_saved()
     try:
-        return [Layout("FROM source", shape_of(source.columns), TableOrigin())]
+        return [Layout("FROM source", shape_of(source.columns, is_trades), TableOrigin())]
     except Misfit as misfit:
         as_it_is = str(misfit)
     if layouts := list(_fitting(source, shipped_layouts(), {}, is_vendors=True)):

@@ -26,7 +26,7 @@ UNREADABLE = "unreadable"
 def read_table(path: Path, reading: Reading) -> Iterator[Rows | Unplaced]:
     with open_source(path, reading.scratch) as source:
         bad_rows = BadRows()
-        layouts = choose_layouts(source, reading.layouts)
+        layouts = choose_layouts(source, reading.layouts, reading.is_trades)
         given = 0
         if own := {name: reading.layouts[name] for layout in layouts if (name := layout.origin.own_layout)}:
             given = source.confirm_types(bad_rows)

@@ -33,13 +33,18 @@ def plain(column: str) -> str:
     return re.sub(r"[\s-]+", "_", column.strip().lower())
 
 
-def shape_of(names: Sequence[str]) -> Shape:
-    """Raises `Misfit` if they are none of the three."""
+def shape_of(names: Sequence[str], is_trades: bool = False) -> Shape:
+    """Raises `Misfit` if they are none of the three. With `is_trades`, any quotes beside the trades are passed over."""
     own = {plain(name): name for name in names}
     for ours, others in _OTHER_NAMES.items():
         if found := [own[name] for name in (ours, *others) if name in own]:
             own[ours] = found[0]
-    book = _book(own)
+    try:
+        book = {} if is_trades else _book(own)
+    except Misfit:
+        if not {"price", "size"} <= own.keys():
+            raise
+        book = {}  # trades, each with a part of its quote
     content: Content = "trades" if not book else "book" if "trade_size" in own or "trade_price" in own else "quotes"
     trade = {"trades": "", "book": "trade_"}.get(content)
     required = {"time": "time"}
