@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import databento, ingestion, limit, lobrm, planted, ppo, tables
+from benchmarks import databento, ingestion, limit, limit_orders, lobrm, planted, ppo, tables
 from benchmarks.days import Day, days
 from benchmarks.measuring import Measure, measure
 from lob_pipeline.cli.display import print_table
@@ -46,12 +46,13 @@ def _ingest(day: Day) -> Pair:
     return script, ours
 
 
-ROWS: dict[str, tuple[str, Callable[[Day], Pair]]] = {
+ROWS: dict[str, tuple[str, Callable[[Day], Pair | None]]] = {
     "lobrm_train_64": ("windows", _training(64)),
     "lobrm_train_512": ("windows", _training(512)),
     "lobrm_infer": ("windows", _inference),
     "ppo_train": ("steps", lambda day: (measure(ppo.training, day, False), measure(ppo.training, day, True))),
     "backtest": ("decisions", _backtest),
+    "limit_backtest": ("rows", limit_orders.race),
     "ingest": ("rows", _ingest),
     "tables": ("rows", tables.race),
 }
@@ -60,11 +61,16 @@ ROWS: dict[str, tuple[str, Callable[[Day], Pair]]] = {
 def main(chosen: list[str]) -> None:
     peak = max(measure(work, repeats=3).rate for work in (limit.in_cache_products, limit.blas_products))
     rows = []
+    exchange = []
     with tempfile.TemporaryDirectory() as scratch:
         for day in days(Path(scratch)):
             for name in (name for name in ROWS if name in chosen):
                 print(f"{day.name}: {name}", file=sys.stderr)
-                plain, ours = ROWS[name][1](day)
+                if name == "limit_backtest" and (figures := limit_orders.figures(day)):
+                    exchange.append(figures)
+                if not (pair := ROWS[name][1](day)):
+                    continue
+                plain, ours = pair
                 flops = limit.FLOPS_A_UNIT.get(name)
                 rows.append(
                     {
@@ -80,10 +86,14 @@ def main(chosen: list[str]) -> None:
                     }
                 )
     rows.sort(key=lambda row: list(ROWS).index(row["work"]))
-    ratios = {name: min(row["ratio"] for row in rows if row["work"] == name) for name in ROWS if name in chosen}
+    measured = dict.fromkeys(row["work"] for row in rows)
+    ratios = {name: min(row["ratio"] for row in rows if row["work"] == name) for name in measured}
     print_table(f"Rates and peak added memory. One core multiplies at {peak / 1e9:.0f} GFLOP/s.", rows, digits=2)
     print_table("The worst ratio of each", [ratios], digits=2)
     report = {"ratios": ratios, "rows": rows, "gflops": peak / 1e9}
+    if exchange:
+        report["limit_orders"] = exchange
+        print_table("Limit orders, on one core", exchange, digits=2)
     if "planted" in chosen:
         report["planted"] = measure(planted.race, 10, repeats=1).outcome
         print_table(

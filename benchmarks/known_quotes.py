@@ -3,11 +3,12 @@
 `python -m benchmarks.known_quotes` runs the five seeds of docs/results.md.
 """
 
+import datetime as dt
 import itertools
 import sys
 import time
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pyarrow as pa
 
@@ -66,14 +67,17 @@ def _no_rows() -> BookRows:
     raise NotImplementedError("These days are only for the exchange.")
 
 
-def as_day(simulated: SimulatedDay, settings: TradingSettings = SETTINGS) -> Day:
-    messages = pa.table(list(simulated.messages.T), names=MESSAGE_COLUMNS)
-    book = pa.table(list(simulated.book.T), names=book_columns(simulated.book.shape[1] // 4))
-    cleaner = Cleaner(messages, simulated.date, MarketSettings())
+def exchange_day(messages: pa.Table, book: pa.Table, date: dt.date, **market: Any) -> Day:
+    cleaner = Cleaner(messages, date, MarketSettings(**market))
     rows = pa.Table.from_batches(cleaner.ticks(book.to_batches()))
     summary = cleaner.summary
     feed = make_feed(messages, rows, summary.tick_size, pause_starts(summary.halts_ns), summary.units)
-    return Day(simulated.date, settings, lambda: feed, _no_rows)
+    return Day(date, SETTINGS, lambda: feed, _no_rows)
+
+
+def as_day(simulated: SimulatedDay) -> Day:
+    messages = pa.table(list(simulated.messages.T), names=MESSAGE_COLUMNS)
+    return exchange_day(messages, pa.table(list(simulated.book.T), names=book_columns(TICK_LEVELS)), simulated.date)
 
 
 def market_days(name: str, days: Sequence[int], signal: bool = True, rows: int = 350_000) -> list[list[Day]]:

@@ -10,7 +10,7 @@ import pydantic
 
 from lob_pipeline.errors import LobError
 from lob_pipeline.settings.trading import PpoSettings, TradingSettings
-from lob_pipeline.trading.exchange.feed import ASK, BID, PRICE, SIZE
+from lob_pipeline.trading.exchange.feed import PRICE, SIZE
 from lob_pipeline.trading.exchange.market import BUY, SELL
 from lob_pipeline.trading.exchange.records import NEVER
 from lob_pipeline.trading.exchange.session import Log
@@ -48,23 +48,25 @@ class Quoting(Learner):
         return np.empty((len(day.time_ns), 0))
 
     def fit(self, train: Sequence[Day], validation: Sequence[Day]) -> Curves:
-        settings = self._training_settings(train[0].settings)
+        settings = self.training_settings(train[0].settings)
         first = train[0]
         for side in (BUY, SELL):
             self.check_no_look_ahead(
                 lambda count, side=side: self._own_features(first.with_feed(first.feed.cut(0, count)), side),  # type: ignore[misc]
                 len(first.feed),
             )
-        stretches = self.training_stretches(train, self.shaping_horizon)
-        tops = [stretch.feed.book[0, :, :, PRICE] / stretch.feed.tick_size for stretch in stretches]
-        spread = float(np.mean([(top[:, ASK] - top[:, BID]).mean() for top in tops or [np.ones((1, 2))]]))
-        envs = [QuotingEnv(stretches, settings, spread, shuffle=True) for _ in range(_ENVIRONMENTS)]
 
         def judge(day: Day) -> Callable[[], float]:
             stretch = self.stretch(day)
             return lambda: self._backtest(stretch, settings).net_cash
 
-        return self.keep_best(self.learn(envs, settings), validation, judge)
+        return self.keep_best(self.learn(self.training_envs(train, settings), settings), validation, judge)
+
+    def training_envs(self, train: Sequence[Day], settings: TradingSettings) -> list[QuotingEnv]:
+        """Their rewards are in spreads, so that the same hyperparameters suit any instrument."""
+        stretches = self.training_stretches(train, self.shaping_horizon)
+        spreads = [np.ptp(feed.book[0, :, :, PRICE], axis=1).mean() / feed.tick_size for feed, _ in stretches]
+        return [QuotingEnv(stretches, settings, float(np.mean(spreads or 1)), shuffle=True) for _ in range(_ENVIRONMENTS)]
 
     def trade(self, day: Day) -> Log:
         return self._backtest(self.stretch(day), day.settings)
@@ -73,7 +75,7 @@ class Quoting(Learner):
         env = QuotingEnv([stretch], settings)
         return env.backtest(self.policy(env))
 
-    def _training_settings(self, settings: TradingSettings) -> TradingSettings:
+    def training_settings(self, settings: TradingSettings) -> TradingSettings:
         try:
             ppo = PpoSettings(**{name: getattr(self, name) for name in _PPO_SETTINGS}, batch_size=2048)
         except pydantic.ValidationError as error:
