@@ -22,10 +22,13 @@ Flat = dict[str, Any]  # values by dotted name
 # These choose which results exist, or how they are computed, and change none of them.
 _NO_VARIANT = (
     "runtime.",
-    *("recreation.models", "recreation.seeds"),
-    *("trading.states", "trading.seeds", "trading.strategies"),
+    "recreation.models",
+    "recreation.seeds",
+    "trading.states",
+    "trading.strategies",
+    "trading.seeds",
 )
-PARAMETERS = "trading.parameters."  # the names under it are each strategy's own
+PARAMETERS = ("recreation.parameters.", "trading.parameters.")  # the names under these are a model's or strategy's own
 _SECTIONS = {
     "market": ("market.",),
     "recreation": ("market.", "recreation."),
@@ -73,9 +76,10 @@ def build_settings(values: Flat, source: str = "the settings") -> Settings:
     tree: dict[str, Any] = {}
     for name, value in values.items():
         if name.startswith(PARAMETERS):
-            tree.setdefault("trading", {}).setdefault("parameters", {})[name.removeprefix(PARAMETERS)] = value
+            branch, section, own_name = name.split(".", 2)
+            tree.setdefault(branch, {}).setdefault(section, {})[own_name] = value
             continue
-        if name not in known or f"{name}." == PARAMETERS:
+        if name not in known or f"{name}." in PARAMETERS:
             raise LobError(f"{source}: there is no setting {name!r}. {_hint(name, known)}")
         *sections, leaf = name.split(".")
         if isinstance(known[name].default, tuple) and not isinstance(value, list | tuple):

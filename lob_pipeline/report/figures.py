@@ -37,7 +37,7 @@ def _without_breaks(axes: Any, time_ns: np.ndarray) -> np.ndarray:
     return places
 
 
-def _grid(title: str, rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> tuple[Figure, Any]:
+def panels(title: str, rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> tuple[Figure, Any]:
     figure = Figure(figsize=(10 if columns > 1 else 5, height * rows), layout="constrained")
     figure.suptitle(title, fontsize=11, fontweight="bold")
     grid = figure.subplots(rows, columns, squeeze=False, **options)
@@ -53,7 +53,7 @@ def save_png(figure: Figure, target: Path | IO[bytes]) -> None:
 
 
 def _paired_bars(title: str, values: pd.DataFrame, label: str) -> tuple[Figure, Any]:
-    figure, ((axes,),) = _grid(title, height=1.4 + 0.28 * len(values))
+    figure, ((axes,),) = panels(title, height=1.4 + 0.28 * len(values))
     for shift, column in zip((-0.2, 0.2), values, strict=True):
         axes.barh(np.arange(len(values)) + shift, values[column], 0.4, color=_COLOURS[column], label=column)
     axes.set_yticks(range(len(values)), values.index)
@@ -78,7 +78,7 @@ def profits_by_variant(table: pd.DataFrame) -> Figure:
 
 
 def loss_curves(curves: pd.DataFrame, symbol: str) -> Figure:
-    figure, (row,) = _grid(f"{symbol}: loss of LOBRM Decay-T, a pair of lines for each seed", columns=2)
+    figure, (row,) = panels(f"{symbol}: loss of LOBRM Decay-T, a pair of lines for each seed", columns=2)
     for axes, (side, own) in zip(row, curves.groupby("side"), strict=True):
         for _, seed in own.groupby("seed"):
             (training,) = axes.plot(seed.epoch, seed.train_loss, "--", color=_GREY)
@@ -92,7 +92,7 @@ def loss_curves(curves: pd.DataFrame, symbol: str) -> Figure:
 def hourly_loss(hours: pd.DataFrame) -> Figure:
     rho, p_value = correlation(hours.volume_std_shares, hours.l1_z)
     verdict = "too few hours to correlate" if rho is None else f"ρ = {rho:.2f}, p = {p_value:.2g}"
-    figure, ((axes,),) = _grid(f"Hourly test loss against volume volatility\n{verdict}", height=4.2)
+    figure, ((axes,),) = panels(f"Hourly test loss against volume volatility\n{verdict}", height=4.2)
     for symbol, own in hours.groupby("symbol"):
         axes.scatter(own.volume_std_shares, own.l1_z, label=symbol)
     axes.set(xlabel="deviation of deep volumes in the hour (size)", ylabel="L1 loss (standard deviations)")
@@ -105,7 +105,7 @@ def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> 
     """The paper's three figures, a row for each state. Bands are one deviation over seeds and days."""
     currency = minutes.currency.iloc[0]
     states = sorted(minutes.state.unique())
-    figure, grid = _grid(f"{symbol}: tuned PPO on the test part", len(states), 3, height=2.6)
+    figure, grid = panels(f"{symbol}: tuned PPO on the test part", len(states), 3, height=2.6)
     for state, (cumulative, intraday, returns) in zip(states, grid, strict=True):
         made = trades[trades.state == state]
         bins = np.histogram_bin_edges(made.net_cash, 25)
@@ -139,7 +139,7 @@ def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> 
 
 def costs(table: pd.DataFrame) -> Figure:
     strategies = table.groupby("variant", sort=False)
-    figure, (row,) = _grid(
+    figure, (row,) = panels(
         f"{table.symbol.iloc[0]}: test profit against latency and fee", 1, len(strategies), height=3.4
     )
     for axes, (name, own) in zip(row, strategies, strict=True):
@@ -154,7 +154,7 @@ def costs(table: pd.DataFrame) -> Figure:
 
 def depth_heat_maps(title: str, time_ns: np.ndarray, quotes: Taq, depths: dict[str, dict[str, np.ndarray]]) -> Figure:
     """`depths` has levels 2 to 5 of each side, at the rows of `quotes`, for each panel. Level 1 is the quotes' own."""
-    figure, (row,) = _grid(f"{title}: depth in the test part", columns=len(depths), height=3.8, sharey=True)
+    figure, (row,) = panels(f"{title}: depth in the test part", columns=len(depths), height=3.8, sharey=True)
     lowest = quotes.in_ticks(quotes.bid_price).min() - DEEP_LEVELS
     highest = quotes.in_ticks(quotes.ask_price).max() + DEEP_LEVELS
     band_ticks = (highest - lowest) // _MOST_PRICE_BANDS + 1

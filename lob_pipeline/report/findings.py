@@ -62,6 +62,24 @@ def _trading(states: pd.DataFrame) -> Iterator[str]:
         yield f"{idle} of the {tuned.seeds.sum()} policies collapsed to never trading."
 
 
+def _resting_orders(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    if "strategies" in tables:
+        rows = tables["strategies"]
+        agent = rows[rows.seed.isna() & (rows.strategy == "quoting")]
+        results = (
+            f"{row.symbol} {row.net_cash:+,.2f} against {row.net_cash - row.difference_cash:+,.2f} {row.currency} "
+            f"({row.difference_verdict})"
+            for row in agent.itertuples()
+        )
+        yield f"The quoting agent's net test profit, beside the tuned join rule's: {'; '.join(results)}."
+    if "cheap_data" in tables:
+        rows = tables["cheap_data"].query("queue_model == 'cautious' and orders.str.contains('behind')")
+        wrong = rows.groupby("data", sort=False).wrongly_filled.mean()
+        shares = ", ".join(f"{share:.1%} on {data}" for data, share in wrong.items())
+        yield f"Of orders placed behind the best price, a cautious backtest gets the fill wrong for {shares}."
+
+
 def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """`tables` holds the studies that have rows."""
-    return [*_recreation(tables), *(_trading(tables["trading_states"]) if "trading_states" in tables else ())]
+    trading = _trading(tables["trading_states"]) if "trading_states" in tables else ()
+    return [*_recreation(tables), *trading, *_resting_orders(tables)]

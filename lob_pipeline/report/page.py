@@ -10,7 +10,7 @@ import pandas as pd
 
 from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.market.symbols import is_simulated
-from lob_pipeline.report import figures, tables
+from lob_pipeline.report import figures, strategies, tables
 from lob_pipeline.report.collecting import Gathered, gather
 from lob_pipeline.report.findings import findings
 from lob_pipeline.store.folder import DataFolder
@@ -85,6 +85,17 @@ SECTIONS = {
     "action_imbalance": Section(
         "Idle actions", tables.profits, "Most actions change nothing. Masking them and deciding less often are tried."
     ),
+    "strategies": Section(
+        "Resting orders",
+        strategies.compared,
+        "The quoting agent and the other strategies, beside a tuned rule that joins the best price.",
+    ),
+    "cheap_data": Section(
+        "What cheap data costs a backtest",
+        strategies.cheap_data,
+        "The same orders are played on exact queues and on less data. Profit values each fill at the mid a minute "
+        "later, after fees, in the instrument's currency.",
+    ),
 }
 
 _DAYS = 'min(date) AS "from", max(date) AS "to", count(DISTINCT date) AS days'
@@ -98,12 +109,16 @@ _OVERVIEW = {
         if(avg(mae_shares) < 100, format('{{:.3g}}', avg(mae_shares)), format('{{:,}}', avg(mae_shares)::BIGINT))
         AS "error (size)"
         FROM walk_forward_scores GROUP BY ALL ORDER BY symbol, settings_id, l1_z""",
-    "Profit on a size of 1, walking forward, as means over seeds": f"""SELECT symbol, settings_id,
+    "Profit, walking forward, as means over seeds; PPO trades a size of 1": f"""SELECT symbol, settings_id,
         concat_ws(' ', strategy, state) AS strategy, fill_model AS fills, {_DAYS},
         sum(trades) // count(DISTINCT seed) AS trades,
         format('{{:+.3f}}', sum(net_cash) / count(DISTINCT seed)) AS net, currency
         FROM walk_forward_pnl GROUP BY ALL ORDER BY ALL""",
 }
+
+
+def _embedded(pictures: list[bytes]) -> list[str]:
+    return [base64.b64encode(picture).decode() for picture in pictures]
 
 
 def _section(name: str, gathered: Gathered) -> dict[str, Any]:
@@ -116,7 +131,7 @@ def _section(name: str, gathered: Gathered) -> dict[str, Any]:
         **vars(gathered),
         "name": name,
         "tables": section.arrange(name, gathered.table) if len(gathered.table) else {},
-        "pictures": [base64.b64encode(picture).decode() for picture in pictures],
+        "pictures": _embedded(pictures),
     }
 
 
@@ -126,11 +141,14 @@ def render_report(folder: DataFolder, settings_id: str | None = None) -> str:
         raise LobError(f"No study has the settings_id {settings_id!r}. {suggestion(settings_id, known)}")
     studies = {name: gather(folder, name, settings_id) for name in SECTIONS}
     overview = {caption: pd.DataFrame(query_rows(folder, sql)) for caption, sql in _OVERVIEW.items()}
+    walked = strategies.walking_forward(folder, settings_id)
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     return templates.get_template("page.html").render(
         findings=findings({name: study.table for name, study in studies.items() if len(study.table)}),
         simulated=sorted(set(filter(is_simulated, overview["Data"].get("symbol", ())))),
         overview=overview,
+        walked=strategies.walked(walked.table) if len(walked.table) else {},
+        walked_pictures=_embedded(walked.pictures),
         sections=[_section(name, study) for name, study in studies.items() if study.sources or study.lacking],
         not_run=[name for name, study in studies.items() if not study.sources and not study.lacking],
     )

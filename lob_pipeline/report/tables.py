@@ -17,14 +17,14 @@ def _text(value: Any, form: str) -> str:
     return format(value, form.replace("size", ",.0f" if abs(value) >= 100 else ".3g") if "size" in form else form)
 
 
-def _formatted(table: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
+def formatted(table: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
     """`columns` gives each source column's heading and format."""
     return pd.DataFrame(
         {title: [_text(value, form) for value in table[name]] for name, (title, form) in columns.items()}
     )
 
 
-def _with_interval(table: pd.DataFrame, value: str, low: str, high: str, form: str) -> list[str]:
+def with_interval(table: pd.DataFrame, value: str, low: str, high: str, form: str) -> list[str]:
     return [
         _text(centre, form) + ("" if pd.isna(start) else f" [{_text(start, form)}, {_text(end, form)}]")
         for centre, start, end in zip(table[value], table[low], table[high], strict=True)
@@ -52,12 +52,12 @@ def errors(study: str, table: pd.DataFrame) -> Shown:
     means = table.groupby("variant", sort=False).mean(numeric_only=True).reset_index()
     columns = {"variant": ("", ""), "l1_z": ("l1_z", ".3f"), "l1_pct": ("% of volume", ".1f")}
     columns |= {"mae_shares": ("error (size)", "size"), "r2_corr": ("R²", ".3f"), "train_seconds": ("fit (s)", ".1f")}
-    summary = _formatted(means, columns)
+    summary = formatted(means, columns)
     for name, values in published.COLUMNS.get(study, {}).items():
         summary[f"{name}, {PAPER}"] = [
             _text(values.get(variant), ".1f" if "%" in name else ".3f") for variant in means.variant
         ]
-    detail = _formatted(
+    detail = formatted(
         table,
         {
             "symbol": ("symbol", ""),
@@ -67,7 +67,7 @@ def errors(study: str, table: pd.DataFrame) -> Shown:
             "l1_z_sd": ("± over seeds", ".3f"),
         },
     )
-    detail["against the first (size) [95%]"] = _with_interval(table, "difference_shares", "low", "high", "+size")
+    detail["against the first (size) [95%]"] = with_interval(table, "difference_shares", "low", "high", "+size")
     return {
         "Test scores, as means over symbols, sides and seeds": summary,
         "By symbol and side": detail.assign(verdict=table.verdict),
@@ -83,7 +83,7 @@ def hours(_: str, table: pd.DataFrame) -> Shown:
     )
     columns = {"symbol": ("symbol", ""), "side": ("side", ""), "hours": ("test hours", ".0f")}
     return {
-        "LOBRM Decay-T": _formatted(
+        "LOBRM Decay-T": formatted(
             rows, columns | {"l1_pct": ("loss (% of volume)", ".1f"), "r2": ("R² of hourly means", ".2f")}
         )
     }
@@ -105,7 +105,7 @@ def coverage(_: str, table: pd.DataFrame) -> Shown:
     means = table.groupby(["symbol", "side"])[["coverage", "width_shares"]].mean().reset_index()
     columns = {"coverage": ("labels inside", ".0%"), "width_shares": ("mean width (size)", "size")}
     return {
-        "The 80% intervals on test data": _formatted(means, {"symbol": ("symbol", ""), "side": ("side", "")} | columns)
+        "The 80% intervals on test data": formatted(means, {"symbol": ("symbol", ""), "side": ("side", "")} | columns)
     }
 
 
@@ -118,7 +118,7 @@ def trials(_: str, table: pd.DataFrame) -> Shown:
         "validation_net_ticks": ("validation (ticks)", ".1f"),
         "validation_net_ticks_usual": ("untuned (ticks)", ".1f"),
     }
-    return {"The chosen trials": _formatted(chosen, {"symbol": ("symbol", "")} | columns | profits)}
+    return {"The chosen trials": formatted(chosen, {"symbol": ("symbol", "")} | columns | profits)}
 
 
 def profits(_: str, table: pd.DataFrame) -> Shown:
@@ -130,8 +130,8 @@ def profits(_: str, table: pd.DataFrame) -> Shown:
             "trades": ("trades", ",.1f"),
             "gross_ticks": ("gross", "+.1f"),
         }
-        shown = _formatted(rows, columns)
-        shown["net [95%]"] = _with_interval(rows, "net_ticks", "low", "high", "+.1f")
+        shown = formatted(rows, columns)
+        shown["net [95%]"] = with_interval(rows, "net_ticks", "low", "high", "+.1f")
         more = {
             "net_ticks_sd": ("± over seeds", ".1f"),
             "net_cash": ("net cash", "+.4f"),
@@ -139,17 +139,17 @@ def profits(_: str, table: pd.DataFrame) -> Shown:
             "validation_net_ticks": ("net on validation", "+.1f"),
         }
         return shown.join(
-            _formatted(rows, more | {"burst_share": ("fills in a burst", ".0%"), "verdict": ("verdict", "")})
+            formatted(rows, more | {"burst_share": ("fills in a burst", ".0%"), "verdict": ("verdict", "")})
         )
 
     means = table[table.seed.isna()]
     realistic, paper = (means[means.fill_model == name] for name in ("realistic", "paper"))
     shares = {f"{action}_share": (action, ".2%") for action in ("sell", "stay", "buy", "stop")}
-    actions = _formatted(
+    actions = formatted(
         realistic,
         {"symbol": ("symbol", ""), "variant": ("", "")} | shares | {"idle_seeds": ("seeds that never trade", "d")},
     )
-    actions["against the first (ticks) [95%]"] = _with_interval(
+    actions["against the first (ticks) [95%]"] = with_interval(
         realistic, "difference_ticks", "difference_low", "difference_high", "+.1f"
     )
     return {

@@ -1,6 +1,6 @@
 """A strategy's days, summed up in a trader's terms."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,19 @@ class Summary(NamedTuple):
     markouts: dict[str, float | None]  # cash for each unit of size, before fees
     queue_model: str | None
 
+    def as_row(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "markouts"} | self.markouts
+
+
+def _by_seed(rows: "pd.DataFrame") -> list["pd.DataFrame"]:
+    return [own for _, own in rows.groupby("seed")] if "seed" in rows else [rows]
+
+
+def minute_profits(minutes: "pd.DataFrame") -> "pd.Series":
+    """From rows of `intraday_pnl`: each minute's own profit, by date and time, as a mean over seeds."""
+    so_far = minutes.groupby(["date", "time_ns"]).net_cash.mean()
+    return so_far - so_far.groupby("date").shift(fill_value=0)
+
 
 def interval_of_minutes(profits: "pd.Series") -> Interval:
     """For the total of each minute's profit, indexed by day and time."""
@@ -62,27 +75,33 @@ def _drawdown(days: "pd.DataFrame") -> float:
     return float(max(days.drawdown_cash.max(), (earlier_high - start - days.low_cash).max()))
 
 
-def summarize(days: "pd.DataFrame", minutes: "pd.DataFrame") -> Summary:
-    """From one seed's rows of `daily_pnl` and `intraday_pnl` under one fill model. Each must have a `date`."""
-    days = days.sort_values("date")
-    so_far = minutes.set_index(["date", "time_ns"]).net_cash.sort_index()
-    sharpe, sharpe_interval = daily_sharpe(days.net_cash.to_numpy(float))
+def summarize(days: "pd.DataFrame", minutes: "pd.DataFrame | None" = None) -> Summary:
+    """From a strategy's rows of `daily_pnl` under one fill model, as means over its seeds.
+
+    With under ten days, the profit has an interval only if `minutes` gives the rows of `intraday_pnl`.
+    """
+    seeds = _by_seed(days.sort_values("date"))
+    profits = days.groupby("date").net_cash.mean()
+    sharpe, sharpe_interval = daily_sharpe(profits.to_numpy(float))
+    net_interval = interval_of_minutes(profits if minutes is None else minute_profits(minutes))
     has_fills = days.fills.notna().all()  # results that an earlier release stored have none
-    totals = {name: float(days[name].sum()) if has_fills else None for name in ("spread_cash", "move_cash", "fee_cash")}
-    net_interval = interval_of_minutes(so_far - so_far.groupby("date").shift(fill_value=0))
+
+    def total(name: str) -> float | None:
+        return float(days.groupby("date")[name].mean().sum()) if has_fills else None
+
     return Summary(
-        days=len(days),
-        net_cash=float(days.net_cash.sum()),
+        days=len(profits),
+        net_cash=float(profits.sum()),
         net_low=net_interval.low,
         net_high=net_interval.high,
-        spread_cash=totals["spread_cash"],
-        move_cash=totals["move_cash"],
-        fee_cash=totals["fee_cash"],
+        spread_cash=total("spread_cash"),
+        move_cash=total("move_cash"),
+        fee_cash=total("fee_cash"),
         sharpe=sharpe,
         sharpe_low=sharpe_interval.low,
         sharpe_high=sharpe_interval.high,
-        drawdown_cash=_drawdown(days) if has_fills else None,
-        fills=float(days.fills.sum()) if has_fills else None,
+        drawdown_cash=float(np.mean(list(map(_drawdown, seeds)))) if has_fills else None,
+        fills=total("fills"),
         fill_rate=weighted_mean(days.fill_rate, days.resting_orders),
         queue_seconds=weighted_mean(days.queue_seconds, days.filled_orders),
         markouts={name: weighted_mean(days[name], days.volume) for name in MARKOUTS_NS},

@@ -8,6 +8,8 @@ from lob_pipeline.recreation.windows import thinned
 from lob_pipeline.store.results import Results
 
 _WINDOWS_A_SECOND, _ODE_WINDOWS_A_SECOND = 4000, 250
+_QUOTING_STEPS = 2_000_000
+_QUOTING_STEPS_A_SECOND = 130_000
 _USUAL_EPOCHS = 25  # with early stopping
 _ROLLOUT_STEPS_A_SECOND, _UPDATE_STEPS_A_SECOND, _MINIBATCH_SECONDS = 1_000_000, 700_000, 0.0008
 
@@ -19,6 +21,8 @@ def _seconds(task: Task) -> float:
         steps = (task.stage.name == "trials" and trading.tuning.trial_steps) or trading.training_steps
         update = ppo.epochs * (1 / _UPDATE_STEPS_A_SECOND + _MINIBATCH_SECONDS / ppo.batch_size)
         return 0.5 + steps * (1 / _ROLLOUT_STEPS_A_SECOND + update)
+    if task.stage.name == "strategies" and task.arguments["strategy"] == "quoting":
+        return 2 + task.values.get("trading.parameters.quoting.steps", _QUOTING_STEPS) / _QUOTING_STEPS_A_SECOND
     if "recreation.lobrm.epochs" in task.values:
         lobrm = settings.recreation.lobrm
         samples = settings.recreation.samples

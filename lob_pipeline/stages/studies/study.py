@@ -11,6 +11,7 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work, read_table
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.stages.market.folds import fold_facts, timeline
+from lob_pipeline.stages.trading.days import event_files
 from lob_pipeline.stages.trading.segments import trading_facts
 from lob_pipeline.store.results import Result
 
@@ -49,10 +50,9 @@ class Study:
             needs = self.needs(plan, date)
         except NotEnoughData as reason:
             return Recipe("study", facts=facts | {"lacking": str(reason)})
-        # The keys of its inputs already cover the instrument's units.
-        return Recipe(
-            "study", needs, self.settings, facts, hints={"units": timeline(plan, self.branch).day(date).units}
-        )
+        # The keys of its inputs already cover the instrument's units and the days' files.
+        hints = {"units": timeline(plan, self.branch).day(date).units, **event_files(plan, fold.test)}
+        return Recipe("study", needs, self.settings, facts, hints=hints)
 
     def _conclude(self, work: Work) -> Info:
         import pandas as pd

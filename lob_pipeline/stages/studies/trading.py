@@ -33,7 +33,7 @@ def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None
     ]
 
 
-def by_minute(results: Sequence[Result], fill_model: str) -> "pd.DataFrame":
+def _by_minute(results: Sequence[Result], fill_model: str) -> "pd.DataFrame":
     """Each test minute's profit, in a column for each seed. It is in ticks, which are alike on all days of a fold."""
     minutes = frame(results, "intraday_pnl").query("fill_model == @fill_model")
     so_far = minutes.pivot(index=["day", "time_ns"], columns="seed", values="net_ticks")
@@ -69,7 +69,7 @@ def _compare(work: Work) -> Iterator[Info]:
     for fill_model in FILL_MODELS:
         reference: Any = None
         for variant, results in work.inputs.items():
-            minutes = by_minute(results, fill_model)
+            minutes = _by_minute(results, fill_model)
             paired = unpaired
             if reference is None:
                 reference = minutes.mean(axis=1)

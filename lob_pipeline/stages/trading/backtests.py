@@ -14,10 +14,14 @@ from lob_pipeline.stages.trading.policies import POLICIES, stored_weights, train
 from lob_pipeline.stages.trading.segments import ROW_SETTINGS, TRAINING_INPUTS, scaling_of, trading_facts
 from lob_pipeline.stages.trading.strategies import STRATEGIES, running, settings_read, stored_strategy
 from lob_pipeline.store.results import Result
+from lob_pipeline.store.views.trading_tables import DAILY_PNL
 from lob_pipeline.trading import strategies
 from lob_pipeline.trading.simulation.tape import FILL_MODELS
+from lob_pipeline.trading.summary import summarize
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from lob_pipeline.trading.strategies.base import Strategy
 
 PLAY_SETTINGS = (*ROW_SETTINGS, "trading.rules", "trading.ppo.sample_actions")
@@ -83,6 +87,21 @@ def _plan_backtest(plan: Plan, date: dt.date, fold_date: str, strategy: str, sta
     )
 
 
+def realistic_rows(stored: "pd.DataFrame") -> "pd.DataFrame":
+    """Of a backtest's table, as its view shows them."""
+    columns = [column.name for column in DAILY_PNL if column.name not in stored] if "wins" in stored else []
+    rows = stored[stored.fill_model == "realistic"].rename(columns={"day": "date"})
+    return rows.reindex(columns=[*rows, *columns])  # an earlier release stored fewer
+
+
+def _test_figures(work: Work) -> Info:
+    import pandas as pd
+
+    tables = (realistic_rows(pd.read_parquet(work.out / f"{name}.parquet")) for name in ("daily_pnl", "intraday_pnl"))
+    figures = summarize(*tables).as_row()
+    return {f"realistic_{name}": value for name, value in figures.items() if isinstance(value, float)}
+
+
 def _backtest(work: Work) -> Info:
     policy = work.input("policy")
     (spans,) = work.facts["parts"].values()
@@ -103,6 +122,8 @@ def _backtest(work: Work) -> Info:
         for column in _TOTALS:
             label = f"{day['fill_model']}_{column}"
             totals[label] = totals.get(label, 0) + day[column]
+    if "test" in work.facts["parts"]:
+        totals = _test_figures(work) | totals
     is_tuned = policy.slot.stage != YARDSTICKS.name or name == "imbalance"
     validation = policy.info["validation"] if is_tuned else {}
     return totals | {"days": len(spans), "validation_net_ticks": validation, "mlflow": run}

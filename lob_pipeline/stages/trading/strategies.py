@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from lob_pipeline.configuration import PARAMETERS
 from lob_pipeline.engine.plan import Plan, once_per_plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.settings.trading import TradingSettings
@@ -23,6 +22,8 @@ from lob_pipeline.user_code import is_user_name
 if TYPE_CHECKING:
     from lob_pipeline.trading.strategies.base import Strategy
 
+_PARAMETERS = "trading.parameters."
+
 
 def seeds_of(strategy: str, seeds: tuple[int, ...]) -> tuple[int, ...]:
     """Planning runs no user's code, so any user's strategy is taken to need seeds."""
@@ -37,14 +38,14 @@ def check_names(settings: TradingSettings) -> None:
 
 def own_settings(values: Mapping[str, Any], strategy: str) -> dict[str, Any]:
     """From settings by dotted name."""
-    prefix = f"{PARAMETERS}{strategy}."
+    prefix = f"{_PARAMETERS}{strategy}."
     return {name.removeprefix(prefix): value for name, value in values.items() if name.startswith(prefix)}
 
 
 def settings_read(strategy: str) -> list[str]:
     """A user's strategy may be an `Agent`, which trains as PPO does."""
     training = ["trading.segments", "trading.ppo"] if is_user_name(strategy) else []
-    return [*ROW_SETTINGS, "trading.rules", "trading.orders", f"{PARAMETERS}{strategy}", *training]
+    return [*ROW_SETTINGS, "trading.rules", "trading.orders", f"{_PARAMETERS}{strategy}", *training]
 
 
 def strategy_class(folder: DataFolder, name: str, revision: str | None = None) -> type["Strategy"]:
@@ -95,7 +96,7 @@ def _fit(work: Work) -> Info:
     )
     work.write("strategy_trials", tried)
     metrics = {"chosen_validation_net_cash": fitted.chosen.validation_net_cash}
-    parameters = {f"{PARAMETERS}{setting}": value for setting, value in settings.items()}
+    parameters = {f"{_PARAMETERS}{setting}": value for setting, value in settings.items()}
     parameters["revision"] = work.facts["revision"]
     run = work.track("trading", seconds, parameters, curves=fitted.curves, metrics=metrics, artifacts=folder)
     day = work.input("ticks").info

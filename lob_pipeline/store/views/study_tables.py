@@ -1,8 +1,30 @@
 """The tables of the studies. Each study `name` has the view `study_name`."""
 
-from lob_pipeline.store.views.columns import DAY, FOLD, HOUR, RUN_ID, SIDE, Column, Table, flag, integer, number, string
+from lob_pipeline.store.views.columns import (
+    CURRENCY,
+    DAY,
+    FOLD,
+    HOUR,
+    RUN_ID,
+    SIDE,
+    Column,
+    Table,
+    flag,
+    integer,
+    number,
+    string,
+)
 from lob_pipeline.store.views.recreation_tables import SCORES, VOLUME_STATS
-from lob_pipeline.store.views.trading_tables import FILL_MODEL, NET_PROFITS, PROFITS
+from lob_pipeline.store.views.trading_tables import (
+    CASH_PARTS,
+    FILL_MODEL,
+    FILL_RATE,
+    NET_PROFITS,
+    PROFITS,
+    QUEUE_MODEL,
+    QUEUE_SECONDS,
+    markouts,
+)
 
 _SEEDS = integer("seeds", "Seeds averaged")
 _VARIANT = string("variant", "What is compared")
@@ -116,5 +138,49 @@ STUDY_TABLES = (
             "break_even_fee", "The uncapped fee that would take all profit at this latency; negative if there is none"
         ),
         number("break_even_latency_ms", "The least latency tried at which this fee leaves no profit"),
+    ),
+    _study(
+        "strategies",
+        "strategy and seed, set against the tuned `join` rule on the test part",
+        string("strategy", "`join`, `order_flow`, `quoting`, or one that `trading.strategies` names"),
+        integer("seed", "Null for the mean over seeds"),
+        _SEEDS,
+        integer("days", "Test days"),
+        QUEUE_MODEL,
+        *NET_PROFITS,
+        number("net_low", "Lower end of the 95% interval of `net_cash`"),
+        number("net_high", "Upper end"),
+        *CASH_PARTS,
+        number("sharpe", "Mean daily profit over its deviation; not annualized"),
+        number("sharpe_low", "Lower end of its 95% interval, with ten days or more"),
+        number("sharpe_high", "Upper end"),
+        number("drawdown_cash", "The largest fall from an earlier high"),
+        number("fills", "Fills"),
+        FILL_RATE,
+        QUEUE_SECONDS,
+        *markouts("The mean of the fills' markouts at {}, weighted by size"),
+        number("validation_net_ticks", "Profit on the validation part, which tuned the strategy and so flatters it"),
+        number("difference_cash", "`net_cash` less that of `join`"),
+        number("difference_low", "Lower end of its 95% interval"),
+        number("difference_high", "Upper end"),
+        string("difference_verdict", "`better`, `worse`, `no clear difference`, `too little data` or `reference`"),
+    ),
+    _study(
+        "cheap_data",
+        "set of orders, kind of data and queue model",
+        string("orders", "The set, which is the same on all data"),
+        string("data", "`exact queues`, `depth without ids`, `level 1 and recreated depth` or `level 1`"),
+        QUEUE_MODEL._replace(text="`exact`, `cautious`, `proportional` or `front`"),
+        integer("count", "Orders"),
+        number("filled", "The mean share of an order that was filled"),
+        number("wrongly_filled", "Its mean absolute difference from that on exact queues"),
+        number("same_time", "Of the orders filled on both, the share filled at the same time"),
+        number("delay_seconds", "How much later they were filled, on average"),
+        number("net_cash", "Profit after fees, with each fill valued at the mid a minute later"),
+        number("error_cash", "Less that on exact queues"),
+        number("low", "Lower end of the error's 95% interval"),
+        number("high", "Upper end"),
+        number("absolute_error_cash", "The sum of the orders' absolute errors"),
+        CURRENCY,
     ),
 )

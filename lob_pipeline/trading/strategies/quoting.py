@@ -66,7 +66,9 @@ class Quoting(Learner):
         """Their rewards are in spreads, so that the same hyperparameters suit any instrument."""
         stretches = self.training_stretches(train, self.shaping_horizon)
         spreads = [np.ptp(feed.book[0, :, :, PRICE], axis=1).mean() / feed.tick_size for feed, _ in stretches]
-        return [QuotingEnv(stretches, settings, float(np.mean(spreads or 1)), shuffle=True) for _ in range(_ENVIRONMENTS)]
+        return [
+            QuotingEnv(stretches, settings, float(np.mean(spreads or 1)), shuffle=True) for _ in range(_ENVIRONMENTS)
+        ]
 
     def trade(self, day: Day) -> Log:
         return self._backtest(self.stretch(day), day.settings)
