@@ -41,11 +41,16 @@ def kernel_leaf(function: Function) -> Function:
     return kernel(function, _nrt=False)
 
 
+def kernel_part(function: Function, **options: Any) -> Function:
+    """A `kernel_leaf` that only other kernels may call. Leaving out its entry from Python halves its compilation."""
+    return kernel(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+
+
 def kernel_inline(function: Function) -> Function:
-    """A `kernel_leaf` that becomes part of its callers, since passing a tuple of arrays costs more than it does."""
-    return kernel(function, _nrt=False, forceinline=True)
+    """A `kernel_part` that is copied into its callers, since passing a tuple of arrays costs more than it does."""
+    return kernel_part(function, forceinline=True)
 
 
 def kernel_float_inline(function: Function) -> Function:
     """Both a `kernel_float` and a `kernel_inline`."""
-    return kernel(function, fastmath=_FAST_MATH, _nrt=False, forceinline=True)
+    return kernel_part(function, fastmath=_FAST_MATH, forceinline=True)

@@ -2,7 +2,7 @@
 
 import math
 
-from lob_pipeline.compiled import kernel_inline, kernel_leaf
+from lob_pipeline.compiled import kernel_inline, kernel_part
 from lob_pipeline.trading.exchange.market import CLOSE
 from lob_pipeline.trading.exchange.matching import arrive, end, follow_book, match_trades, release_taken
 from lob_pipeline.trading.exchange.records import (
@@ -17,7 +17,7 @@ from lob_pipeline.trading.exchange.records import (
 )
 
 
-@kernel_leaf
+@kernel_part
 def send(exchange: Exchange, kind: int, side: int, price: int, size: int, time_ns: int) -> Order:
     state = exchange.state
     order = exchange.open[state.open]
@@ -44,7 +44,7 @@ def send_cancel(exchange: Exchange, order: Order, time_ns: int) -> None:
     exchange.state.due_ns = min(exchange.state.due_ns, time_ns + exchange.state.acting_ns)
 
 
-@kernel_leaf
+@kernel_part
 def _file_ended(exchange: Exchange) -> None:
     state = exchange.state
     still_open = 0
@@ -59,7 +59,7 @@ def _file_ended(exchange: Exchange) -> None:
     state.open = still_open
 
 
-@kernel_leaf
+@kernel_part
 def _act_before(exchange: Exchange, limit_ns: int) -> None:
     """Let all that is due before then take effect. At the same time, a pause comes first and an arrival last."""
     state = exchange.state
@@ -115,7 +115,7 @@ def next_moment(exchange: Exchange) -> None:
             _file_ended(exchange)
 
 
-@kernel_leaf
+@kernel_part
 def close(exchange: Exchange, flatten: bool) -> None:
     """Orders in flight meet the last book, and the rest are withdrawn. With `flatten`, the position is then closed."""
     state = exchange.state

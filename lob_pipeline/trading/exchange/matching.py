@@ -2,7 +2,7 @@
 
 import math
 
-from lob_pipeline.compiled import kernel_inline, kernel_leaf
+from lob_pipeline.compiled import kernel_inline, kernel_part
 from lob_pipeline.trading.exchange.feed import PRICE, SIZE
 from lob_pipeline.trading.exchange.market import CLOSE, IMMEDIATE, MARKET, POST_ONLY
 from lob_pipeline.trading.exchange.records import (
@@ -40,7 +40,7 @@ def _size_at(exchange: Exchange, side: int, price: int, levels: int) -> float:
     return math.inf
 
 
-@kernel_leaf
+@kernel_part
 def _fill(exchange: Exchange, order: Order, size: int, price: int, time_ns: int, is_maker: bool) -> None:
     state = exchange.state
     fill = exchange.fills[state.fills]
@@ -68,7 +68,7 @@ def end(order: Order, status: int, time_ns: int) -> None:
     order.ended_ns = time_ns
 
 
-@kernel_leaf
+@kernel_part
 def _take(exchange: Exchange, order: Order, time_ns: int, is_maker: bool) -> None:
     """Walk the opposite side up to the order's price, leaving out the shares that we have taken before."""
     state = exchange.state
@@ -130,7 +130,7 @@ def _breaks_limit(exchange: Exchange, order: Order) -> bool:
     return exposure > state.max_position
 
 
-@kernel_leaf
+@kernel_part
 def arrive(exchange: Exchange, order: Order, time_ns: int) -> None:
     """The order meets the book of the last moment played."""
     state = exchange.state
@@ -155,7 +155,7 @@ def arrive(exchange: Exchange, order: Order, time_ns: int) -> None:
         order.first_ahead = order.ahead
 
 
-@kernel_leaf
+@kernel_part
 def match_trades(exchange: Exchange, start: int, stop: int, time_ns: int) -> None:
     """Fill the resting orders that these executions reach. Ours at one price share an execution, oldest first."""
     state = exchange.state

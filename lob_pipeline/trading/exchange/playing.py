@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lob_pipeline.compiled import kernel_inline, kernel_leaf
+from lob_pipeline.compiled import kernel_inline, kernel_leaf, kernel_part
 from lob_pipeline.trading.exchange.clock import close, logs_are_full, next_moment, send, send_cancel
 from lob_pipeline.trading.exchange.feed import ASK, BID, PRICE, SIZE
 from lob_pipeline.trading.exchange.market import MOST_TRADES
@@ -71,7 +71,7 @@ def show(exchange: Exchange, view: View) -> None:
     view._next_id = state.sent
 
 
-@kernel_leaf
+@kernel_part
 def collect(exchange: Exchange, view: View) -> None:
     """Send the orders and cancels that the strategy has entered in its view."""
     state = exchange.state
@@ -103,6 +103,12 @@ def next_decision(exchange: Exchange, view: View) -> bool:
             show(exchange, view)
             return True
     return False
+
+
+@kernel_leaf
+def next_turn(states: np.ndarray, views: np.ndarray, rest: tuple) -> bool:
+    """`next_decision` for Python, which passes an array of one record thirty times as fast as the record itself."""
+    return next_decision(Exchange(states[0], *rest), views[0])
 
 
 @kernel_leaf

@@ -67,7 +67,7 @@ def open_exchange(
     return Exchange(
         state,
         feed.moments,
-        feed.book,
+        np.ascontiguousarray(feed.book),
         feed.trades,
         feed.cancels,
         np.append(feed.pauses_ns, NEVER).astype(np.int64),

@@ -75,13 +75,16 @@ class Strategy:
         return {name: getattr(self, name) for name in self.defaults()}
 
     @classmethod
+    def is_annotated_float(cls, name: str) -> bool:
+        return any(vars(parent).get("__annotations__", {}).get(name) in (float, "float") for parent in cls.__mro__)
+
+    @classmethod
     def checked(cls, name: str, value: Any) -> Any:
         """The value, as the setting's type: that of its annotation, or else of its default."""
         defaults = cls.defaults()
         if name not in defaults:
             raise LobError(f"{cls.__name__} has no setting {name!r}. {suggestion(name, defaults)}")
-        hints = (vars(parent).get("__annotations__", {}).get(name) for parent in cls.__mro__)
-        kind = float if next(filter(None, hints), None) in (float, "float") else type(defaults[name])
+        kind = float if cls.is_annotated_float(name) else type(defaults[name])
         try:
             return pydantic.TypeAdapter(kind).validate_python(value.item() if isinstance(value, np.generic) else value)
         except pydantic.ValidationError:

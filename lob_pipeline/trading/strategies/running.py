@@ -16,13 +16,25 @@ from lob_pipeline.compiled.objects import cast_to, record_class
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.schema import TICK_LEVELS
 from lob_pipeline.trading.exchange.compiled_market import as_market
-from lob_pipeline.trading.exchange.playing import next_decision, play_compiled
+from lob_pipeline.trading.exchange.feed import MOMENT, REMOVAL
+from lob_pipeline.trading.exchange.records import FILL, ORDER, STATE, Exchange
+from lob_pipeline.trading.exchange.playing import next_turn, play_compiled
 from lob_pipeline.trading.exchange.session import VIEW, Log, open_exchange, open_market, play_to_the_end
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.days import Day
 
 _ANY_RECORD = np.dtype([("first_byte", np.uint8)])
-_DECIDE = numba.void(numba.from_dtype(_ANY_RECORD), numba.from_dtype(VIEW))
+_HANDLE = numba.from_dtype(_ANY_RECORD)
+_VIEW = numba.from_dtype(VIEW)
+_EXCHANGE = numba.typeof(
+    Exchange(
+        np.zeros(1, STATE)[0],
+        np.empty(0, MOMENT),
+        np.empty((1, 1, 2, 2), np.int64),
+        *(np.empty(0, kind) for kind in (REMOVAL, REMOVAL, np.int64, ORDER, ORDER, FILL)),
+    )
+)
+_DECIDE = numba.void(_HANDLE, _VIEW)
 
 
 def run(fitted: Strategy, day: Day) -> Log:
@@ -36,21 +48,21 @@ def run(fitted: Strategy, day: Day) -> Log:
         memory = _as_record(strategy)
         decide = _compiled_on_book(type(strategy), memory.dtype)  # type: ignore[arg-type]
         handle = memory.view(np.uint8)[:1].view(_ANY_RECORD)[0]
-        loop = _compiled_loop(numba.typeof(exchange))
-        return play_to_the_end(day.feed, exchange, lambda: loop(exchange, view, decide, handle))
+        return play_to_the_end(day.feed, exchange, lambda: _compiled_loop()(exchange, view, decide, handle))
+    arguments = exchange.state.base, view.base, tuple(exchange[1:])
 
     def play() -> None:
-        while next_decision(exchange, view):
+        while next_turn(*arguments):
             strategy.on_book(market)
 
     return play_to_the_end(day.feed, exchange, play)
 
 
 @functools.cache
-def _compiled_loop(exchange_type: Any) -> Any:
+def _compiled_loop() -> Any:
     """Left to itself, Numba would compile the loop anew for each strategy's function."""
-    handle, view = _DECIDE.args
-    return play_compiled.compile((exchange_type, view, numba.types.FunctionType(_DECIDE), handle))  # type: ignore[attr-defined]
+    types = _EXCHANGE, _VIEW, numba.types.FunctionType(_DECIDE), _HANDLE
+    return play_compiled.compile(types)  # type: ignore[attr-defined]
 
 
 def _as_record(strategy: Strategy) -> np.ndarray:
@@ -61,8 +73,8 @@ def _as_record(strategy: Strategy) -> np.ndarray:
             value = getattr(strategy, name)
             if isinstance(value, int | float | np.generic | np.ndarray) and np.asarray(value).dtype.kind in "biuf":
                 values[name] = np.asarray(value)
-    for name in strategy.defaults().keys() & values.keys():
-        if values[name].dtype.kind == "i" and isinstance(strategy.checked(name, values[name].item()), float):
+    for name in values:
+        if values[name].dtype.kind == "i" and strategy.is_annotated_float(name):
             values[name] = values[name].astype(float)
     layout = np.dtype([(name, value.dtype, value.shape) for name, value in values.items()], align=True)
     return np.array([tuple(values.values())], layout)
@@ -103,7 +115,7 @@ def _compiled_on_book(kind: type[Strategy], layout: np.dtype) -> Any:
     for parent in reversed(kind.__mro__):
         if parent not in Strategy.__mro__:
             members |= {name: member for name, member in vars(parent).items() if not name.startswith("__")}
-    options = {"boundscheck": True, "pipeline_class": _Compiler}
+    options = {"boundscheck": True, "forceinline": True, "pipeline_class": _Compiler}
     as_strategy = cast_to(record_class(kind.__name__, layout, members, **options))
     on_book = numba.njit(kind.on_book, **options)
     try:
