@@ -15,6 +15,7 @@ from lob_pipeline.market.simulator import simulate
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Results
+from lob_pipeline.store.views.summaries import refresh_summaries
 
 _DAYS, _SYMBOLS, _STORED_SYMBOLS = 250, 4, 80
 _FIRST = "SIMULATED-0"
@@ -41,7 +42,7 @@ def _lob(label: str, folder: DataFolder, *arguments: str) -> None:
         except psutil.NoSuchProcess:
             continue
         own_peak, whole_peak = max(own_peak, sizes[0]), max(whole_peak, sum(sizes))
-        time.sleep(0.1)
+        time.sleep(0.02 if time.perf_counter() < started + 2 else 0.1)
     assert process.returncode == 0, f"{label} failed"
     memory = f"{own_peak / 1e6:,.0f} MB, {whole_peak / 1e6:,.0f} MB with workers"
     print(f"{label}: {time.perf_counter() - started:.1f} s, {cpu:.1f} s of its own CPU, {memory}", flush=True)
@@ -65,6 +66,7 @@ def _fill(folder: DataFolder) -> None:
         for number in range(_SYMBOLS, _STORED_SYMBOLS):
             source, target = (folder.results / stage / f"symbol={name}" for name in (_FIRST, f"SIMULATED-{number}"))
             shutil.copytree(source, target, copy_function=os.link)
+    refresh_summaries(folder)
     assert len(Results(folder).dates(f"SIMULATED-{_STORED_SYMBOLS - 1}", "snapshots")) == _DAYS
 
 
@@ -77,9 +79,15 @@ def main(root: Path) -> None:
     shutil.rmtree(folder.dagster)
     _lob("its planning and Dagster's record alone", folder, *backfill)
     _fill(folder)
-    _lob(f"status of {_DAYS * _STORED_SYMBOLS:,} symbol-days", folder, "status")
-    for view in ("days", "snapshots", "walk_forward_scores", "walk_forward_pnl"):
-        _lob(f"one symbol of {view}", folder, "sql", f"SELECT count(*) FROM {view} WHERE symbol = '{_FIRST}'")
+    _queries(folder)
+
+
+def _queries(folder: DataFolder) -> None:
+    _lob(f"status --verify of {_DAYS * _STORED_SYMBOLS:,} symbol-days", folder, "status", "--verify")
+    _lob("status", folder, "status")
+    for view in ("days", "walk_forward_scores", "walk_forward_pnl", "snapshots"):
+        _lob(f"one symbol of {view}", folder, "sql", f"SELECT max(COLUMNS(*)) FROM {view} WHERE symbol = '{_FIRST}'")
+    _lob("a sum over all symbols", folder, "sql", "SELECT model, avg(l1_z) FROM walk_forward_scores GROUP BY ALL")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from lob_pipeline.configuration import setting_fields
 from lob_pipeline.settings.presets import PRESETS
-from lob_pipeline.store.views.catalog import view_columns
+from lob_pipeline.store.views import variants_view
+from lob_pipeline.store.views.selecting import view_columns
 from lob_pipeline.store.views.tables import TABLES
 
 _SETTINGS = """\
@@ -40,8 +41,9 @@ _VIEWS = """\
 # Views
 
 Generated from `lob_pipeline/store`. Query them with `lob sql`, or open `DATA/lob.duckdb` with `read_only=True`. They
-read the Parquet results directly, so they work while runs write and show only finished, current results. Prices are in
-dollars and sizes in shares. Every view also has `symbol` and [`settings_id`](settings.md).
+work while runs write, and show only finished, current results ([how](operations.md#queries)). Prices and sizes are in
+the [instrument's own units](instruments.md#prices-sizes-and-cash). Every view but `variants` also has `symbol` and
+[`settings_id`](settings.md).
 
 ```sql
 SELECT symbol, model, avg(l1_z) AS l1_z FROM recreation_scores WHERE split = 'test' GROUP BY ALL ORDER BY symbol, l1_z
@@ -73,6 +75,10 @@ def views_page() -> str:
             continue
         parts.append("| column | meaning |\n|---|---|\n")
         parts += [f"| `{column.name}` | {column.text} |\n" for column in view_columns(table)[1:-1]]
+    parts.append(
+        f"\n## {variants_view.NAME}\n\nOne row per {variants_view.GRAIN}.\n\n| column | meaning |\n|---|---|\n"
+    )
+    parts += [f"| `{column.name}` | {column.text} |\n" for column in variants_view.COLUMNS]
     return "".join(parts)
 
 

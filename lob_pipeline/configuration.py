@@ -29,6 +29,10 @@ _SECTIONS = {
 }
 
 
+def makes_a_variant(name: str) -> bool:
+    return not name.startswith(_NO_VARIANT)
+
+
 def setting_fields(section: type[Section] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     for name, info in section.model_fields.items():
         if isinstance(info.default, Section):
@@ -100,6 +104,18 @@ def parse_overrides(assignments: Iterable[str]) -> Flat:
     return overrides
 
 
+def parse_choices(assignments: Iterable[str]) -> dict[str, list[Any]]:
+    """From name=value,value,... A value that is a list goes in brackets."""
+    choices = {}
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals or not text.strip():
+            raise LobError(f"{assignment}: write it as name=value,value, such as trading.rules.fee=0,0.001.")
+        values = _parse_value(f"[{text}]")
+        choices[name.strip()] = values if isinstance(values, list) else list(map(_parse_value, text.split(",")))
+    return choices
+
+
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
@@ -153,7 +169,7 @@ class Configuration:
         return {
             name: value
             for name, value in flatten(self.settings(symbol).model_dump(mode="json")).items()
-            if value != usual[name] and name.startswith(_SECTIONS[branch]) and not name.startswith(_NO_VARIANT)
+            if value != usual[name] and name.startswith(_SECTIONS[branch]) and makes_a_variant(name)
         }
 
     def settings_id(self, symbol: str, branch: str) -> str:

@@ -122,7 +122,7 @@ def test_a_copied_folder_never_reads_the_original(copy, undisturbed):
     assert "nothing new to compute" in lob(copy, *RUN)
     with duckdb.connect(copy.catalog) as connection:
         shutil.rmtree(copy.results / "snapshots/symbol=SIMULATED-A/date=2024-03-04")
-        assert connection.sql("SELECT count(*) FROM days").fetchall() == [(7,)]
+        assert connection.sql("SELECT count(DISTINCT date) FROM snapshots").fetchall() == [(7,)]
     client = mlflow.MlflowClient(embedded_uri(copy), embedded_uri(copy))
     champion = client.get_model_version_by_alias("SIMULATED-A-ask", "champion")
     places = (

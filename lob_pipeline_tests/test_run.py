@@ -18,7 +18,7 @@ from lob_pipeline_tests.helpers import DATE, lob, lob_process, mlflow_runs, sele
 
 def test_every_view_of_the_chain_has_rows_in_the_catalog(finished_run):
     with duckdb.connect(finished_run[0].catalog, read_only=True) as catalog:
-        assert {name for (name,) in catalog.sql("SHOW TABLES").fetchall()} == set(TABLES)
+        assert {name for (name,) in catalog.sql("SHOW TABLES").fetchall()} == {*TABLES, "variants"}
         assert [table.name for table in CHAIN_TABLES if not catalog.sql(f"FROM {table.name} LIMIT 1").fetchall()] == [
             "recreated_book"
         ]

@@ -40,9 +40,7 @@ def test_nothing_is_trained_twice_and_plots_reach_mlflow_and_dagster(studied):
     client = mlflow.MlflowClient(embedded_uri(studied[0]))
     runs = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
     assert len(runs) == len({run.data.tags["lob.key"] for run in runs})
-    assert (
-        sum(run.info.run_name == "SIMULATED-B 2024-04-01 ask lobrm_decay_t 0" for run in runs) == 2
-    )  # and the leaky one
+    assert len({run.info.run_name for run in runs}) == len(runs)
     assert {run.info.status for run in runs} == {"FINISHED"}
     with open_instance(studied[0]) as instance:
         metadata = instance.get_latest_materialization_event(dg.AssetKey("study_costs")).asset_materialization.metadata

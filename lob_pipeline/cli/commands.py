@@ -34,6 +34,7 @@ Overrides = Annotated[
 ]
 Symbols = Annotated[list[str] | None, typer.Option("--symbol", help="Only this symbol; may be repeated.")]
 Retry = Annotated[bool, typer.Option("--retry", help="Try again the work that was set aside after crashes.")]
+Name = Annotated[str | None, typer.Option("--name", help="A name for the variant that --set makes.")]
 _DATE: dict[str, Any] = {"formats": ["%Y-%m-%d"], "metavar": "YYYY-MM-DD"}
 _DATA = Path("data")
 
@@ -120,6 +121,7 @@ def run(
         bool, typer.Option("--own-fold", help="Also train a fold that ends on the last day, whatever the cadence.")
     ] = False,
     retry: Retry = False,
+    name: Name = None,
 ) -> None:
     """Ingest, then train the folds in force on each symbol's latest day, and score their days."""
     from lob_pipeline.cli.running import run_chain
@@ -128,8 +130,32 @@ def run(
 
     folder = _open(data)
     branches = (only,) if only else BRANCHES
-    request = Request(paths or [], branches, symbols=symbols or [], first=_day(first), last=_day(last), retry=retry)
+    request = Request(
+        paths or [], branches, symbols=symbols or [], first=_day(first), last=_day(last), retry=retry, name=name
+    )
     run_chain(folder, _configure(folder, preset, overrides), request, own_fold)
+
+
+@app.command()
+def sweep(
+    choices: Annotated[
+        list[str], typer.Argument(metavar="KEY=VALUE,VALUE...", help="Every combination of these is tried.")
+    ],
+    data: Data = _DATA,
+    preset: Preset = None,
+    overrides: Overrides = None,
+    symbols: Symbols = None,
+    first: Annotated[dt.datetime | None, typer.Option("--from", help="Compare from this day.", **_DATE)] = None,
+    last: Annotated[dt.datetime | None, typer.Option("--to", help="End on this day.", **_DATE)] = None,
+) -> None:
+    """Run each combination of settings on the same days, and compare it with lob.toml's and any --set."""
+    from lob_pipeline.cli.sweeping import run_sweep
+    from lob_pipeline.configuration import parse_choices
+    from lob_pipeline.pipeline.updating import Request
+
+    folder = _open(data, create=False)
+    request = Request(symbols=symbols or [], first=_day(first), last=_day(last))
+    run_sweep(folder, _configure(folder, preset, overrides), parse_choices(choices), request, {})
 
 
 @app.command()
@@ -146,13 +172,14 @@ def study(
         bool, typer.Option("--estimate", help="Ingest, and only say how long the rest would take.")
     ] = False,
     retry: Retry = False,
+    name: Name = None,
 ) -> None:
     """Run the papers' experiments on a fold that ends on each symbol's latest day. An interrupted study resumes."""
     from lob_pipeline.cli.studying import run_studies
     from lob_pipeline.pipeline.updating import Request
 
     folder = _open(data)
-    request = Request(symbols=symbols or [], last=_day(last), retry=retry)
+    request = Request(symbols=symbols or [], last=_day(last), retry=retry, name=name)
     run_studies(folder, _configure(folder, preset, overrides), names or [], request, estimate)
 
 
@@ -193,22 +220,47 @@ def recreate(
 
 
 @app.command()
-def status(data: Data = _DATA, preset: Preset = None, symbols: Symbols = None) -> None:
+def status(
+    data: Data = _DATA,
+    preset: Preset = None,
+    symbols: Symbols = None,
+    verify: Annotated[bool, typer.Option("--verify", help="Check every file now, however large the folder.")] = False,
+) -> None:
     """Show coverage, gaps, failures, damage and stale results. With --symbol, every gap and failure is listed."""
     from lob_pipeline.cli.status import print_status
 
     folder = _open(data, create=False)
-    print_status(folder, _configure(folder, preset, None), symbols or [])
+    print_status(folder, _configure(folder, preset, None), symbols or [], verify)
 
 
 @app.command()
 def prune(
     data: Data = _DATA, dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False
 ) -> None:
-    """Delete superseded results, replaced imports and abandoned work. No view changes."""
-    from lob_pipeline.cli.status import print_pruned
+    """Delete superseded results, replaced imports, abandoned work and old runs. No view changes."""
+    from lob_pipeline.cli.removing import print_pruned
 
     print_pruned(_open(data, create=False), dry_run)
+
+
+@app.command()
+def forget(
+    data: Data = _DATA,
+    symbols: Symbols = None,
+    first: Annotated[dt.datetime | None, typer.Option("--from", help="Only from this day.", **_DATE)] = None,
+    last: Annotated[dt.datetime | None, typer.Option("--to", help="Only up to this day.", **_DATE)] = None,
+    variant: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this variant's results, by settings_id or name.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Remove a symbol, days or a variant from the store, Dagster and MLflow, after showing what will go."""
+    from lob_pipeline.cli.removing import forget_selection
+    from lob_pipeline.pipeline.forgetting import Selection
+
+    folder = _open(data, create=False)
+    selection = Selection(symbols or [], _day(first), _day(last), variant)
+    forget_selection(folder, _configure(folder, None, None), selection, yes)
 
 
 @app.command()

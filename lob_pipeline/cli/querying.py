@@ -6,8 +6,13 @@ import itertools
 import json
 import math
 import re
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
+from typing import IO
+
+import duckdb
 
 from lob_pipeline.cli.display import console, print_table
 from lob_pipeline.store.folder import DataFolder
@@ -40,27 +45,45 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return distinct
 
 
+def _rows(result: duckdb.DuckDBPyConnection) -> Iterator[tuple]:
+    while batch := result.fetchmany(10_000):
+        yield from batch
+
+
+def _names(result: duckdb.DuckDBPyConnection) -> list[str]:
+    return [column[0] for column in result.description]
+
+
+def _write_csv(result: duckdb.DuckDBPyConnection, file: IO[str]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_as_csv, _names(result)))
+    writer.writerows(map(_as_csv, row) for row in _rows(result))
+
+
+def _write_json(result: duckdb.DuckDBPyConnection, file: IO[str]) -> None:
+    names = _distinct(_names(result))
+    file.write("[")
+    for index, row in enumerate(_rows(result)):
+        record = dict(zip(names, map(_as_json, row), strict=True))
+        file.write((",\n" if index else "\n") + json.dumps(record, default=str))
+    file.write("\n]\n")
+
+
 def print_query(folder: DataFolder, sql: str, output: str) -> None:
-    with query(folder, sql) as result:
-        names = [column[0] for column in result.description]
+    if output == "table":
+        names, first = query(folder, sql, lambda result: (_names(result), result.fetchmany(_TABLE_ROWS + 1)))
+        print_table(None, [dict(enumerate(row)) for row in first[:_TABLE_ROWS]], names, digits=4)
+        if len(first) > _TABLE_ROWS:
+            console.print(f"The first {_TABLE_ROWS} rows are shown; --format csv gives them all.")
+        return
+    # Nothing is printed until every row is read, because the query may have to start again.
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as file:
 
-        def rows() -> Iterator[tuple]:
-            while batch := result.fetchmany(10_000):
-                yield from batch
+        def write(result: duckdb.DuckDBPyConnection) -> None:
+            file.seek(0)
+            file.truncate()
+            (_write_csv if output == "csv" else _write_json)(result, file)
 
-        if output == "csv":
-            writer = csv.writer(sys.stdout, lineterminator="\n")
-            writer.writerow(map(_as_csv, names))
-            writer.writerows(map(_as_csv, row) for row in rows())
-        elif output == "json":
-            names = _distinct(names)
-            print("[", end="")
-            for index, row in enumerate(rows()):
-                record = dict(zip(names, map(_as_json, row), strict=True))
-                print("," if index else "", json.dumps(record, default=str), sep="\n", end="")
-            print("\n]")
-        else:
-            first = result.fetchmany(_TABLE_ROWS + 1)
-            print_table(None, [dict(enumerate(row)) for row in first[:_TABLE_ROWS]], names, digits=4)
-            if len(first) > _TABLE_ROWS:
-                console.print(f"The first {_TABLE_ROWS} rows are shown; --format csv gives them all.")
+        query(folder, sql, write)
+        file.seek(0)
+        shutil.copyfileobj(file, sys.stdout)

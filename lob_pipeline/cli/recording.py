@@ -42,6 +42,7 @@ def recorded_update(pipeline: Pipeline, request: Request, command: str) -> Itera
         update = Update(pipeline, request, start_run)
         try:
             yield update
+            update.note_status()
         except KeyboardInterrupt:
             opening.result()[1].cancel()
             raise

@@ -16,6 +16,7 @@ from lob_pipeline.stages.chain import CHAIN, RECREATED_BOOK
 from lob_pipeline.stages.market.days import cleaned_days
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.walk_forward import members
+from lob_pipeline.store.variants import variant_label
 from lob_pipeline.store.views.querying import query_rows
 
 _LEAST_WHOLE_ERROR = 10  # smaller errors, as of fractional sizes, keep their decimals
@@ -65,11 +66,11 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
     symbols, dates = map(list, zip(*days, strict=True))
     query = query.format(rows=source, chosen="(SELECT unnest($chosen, recursive := true))")
     rows = query_rows(pipeline.folder, query, {"symbols": symbols, "dates": dates, "chosen": chosen})
-    label = f"(settings_id {', '.join(sorted({each['settings_id'] for each in chosen}))})"
+    label = "; ".join(variant_label(pipeline.folder, each) for each in sorted({each["settings_id"] for each in chosen}))
     if branch == "recreation":
         if all(row["mae_shares"] >= _LEAST_WHOLE_ERROR for row in rows):
             rows = [row | {"mae_shares": round(row["mae_shares"])} for row in rows]
-        print_table(f"Book recreation: error on test data, lower is better {label}", rows)
+        print_table(f"Book recreation: error on test data, lower is better. Settings: {label}", rows)
         if rows:
             console.print(
                 "l1_z is the mean error at levels 2 to 5, in standard deviations of their size. "
@@ -78,7 +79,7 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
         if wide := [plan.symbol for plan in plans if _is_wide(plan)]:
             console.print(f"Recreation assumes a one-tick spread, which these often lack: {', '.join(wide)}.")
     else:
-        print_table(f"PPO trading: profit on test data, on a size of 1 {label}", rows)
+        print_table(f"PPO trading: profit on test data, on a size of 1. Settings: {label}", rows)
         if rows:
             console.print("Judge by realistic fills, which wait and pay fees; not trading nets 0.")
         if idle := sorted({row["symbol"] for row in rows if row["fills"] == "realistic" and not row["trades"]}):

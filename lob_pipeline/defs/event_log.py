@@ -103,6 +103,13 @@ class EventLog:
             shown[key].attempt = attempts[key][0]
         return shown
 
+    def runs_behind_partitions(self) -> set[str]:
+        """Those that wrote some partition's latest event of a kind. Deleting a run would delete its events too."""
+        kind = _EVENTS.c.asset_key, _EVENTS.c.partition, _EVENTS.c.dagster_event_type
+        latest = sql.select(sql.func.max(_EVENTS.c.id)).where(_EVENTS.c.partition.is_not(None)).group_by(*kind)
+        with self._storage.index_connection() as connection:
+            return set(connection.scalars(sql.select(_EVENTS.c.run_id).where(_EVENTS.c.id.in_(latest)).distinct()))
+
     def apply(self, changes: Sequence[Changes], author: Author) -> None:
         written: list[dg.EventLogEntry] = []
         with self._storage.index_transaction() as connection:

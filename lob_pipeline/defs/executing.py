@@ -42,6 +42,7 @@ def recording(
     try:
         with update.pipeline:
             yield recorder
+        update.note_status()
     except LobError as error:
         raise dg.Failure(explain(error)) from None
     finally:

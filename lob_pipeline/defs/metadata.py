@@ -14,7 +14,7 @@ from lob_pipeline.pipeline.checks import errors_by_model
 from lob_pipeline.stages.chain import Asset
 from lob_pipeline.stages.market.days import source_columns, units_of
 from lob_pipeline.store.results import Result
-from lob_pipeline.store.variants import overrides_of
+from lob_pipeline.store.variants import variant_label
 from lob_pipeline.tracking.tracker import run_url, tracking_uri
 
 Metadata = dict[str, Any]
@@ -75,7 +75,13 @@ def _champions(results: Sequence[Result]) -> Metadata:
     contest, *packages = results
     rows = [_pick(package, "side", "model", "seed", "validation_mae_shares") for package in packages]
     ranked = sorted(rows, key=lambda row: (row["side"], row["validation_mae_shares"]))
-    return {f"{side} winner": contest.info[side] for side in SIDES} | {"ranking": _table(ranked)}
+    winners: Metadata = {}
+    for side in SIDES:
+        winners[f"{side} winner"] = contest.info[side]
+        winners[f"{side} validation_mae_shares"] = min(
+            row["validation_mae_shares"] for row in rows if row["side"] == side
+        )
+    return winners | {"ranking": _table(ranked)}
 
 
 def _scores(results: Sequence[Result]) -> Metadata:
@@ -166,9 +172,9 @@ def describe_others(plan: Plan, asset: Asset, others: Sequence[Result]) -> Metad
     """Each variant's figures under its settings, as text, so that none of them joins the plots."""
     metadata = {}
     for settings_id in sorted({result.slot.settings_id for result in others}):
-        changed = ", ".join(f"{name} = {value}" for name, value in overrides_of(plan.folder, settings_id).items())
-        is_trial = not changed and settings_id == plan.configuration.own_preset
-        label = "trial" if is_trial else f"variant {settings_id} ({changed})" if changed else f"preset {settings_id}"
+        kind = "variant" if "-" in settings_id else "preset"
+        is_trial = settings_id == plan.configuration.own_preset
+        label = "trial" if is_trial else f"{kind} {variant_label(plan.folder, settings_id)}"
         figures = _figures(asset, [result for result in others if result.slot.settings_id == settings_id])
         numbers = (f"{name} {value}" for name, value in figures.items() if isinstance(value, int | float))
         metadata[label] = ", ".join(numbers)

@@ -23,6 +23,7 @@ from lob_pipeline.pipeline import staleness
 from lob_pipeline.stages.chain import ASSETS, POOLED_MODEL, Asset
 from lob_pipeline.stages.recreation.pooling import POOLED
 from lob_pipeline.store.folder import DataFolder, write_atomically
+from lob_pipeline.store.views.summaries import refresh_summaries
 
 Partition = tuple[str, str]  # an asset's name, and a partition's key
 _PARTITIONS_AT_ONCE = 2000  # of each asset
@@ -81,6 +82,7 @@ class Recorder:
             waiting and time.monotonic() - started < (seconds_if_changed if waiting[0] in changed else seconds)
         ):
             batch, waiting = waiting[:_SYMBOLS_IN_A_TURN], waiting[_SYMBOLS_IN_A_TURN:]
+            refresh_summaries(self._folder, check=batch)
             self.record(batch)
             done += len(batch) or 1
         return len(waiting)

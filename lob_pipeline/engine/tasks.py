@@ -4,7 +4,7 @@ import datetime as dt
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,11 @@ from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings import Settings
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result, Slot
+from lob_pipeline.store.variants import differences_in_words
 from lob_pipeline.store.views.tables import TABLES
 from lob_pipeline.store.views.writing import write_table
-from lob_pipeline.tracking.tracker import Tracker, Training
+from lob_pipeline.tracking.tracker import Tracker
+from lob_pipeline.tracking.training import Training, run_name
 
 Info = dict[str, Any]  # what a result says of itself, as JSON
 
@@ -64,6 +66,16 @@ class Task:
     def __str__(self) -> str:
         details = f" ({', '.join(map(str, self.arguments.values()))})" if self.arguments else ""
         return f"{self.slot.symbol} {self.slot.date} {self.stage.name}{details}"
+
+
+def with_all_needs(tasks: Iterable[Task]) -> Iterator[Task]:
+    waiting = list(tasks)
+    seen = set(waiting)
+    while waiting:
+        yield (task := waiting.pop())
+        new = {need for needs in task.needs.values() for need in needs} - seen
+        seen |= new
+        waiting += new
 
 
 @dataclass
@@ -118,7 +130,8 @@ class Work:
         data = digest([result.key for result in self.inputs.get("ticks") or itertools.chain(*self.inputs.values())])
         tags = {"symbol": slot.symbol, "fold_date": slot.date, "settings_id": slot.settings_id}
         tags["split_kind"] = self.facts["split_kind"]
-        name = " ".join(map(str, (slot.symbol, slot.date, *self.arguments.values())))
+        tags |= {"variant": differences_in_words(self.variant)} if self.variant else {}
+        name = run_name(slot, self.arguments, self.variant)
         parameters = self.values | self.arguments | {"data_fingerprint": data} | (parameters or {})
         if artifacts := outcome.pop("artifacts", None):
             outcome["artifacts"] = artifacts.name

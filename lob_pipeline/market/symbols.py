@@ -1,8 +1,9 @@
 """What a symbol may be called."""
 
 import re
+from collections.abc import Iterable, Sequence
 
-from lob_pipeline.errors import LobError
+from lob_pipeline.errors import LobError, suggestion
 
 # Nasdaq's suffixes: class, preferred, warrants, units, rights, when issued, called, test, emerging company,
 # when distributed, convertible and partly paid.
@@ -22,3 +23,10 @@ def checked_symbol(text: str) -> str:
             f"{text!r} is not a symbol. Use up to 24 letters, digits and Nasdaq's suffixes: {' '.join(_SUFFIX_MARKS)}"
         )
     return text.upper()
+
+
+def chosen_symbols(typed: Iterable[str], known: Sequence[str]) -> list[str]:
+    symbols = list(dict.fromkeys(symbol.upper() for symbol in typed))
+    if unknown := [symbol for symbol in symbols if symbol not in known]:
+        raise LobError(f"There is no data for {unknown[0]}. {suggestion(unknown[0], known)}")
+    return symbols

@@ -25,4 +25,7 @@ def align_aliases(pipeline: Pipeline, symbol: str) -> None:
         for side in SIDES:
             move = functools.partial(tracker.name_champion, registered_name(symbol, side), run_ids.get(side))
             pipeline.engine.workers.call(move)  # a worker has MLflow loaded already
-        write_atomically(note, json.dumps(run_ids))
+        if run_ids:
+            write_atomically(note, json.dumps(run_ids))
+        else:
+            note.unlink()

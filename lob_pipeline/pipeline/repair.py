@@ -1,10 +1,10 @@
 """Finds what is damaged in the store and in MLflow, and makes again all that can be derived."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from lob_pipeline.engine.plan import Plan
-from lob_pipeline.engine.tasks import Task
+from lob_pipeline.engine.tasks import Task, with_all_needs
 from lob_pipeline.errors import LobError
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.pipeline.staleness import plan_of, replanned
@@ -13,7 +13,7 @@ from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.manifest import Manifest, read_manifest
 from lob_pipeline.store.results import Results, Slot
 from lob_pipeline.tracking import embedded
-from lob_pipeline.tracking.tracker import Tracker, tracking_uri
+from lob_pipeline.tracking.tracker import Tracker, mlflow_is_lost, tracking_uri
 from lob_pipeline.tracking.training import Training
 
 
@@ -41,26 +41,9 @@ def _search(plan: Plan, slot: Slot) -> Task | None:
             tasks = asset.work(plan_of(plan, slot.settings_id), slot.date, own_fold=True)
         except LobError:
             continue
-        if found := next((task for task in _with_all_needs(tasks) if task.slot == slot), None):
+        if found := next((task for task in with_all_needs(tasks) if task.slot == slot), None):
             return found
     return None
-
-
-def _with_all_needs(tasks: Iterable[Task]) -> Iterator[Task]:
-    waiting = list(tasks)
-    seen = set(waiting)
-    while waiting:
-        yield (task := waiting.pop())
-        new = {need for needs in task.needs.values() for need in needs} - seen
-        seen |= new
-        waiting += new
-
-
-def mlflow_is_lost(folder: DataFolder) -> bool:
-    """Whether the store holds trainings that the folder's own MLflow database no longer does."""
-    if not Tracker(folder, tracking_uri(folder)).is_embedded or not embedded.is_lost(folder):
-        return False
-    return any(folder.results.glob("*/*/*/*/*/training.json")) or any(folder.superseded.glob("*/*/training.json"))
 
 
 def restore_mlflow(pipeline: Pipeline) -> bool:

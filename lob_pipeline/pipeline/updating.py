@@ -1,25 +1,32 @@
 """Brings a data folder up to date: what a command, the daily schedule and a run from the UI all do."""
 
+import concurrent.futures
 import datetime as dt
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lob_pipeline.configuration import Flat
 from lob_pipeline.engine.tasks import Task
 from lob_pipeline.formats.sources import find_sources
+from lob_pipeline.market.symbols import chosen_symbols
 from lob_pipeline.pipeline.aliases import align_aliases
+from lob_pipeline.pipeline.ignored import check_reads, check_sections
 from lob_pipeline.pipeline.pipeline import Days, Pipeline
 from lob_pipeline.pipeline.repair import repair_tasks, restore_mlflow
-from lob_pipeline.pipeline.status import day_errors, task_errors
+from lob_pipeline.pipeline.status import day_errors, note_status, task_errors
 from lob_pipeline.pipeline.walking import latest_days, note_walked, retire_trials
 from lob_pipeline.stages.chain import CHAIN, RECREATED_BOOK, STUDY_ASSETS, Asset
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.pooling import POOLED
 from lob_pipeline.stages.recreation.recreating import shallow_days
-from lob_pipeline.store.imports.importing import ImportReport, chosen_symbols
+from lob_pipeline.store.imports.importing import ImportReport
+from lob_pipeline.store.variants import name_variants
 from lob_pipeline.store.views.catalog import refresh_catalog
+from lob_pipeline.store.views.summaries import refresh_summaries
 
 _DAYS_AT_ONCE = 5000  # symbol-days whose plans are held in memory
+_SECONDS_BETWEEN_SUMMARIES = 10  # how far lob.duckdb lags behind work that is under way
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Request:
     retry: bool = False
     replace: bool = False
     quiet_seconds: float = 0
+    name: str | None = None  # for the variant that the overrides make
 
     def covers(self, date: dt.date) -> bool:
         return (self.first or date) <= date <= (self.last or date)
@@ -49,6 +57,7 @@ class Update:
         self.computed: set[tuple[str, dt.date]] = set()  # the days that had work
         self.repaired = 0  # damaged results
         self.restored_mlflow = False
+        self._given_days: Mapping[str, Days] | None = None
 
     @property
     def problems(self) -> list[str]:
@@ -82,6 +91,7 @@ class Update:
 
     def ingest(self) -> None:
         """Import and clean, and retire what has gone stale."""
+        check_sections(self.pipeline.configuration, self._sections)
         self.import_files()
         pipeline = self.pipeline
         known = pipeline.plans.symbols()
@@ -92,9 +102,15 @@ class Update:
         for symbols in self._batches():
             pipeline.settle(symbols)
         pipeline.settle(pipeline.results.symbols() - {*known})  # the pooled model, and any that were misnamed
+        refresh_summaries(pipeline.folder, check=self.symbols)
+        if pipeline.configuration.overrides:
+            check_reads(pipeline.folder, pipeline.configuration, self.last_partitions(), pipeline.own_fold)
+        if self.request.name and self.symbols:
+            name_variants(pipeline.folder, self.request.name, self._variants())
 
-    def run(self) -> None:
-        """After `ingest`: repair, and compute the branches and studies."""
+    def run(self, days: Mapping[str, Days] | None = None) -> None:
+        """After `ingest`: repair, and compute the branches and studies. `days` replace each branch's usual ones."""
+        self._given_days = days
         self._repair([POOLED])
         for symbols in self._batches():
             for plan in map(self.pipeline.plan, symbols):
@@ -109,9 +125,14 @@ class Update:
         refresh_catalog(self.pipeline.folder)
         self.symbols = list(dict(days))
         self.pipeline.settle(self.symbols)
+        refresh_summaries(self.pipeline.folder, check=self.symbols)
         self._restore_mlflow()
         self._compute(self.pipeline.all_tasks(reversed(assets), days))
         self._conclude(self.symbols)
+
+    def note_status(self) -> None:
+        """Call it once all the work is done."""
+        note_status(self.pipeline.folder, self.symbols)
 
     def tasks(self, symbols: Sequence[str]) -> Iterator[Task]:
         """Policies take longest, so they come first."""
@@ -125,6 +146,8 @@ class Update:
 
     def days(self, branch: str, symbols: Sequence[str]) -> Days:
         """The days of the request that go through the branch."""
+        if self._given_days:
+            return [day for day in self._given_days[branch] if day[0] in symbols]
         if self.pipeline.own_fold and not self.request.first:
             return self.last_days(branch, symbols)
         days = []
@@ -144,6 +167,29 @@ class Update:
         plans = map(self.pipeline.plan, symbols)
         return [(plan.symbol, date) for plan in plans for date in shallow_days(plan) if self.request.covers(date)]
 
+    @property
+    def _sections(self) -> list[str]:
+        """Those of the settings that the request's work may read."""
+        studied = [STUDY_ASSETS[name].branch for name in self.request.studies]
+        return [*self.request.branches, *studied, *(["study"] if studied else [])]
+
+    def last_partitions(self) -> list[tuple[Asset, str, dt.date]]:
+        """Each asset of the request, on each symbol's last day."""
+        assets = [asset for branch in self.request.branches for asset in CHAIN[branch]]
+        assets += map(STUDY_ASSETS.__getitem__, self.request.studies)
+        last = [(asset, *day) for asset in assets for day in self.last_days(asset.branch, self.symbols)]
+        shallow = self.shallow_days(self.symbols) if "recreation" in self.request.branches else []
+        return last + [(RECREATED_BOOK, *day) for day in dict(shallow).items()]
+
+    def _variants(self) -> dict[str, Flat]:
+        configuration = self.pipeline.configuration
+        return {
+            configuration.settings_id(symbol, branch): differences
+            for symbol in self.symbols
+            for branch in ("market", *self._sections)
+            if (differences := configuration.differences(symbol, branch))
+        }
+
     def _restore_mlflow(self) -> None:
         self.restored_mlflow |= restore_mlflow(self.pipeline)
 
@@ -158,14 +204,16 @@ class Update:
         if lacking := self.pipeline.lacking(tasks):
             self.computed.update((task.slot.symbol, task.slot.date) for task in lacking)
             self._before_work()
-            for task in lacking:
-                self.pipeline.start(task)
+            waiting = set(map(self.pipeline.start, lacking))
+            while waiting := concurrent.futures.wait(waiting, _SECONDS_BETWEEN_SUMMARIES).not_done:
+                refresh_summaries(self.pipeline.folder)
             self.pipeline.engine.drain()
 
     def _conclude(self, symbols: Sequence[str]) -> None:
         for symbol in symbols:
             note_walked(self.pipeline.plan(symbol))
             align_aliases(self.pipeline, symbol)
+        refresh_summaries(self.pipeline.folder)
 
     def _batches(self) -> Iterator[list[str]]:
         batch: list[str] = []

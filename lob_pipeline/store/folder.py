@@ -102,6 +102,22 @@ class DataFolder:
         return self.root / "results"
 
     @property
+    def summaries(self) -> Path:
+        return self.root / "summaries"
+
+    @property
+    def behind(self) -> Path:
+        """It has a file STAGE/SYMBOL for each summary that may lack a change."""
+        return self.summaries / ".behind"
+
+    @property
+    def variants(self) -> Path:
+        return self.root / "variants"
+
+    def status_note(self, symbol: str) -> Path:
+        return self.work / "status" / symbol
+
+    @property
     def superseded(self) -> Path:
         return self.root / "superseded"
 

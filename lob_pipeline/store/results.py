@@ -41,7 +41,7 @@ class Result(Manifest):
         return self.folder.results / str(self.slot)
 
 
-def _listed(folder: str) -> list[str]:
+def listed(folder: Path | str) -> list[str]:
     """Paths are strings here: pathlib would take most of the time of a pass over a large store."""
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208
@@ -88,19 +88,19 @@ class Results:
         return {folder.name.removeprefix("symbol=") for folder in folders if any(folder.iterdir())} - {PLACEHOLDER}
 
     def dates(self, symbol: str, stage: str) -> list[dt.date]:
-        names = _listed(f"{self._root}/{stage}/symbol={symbol}")
+        names = listed(f"{self._root}/{stage}/symbol={symbol}")
         return [dt.date.fromisoformat(name.removeprefix("date=")) for name in names if name.startswith("date=")]
 
     def slots(self, symbol: str, stage: str, date: dt.date) -> Iterator[Slot]:
         day = f"{self._root}/{stage}/symbol={symbol}/date={date}"
-        for settings in _listed(day):
+        for settings in listed(day):
             if settings.startswith("settings_id="):
                 settings_id = settings.removeprefix("settings_id=")
-                yield from (Slot(stage, symbol, date, settings_id, name) for name in _listed(f"{day}/{settings}"))
+                yield from (Slot(stage, symbol, date, settings_id, name) for name in listed(f"{day}/{settings}"))
 
     def slots_of_symbol(self, symbol: str, stage: str | None = None) -> Iterator[Slot]:
         """Those of the latest date come first, within each stage."""
-        for each in [stage] if stage else _listed(self._root):
+        for each in [stage] if stage else listed(self._root):
             for date in reversed(self.dates(symbol, each)):
                 yield from self.slots(symbol, each, date)
 
@@ -160,12 +160,26 @@ class Results:
             for slot in list(slots):
                 self._basis_file(symbol).unlink(missing_ok=True)
                 self._vacate(slot)
-                settings_folder = Path(self._root, str(slot)).parent
-                with contextlib.suppress(OSError):
-                    settings_folder.rmdir()
-                    settings_folder.parent.rmdir()
+                self._remove_empty_folders(slot)
             if basis:
                 write_atomically(self._basis_file(symbol), basis)
+
+    def delete(self, symbol: str, slots: Iterable[Slot], with_superseded: bool) -> None:
+        """Unlike `retire`, it keeps no copy."""
+        with self.lock(symbol):
+            self._basis_file(symbol).unlink(missing_ok=True)
+            for slot in slots:
+                self._note_change(slot)
+                self._folder.discard(Path(self._root, str(slot)))
+                self._remove_empty_folders(slot)
+            if with_superseded:
+                self._folder.discard(self._superseded(symbol))
+
+    def _remove_empty_folders(self, slot: Slot) -> None:
+        """Those of its settings, its date and its symbol."""
+        with contextlib.suppress(OSError):
+            for folder in Path(self._root, str(slot)).parents[:3]:
+                folder.rmdir()
 
     def _basis_file(self, symbol: str) -> Path:
         return self._folder.work / "checked" / symbol
@@ -173,7 +187,14 @@ class Results:
     def _superseded(self, symbol: str) -> Path:
         return self._folder.superseded / symbol
 
+    def _note_change(self, slot: Slot) -> None:
+        marker = self._folder.behind / slot.stage / slot.symbol
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+        self._folder.status_note(slot.symbol).unlink(missing_ok=True)
+
     def _vacate(self, slot: Slot) -> None:
+        self._note_change(slot)
         path = Path(self._root, str(slot))
         if result := self.read(slot):
             kept = self._superseded(slot.symbol) / result.key

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -57,3 +57,17 @@ def write_walked(folder: DataFolder, symbol: str, walked: Walked) -> None:
     """Hold the lock of the symbol's results from reading to writing."""
     if walked != read_walked(folder, symbol):
         write_atomically(_path(folder, symbol), json.dumps(asdict(walked)))
+
+
+def forget_walked(
+    folder: DataFolder, symbol: str, settings_ids: Collection[str] | None, is_forgotten: Callable[[dt.date], bool]
+) -> None:
+    """The days of those variants, or with None, the whole record. Hold the lock of the symbol's results."""
+    if settings_ids is None:
+        _path(folder, symbol).unlink(missing_ok=True)
+        return
+    walked = read_walked(folder, symbol)
+    for members in (walked.days[each] for each in settings_ids if each in walked.days):
+        for member, dates in members.items():
+            members[member] = [date for date in dates if not is_forgotten(dt.date.fromisoformat(date))]
+    write_walked(folder, symbol, walked)

@@ -16,7 +16,7 @@ from urllib.parse import quote
 from lob_pipeline.configuration import digest
 from lob_pipeline.errors import Unavailable
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.tracking.embedded import rename_run, set_aside_if_damaged
+from lob_pipeline.tracking.embedded import is_lost, rename_run, set_aside_if_damaged
 from lob_pipeline.tracking.training import Training
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 # Licensed data is involved, so nothing is reported home. The retry limit makes a dead server fail quickly.
 MLFLOW_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
 MLFLOW_UI_VARIABLE = "LOB_MLFLOW_UI"
-_KEY_TAG = "lob.key"
-_FOLDER_TAG = "lob.folder"
+KEY_TAG = "lob.key"
+FOLDER_TAG = "lob.folder"
 _ANY_RUN = 3  # ViewType.ALL: deleted ones too
 
 
@@ -37,6 +37,13 @@ def tracking_uri(folder: DataFolder) -> str:
 
 def embedded_uri(folder: DataFolder) -> str:
     return _sqlite_uri(folder.mlflow_database)
+
+
+def mlflow_is_lost(folder: DataFolder) -> bool:
+    """Whether the store holds trainings that the folder's own MLflow database no longer does."""
+    if tracking_uri(folder) != embedded_uri(folder) or not is_lost(folder):
+        return False
+    return any(folder.results.glob("*/*/*/*/*/training.json")) or any(folder.superseded.glob("*/*/training.json"))
 
 
 def _sqlite_uri(path: Path) -> str:
@@ -70,7 +77,7 @@ def _copy_database(source: Path, target: Path) -> None:
 class Tracker:
     def __init__(self, folder: DataFolder, uri: str) -> None:
         self._folder, self._uri = folder, uri
-        self._folder_tag = digest(str(folder.root))
+        self.folder_tag = digest(str(folder.root))
         self.is_embedded = uri == embedded_uri(folder)
 
     @contextlib.contextmanager
@@ -114,7 +121,7 @@ class Tracker:
         """Fail now, rather than after a training, if MLflow cannot be used. Close any run whose writer died."""
         with self.session() as client:
             experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-            unfinished = f"attributes.status = 'RUNNING' AND tags.`{_FOLDER_TAG}` = '{self._folder_tag}'"
+            unfinished = f"attributes.status = 'RUNNING' AND tags.`{FOLDER_TAG}` = '{self.folder_tag}'"
             for run in client.search_runs(experiments, unfinished):
                 client.set_terminated(run.info.run_id, "KILLED")
 
@@ -123,7 +130,7 @@ class Tracker:
         with self.session() as client:
             with self._folder.lock("mlflow-names"):
                 experiment = self._experiment(client, training.experiment)
-            earlier = client.search_runs([experiment], f"tags.`{_KEY_TAG}` = '{training.key}'", max_results=1)
+            earlier = client.search_runs([experiment], f"tags.`{KEY_TAG}` = '{training.key}'", max_results=1)
             run = earlier[0] if earlier else self._create_run(client, experiment, training)
             if run.info.status != "FINISHED":
                 _fill_run(client, run, training, files)
@@ -141,9 +148,14 @@ class Tracker:
                 _fill_run(client, run, training, files)
 
     def _create_run(self, client: "MlflowClient", experiment: str, training: Training) -> "Run":
-        tags = {_KEY_TAG: training.key, _FOLDER_TAG: self._folder_tag}
+        tags = {KEY_TAG: training.key, FOLDER_TAG: self.folder_tag}
         tags |= {name: str(value) for name, value in training.tags.items()}
         return client.create_run(experiment, round((time.time() - training.seconds) * 1000), tags, training.name)
+
+    def artifacts_of(self, run: "Run") -> Path:
+        """The folder of a run in the data folder's own database."""
+        experiment = _client(self._uri).get_experiment(run.info.experiment_id)
+        return self._folder.mlflow / "artifacts" / experiment.name / run.info.run_id
 
     def add_metrics(self, run_id: str, metrics: Mapping[str, float | None]) -> None:
         with self._mirroring() as client:

@@ -13,6 +13,7 @@ from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.store.manifest import MANIFEST, Manifest
 from lob_pipeline.store.results import Results, Slot
 from lob_pipeline.store.views.catalog import write_placeholders
+from lob_pipeline.store.views.summaries import refresh_summaries
 from lob_pipeline.tracking.training import Training
 from lob_pipeline.upgrade.format_1_days import complete_result, is_treated_differently
 from lob_pipeline.upgrade.format_1_imports import upgrade_imports
@@ -42,6 +43,7 @@ def upgrade_format_1(folder: DataFolder) -> None:
                 _upgrade_result(folder.results / str(slot), slot, manifest, tick_size_on)
     for symbol in symbols:
         write_walk_forward(folder, symbol)
+    refresh_summaries(folder)
 
 
 def _stored_fields(folder: DataFolder, slot: Slot) -> dict:

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from lob_pipeline.store.folder import FORMAT_VERSION
-from lob_pipeline.store.views.catalog import view_columns
+from lob_pipeline.store.views.selecting import view_columns
 from lob_pipeline.store.views.tables import TABLES
 from lob_pipeline_tests.helpers import SMALL, level_one, lob, select, simulated_days, small_folder
 

@@ -13,6 +13,7 @@ from lob_pipeline.formats.lobster.sources import Converted
 from lob_pipeline.formats.sources import Delivery, rules_key
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.copies import is_stored, keep_copies, keep_copy
+from lob_pipeline.store.imports.forgetting import ForgottenDays
 from lob_pipeline.store.imports.ledger import Day, Fingerprint, Ledger, Source
 from lob_pipeline.store.imports.records import DayRecord, Delivered, File
 from lob_pipeline.store.imports.resolving import Resolver
@@ -26,6 +27,7 @@ class Deliveries:
         self._ledger = ledger
         self._rules = rules
         self._scratch = scratch
+        self._forgotten = ForgottenDays(folder)
 
     def record(self, name: str, fingerprint: Fingerprint, conversion: Future[Delivery]) -> Delivery | None:
         """Returns None if it could not be read. Days that the source held before and no longer holds are kept."""
@@ -38,10 +40,14 @@ class Deliveries:
             delivery = Delivery()
             error = f"{name}: {fault}"
         files: dict[Day, list[File]] = collections.defaultdict(list)
+        passed_over = self._still_forgotten(delivery)
         for each in delivery.files:
-            files[each.name.symbol, each.name.date].append(self._store(name, each))
+            if (each.name.symbol, each.name.date) not in passed_over:
+                files[each.name.symbol, each.name.date].append(self._store(name, each))
         pieces: dict[Day, list[Piece]] = collections.defaultdict(list)
         for symbol, date, piece in delivery.pieces:
+            if (symbol, date) in passed_over:
+                continue
             keep_copies(self._folder, symbol, delivery.folder / symbol, piece.digests)
             pieces[symbol, date].append(replace(piece, source=name, stamp=fingerprint[:2]))
         days = [*files, *pieces]
@@ -55,6 +61,7 @@ class Deliveries:
                 resolver.resolve()
             self._save(day, record, resolver)
         self._forget_earlier_names(fingerprint, files)
+        days += passed_over
         rules = rules_key(Path(name), self._rules, (symbol for symbol, _ in days))
         self._ledger.note_source(Source(name, fingerprint, error, days, delivery.skipped, rules))
         return None if error else delivery
@@ -74,6 +81,15 @@ class Deliveries:
                 is_lost = record.parts and not is_stored(self._folder, symbol, *record.held or ())
                 if record.error or record.refused or record.is_pending or moved or is_lost:
                     self._change((symbol, date), record, moved, overrule)
+
+    def _still_forgotten(self, delivery: Delivery) -> set[Day]:
+        """The delivery's days that were forgotten, and that it holds nothing new of."""
+        digests: dict[Day, list[str]] = collections.defaultdict(list)
+        for each in delivery.files:
+            digests[each.name.symbol, each.name.date] += [each.content.digest] if each.content else []
+        for symbol, date, piece in delivery.pieces:
+            digests[symbol, date] += piece.digests
+        return {day for day, held in digests.items() if self._forgotten.holds(day, held)}
 
     def _store(self, source: str, converted: Converted) -> File:
         kind = converted.name.kind

@@ -5,13 +5,12 @@ import contextlib
 import datetime as dt
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lob_pipeline.configuration import Configuration
-from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.formats.days.pieces import counts_in_words
 from lob_pipeline.formats.days.rules import LAYOUTS, ImportRules, read_layouts
 from lob_pipeline.formats.lobster.names import parse_name
@@ -20,6 +19,7 @@ from lob_pipeline.market.clock import SECOND
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.copies import is_stored
 from lob_pipeline.store.imports.deliveries import Deliveries
+from lob_pipeline.store.imports.forgetting import ForgottenDays
 from lob_pipeline.store.imports.ledger import Day, Fingerprint, Ledger, Source
 from lob_pipeline.store.imports.notes import symbol_notes
 from lob_pipeline.store.imports.records import DayRecord, ImportedDay
@@ -50,7 +50,7 @@ class ImportReport:
             self.notes.append(f"{source}: rows that belong to no day were left out: {left_out}.")
         if not (delivery.files or delivery.pieces or delivery.passed_over):
             self.empty.append(source)
-            self.notes.append(f"{source}: it has no rows.")
+            self.notes += [] if delivery.unplaced else [f"{source}: it has no rows."]
 
 
 def folder_rules(folder: DataFolder) -> ImportRules:
@@ -74,13 +74,6 @@ def _day_of(source: Path) -> object:
 def _is_stale(source: Source, rules: ImportRules) -> bool:
     symbols = (symbol for symbol, _ in source.days)
     return bool(source.rules) and source.rules != rules_key(Path(source.name), rules, symbols)
-
-
-def chosen_symbols(typed: Iterable[str], known: Sequence[str]) -> list[str]:
-    symbols = list(dict.fromkeys(symbol.upper() for symbol in typed))
-    if unknown := [symbol for symbol in symbols if symbol not in known]:
-        raise LobError(f"There is no data for {unknown[0]}. {suggestion(unknown[0], known)}")
-    return symbols
 
 
 class Imports:
@@ -167,11 +160,13 @@ class Imports:
 
         With `replace`, it overrules imports whose files are gone. With `retry`, unreadable sources are read again.
         """
+        paths = list(paths)
         sources, misnamed = find_sources(paths)
         rules = self._rules()
         with self._folder.scratch("import") as scratch, self._ledger.writing(), contextlib.ExitStack() as stack:
             # On an interruption nothing waits for the readers, which stop when the scratch folder goes.
             stack.callback((readers := ThreadPoolExecutor(at_once)).shutdown, wait=False, cancel_futures=True)
+            self._bring_back(sources if paths != [self._folder.raw] else ())
             lost = self._sources_to_read_again(rules)
             for name in [*lost, *(self.source_errors() if retry else ())]:
                 self._ledger.forget_source(name)
@@ -200,6 +195,17 @@ class Imports:
     def _records(self) -> Iterator[tuple[Day, DayRecord]]:
         for symbol in self.symbols():
             yield from (((symbol, date), record) for date, record in self._ledger.records(symbol).items())
+
+    def _bring_back(self, named: Iterable[Path]) -> None:
+        """Forgotten days return when the user names their files."""
+        forgotten = ForgottenDays(self._folder)
+        names = set(map(self._name, named))
+        sources = self._ledger.sources()
+        days = {day for source in sources if source.name in names for day in source.days if forgotten.holds(day)}
+        for source in sources if days else ():
+            if days.intersection(source.days):
+                self._ledger.forget_source(source.name)
+        forgotten.remove(days)
 
     def _sources_to_read_again(self, rules: ImportRules) -> set[str]:
         """Those of lost copies, and those under other rules that a rebuilt ledger does not know of."""

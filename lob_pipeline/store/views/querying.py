@@ -1,32 +1,54 @@
 """Queries of the views that can only read, and leave the data folder as it is."""
 
 import contextlib
+import itertools
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable
+from typing import TypeVar
 
 import duckdb
 
 from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.views.catalog import comments_sql, empty_view_sql, view_sql
+from lob_pipeline.store.views import variants_view
+from lob_pipeline.store.views.catalog import comments_sql, create_view, has_files, select_view
 from lob_pipeline.store.views.columns import Table
-from lob_pipeline.store.views.tables import TABLES
+from lob_pipeline.store.views.selecting import list_literal, select_nothing, view_columns
+from lob_pipeline.store.views.summaries import current_rows, symbols_behind
+from lob_pipeline.store.views.tables import SUMMARIZED, TABLES
+
+T = TypeVar("T")
+
+_ATTEMPTS_AMID_MOVES = 50
+_JUST_NOW_SECONDS = 1
 
 # Besides a SELECT: a PIVOT, which DuckDB turns into several statements, and an EXPLAIN, which may run what it explains.
 _ALSO_READING = re.compile(r"\s*(explain\s+(analyze\s+)?)?(select|from|with|pivot)\b", re.IGNORECASE)
 
 
-def _create_view(connection: duckdb.DuckDBPyConnection, folder: DataFolder, table: Table) -> None:
-    try:
-        connection.execute(view_sql(folder, table))
-    except duckdb.IOException as error:
-        if "No files found" not in str(error):
-            raise
-        connection.execute(empty_view_sql(table))
+def query(folder: DataFolder, sql: str, read: Callable[[duckdb.DuckDBPyConnection], T], parameters: object = None) -> T:
+    """`read` fetches the rows. A query that meets a result as it is being replaced starts again."""
+    attempts = itertools.count(1)
+    while True:
+        try:
+            return _attempt(folder, sql, read, parameters)
+        except duckdb.Error as error:
+            # DuckDB raises its base class for a Parquet file that has changed while it was read.
+            is_of_a_file = _names_the_store(folder, error) or type(error) is duckdb.Error
+            if not is_of_a_file or next(attempts) >= (_ATTEMPTS_AMID_MOVES if _has_just_changed(folder) else 2):
+                raise _explained(folder, error) from None
 
 
-@contextlib.contextmanager
-def query(folder: DataFolder, sql: str, parameters: object = None) -> Iterator[duckdb.DuckDBPyConnection]:
+def query_rows(folder: DataFolder, sql: str, parameters: object = None) -> list[dict]:
+    def as_dicts(result: duckdb.DuckDBPyConnection) -> list[dict]:
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    return query(folder, sql, as_dicts, parameters)
+
+
+def _attempt(folder: DataFolder, sql: str, read: Callable[[duckdb.DuckDBPyConnection], T], parameters: object) -> T:
     """It runs on a private connection, which works even while lob.duckdb is locked."""
     # A SELECT can call functions that change settings, such as `enable_logging`, which then writes files.
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "lock_configuration": True})
@@ -36,27 +58,52 @@ def query(folder: DataFolder, sql: str, parameters: object = None) -> Iterator[d
             each.type == duckdb.StatementType.SELECT or _ALSO_READING.match(each.query) for each in statements
         ):
             raise LobError(f"Only queries that read are allowed here. To write, open {folder.catalog} in DuckDB.")
-        # Each view lists its files when it is made, so make only those that the query names.
-        words = set(re.findall(r"\w+", sql.lower()))
-        listing = any(word in ("show", "information_schema") or word.startswith("duckdb_") for word in words)
-        for table in TABLES.values():
-            if listing or table.name in words:
-                _create_view(connection, folder, table)
-            if listing:
-                connection.execute(comments_sql(table))
-        yield connection.execute(sql, parameters)
-    except duckdb.Error as error:
-        if missing := re.search(r"Table with name (\S+) does not exist", str(error)):
-            raise LobError(f"There is no view {missing[1]}. {suggestion(missing[1], TABLES)}") from None
-        in_store = f"{folder.results}/" in str(error)
-        remedy = "\nIf a result is damaged, `lob status` names it and `lob run` repairs it." if in_store else ""
-        raise LobError(f"The query failed. {error}{remedy}") from None
+        _create_views(connection, folder, sql)
+        return read(connection.execute(sql, parameters))
     finally:
         connection.interrupt()  # after Ctrl-C, closing would wait for the query to end
         connection.close()
 
 
-def query_rows(folder: DataFolder, sql: str, parameters: object = None) -> list[dict]:
-    with query(folder, sql, parameters) as result:
-        names = [column[0] for column in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+def _create_views(connection: duckdb.DuckDBPyConnection, folder: DataFolder, sql: str) -> None:
+    """Each view lists its files when it is made, so only those that the query names are made."""
+    words = set(re.findall(r"\w+", sql.lower()))
+    listing = any(word in ("show", "information_schema") or word.startswith("duckdb_") for word in words)
+    for table in TABLES.values():
+        if listing or table.name in words:
+            connection.execute(create_view(table.name, _select_current(connection, folder, table)))
+        if listing:
+            connection.execute(comments_sql(table.name, table.grain, view_columns(table)))
+    if listing or variants_view.NAME in words:
+        connection.execute(create_view(variants_view.NAME, variants_view.select(folder)))
+        connection.execute(comments_sql(variants_view.NAME, variants_view.GRAIN, variants_view.COLUMNS))
+
+
+def _select_current(connection: duckdb.DuckDBPyConnection, folder: DataFolder, table: Table) -> str:
+    """Unlike the catalog's view, it has the results that have moved since their summaries were written."""
+    behind = sorted(symbols_behind(folder, table)) if table.name in SUMMARIZED else []
+    stored = select_view(folder, table) if has_files(folder, table) else select_nothing(view_columns(table), shown=True)
+    if not behind:
+        return stored
+    parts = [f"FROM ({stored}) WHERE NOT list_contains({list_literal(behind)}, symbol)"]
+    parts += [current_rows(connection, folder, table, symbol) for symbol in behind]
+    return " UNION ALL ".join(f"({part})" for part in parts)
+
+
+def _has_just_changed(folder: DataFolder) -> bool:
+    """Each move of a result touches a marker, and each new summary removes one."""
+    with contextlib.suppress(FileNotFoundError):
+        paths = (*folder.behind.glob("*"), *folder.behind.glob("*/*"))
+        return any(time.time() - path.stat().st_mtime < _JUST_NOW_SECONDS for path in paths)
+    return True
+
+
+def _names_the_store(folder: DataFolder, error: duckdb.Error) -> bool:
+    return any(f"{place}/" in str(error) for place in (folder.results, folder.summaries))
+
+
+def _explained(folder: DataFolder, error: duckdb.Error) -> LobError:
+    if missing := re.search(r"Table with name (\S+) does not exist", str(error)):
+        return LobError(f"There is no view {missing[1]}. {suggestion(missing[1], [*TABLES, variants_view.NAME])}")
+    remedy = "\nIf a result is damaged, `lob status` names it and `lob run` repairs it."
+    return LobError(f"The query failed. {error}{remedy if _names_the_store(folder, error) else ''}")
