@@ -23,6 +23,7 @@ from lob_pipeline.store.views.selecting import (
 )
 from lob_pipeline.store.views.tables import SUMMARIZED
 
+# Each result also has one row whose `_row` is null, so that one without rows is known to be in the summary.
 _ORIGIN = (Column("_slot", "VARCHAR", ""), Column("_key", "VARCHAR", ""), Column("_row", "BIGINT", ""))
 _PARQUET_END = b"PAR1"
 _STAGES = sorted({table.stage for table in SUMMARIZED.values()})
@@ -42,7 +43,7 @@ def select_summaries(folder: DataFolder, table: Table) -> str:
     files = literal(f"{exactly(folder.summaries / table.name)}/*.parquet")
     return (
         f"SELECT split_part(filename, '/', -1)[:-9] AS symbol, {', '.join(columns)}\n"
-        f"FROM read_parquet({files}, hive_partitioning = false, filename = true)\nWHERE true"
+        f"FROM read_parquet({files}, hive_partitioning = false, filename = true)\nWHERE _row IS NOT NULL"
     )
 
 
@@ -66,7 +67,7 @@ def current_rows(connection: duckdb.DuckDBPyConnection, folder: DataFolder, tabl
     """A query of what the symbol's summary should hold now, in the columns of the view."""
     query = _changed_summary(connection, folder, table, symbol, _results_of(folder, symbol, table.stage))
     whole = query or _stored(folder, table, symbol)
-    return f"SELECT * EXCLUDE ({', '.join(column.name for column in _ORIGIN)}) FROM ({whole})"
+    return f"SELECT * EXCLUDE ({', '.join(column.name for column in _ORIGIN)}) FROM ({whole}) WHERE _row IS NOT NULL"
 
 
 def refresh_summaries(folder: DataFolder, check: Iterable[str] = ()) -> None:
@@ -140,10 +141,13 @@ def _changed_summary(
     if held:
         parts.append(f"{stored} WHERE _slot NOT IN (SELECT unnest({list_literal(gone)}::VARCHAR[]))")
     if new:
+        slots = list_literal(result.slot for result in new)
+        keys = list_literal(result.key for result in new)
         origin = [
-            f"{list_literal(result.slot for result in new)}[file_index::INT + 1]",
-            f"{list_literal(result.key for result in new)}[file_index::INT + 1]",
-            "file_row_number",
+            f"{slots}[file_index::INT + 1] AS _slot",
+            f"{keys}[file_index::INT + 1] AS _key",
+            "file_row_number AS _row",
         ]
         parts.append(select_rows(folder, table, (exactly(result.path / file) for result in new), origin))
-    return " UNION ALL ".join(f"({part})" for part in parts) + " ORDER BY _slot, _row"
+        parts.append(f"SELECT unnest({slots}) AS _slot, unnest({keys}) AS _key")
+    return " UNION ALL BY NAME ".join(f"({part})" for part in parts) + " ORDER BY _slot, _row"
