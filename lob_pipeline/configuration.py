@@ -21,6 +21,7 @@ Flat = dict[str, Any]  # values by dotted name
 
 # These choose which results exist, or how they are computed, and change none of them.
 _NO_VARIANT = ("runtime.", "recreation.models", "recreation.seeds", "trading.states", "trading.seeds")
+PARAMETERS = ("recreation.parameters.", "trading.parameters.")  # the names under these are a model's or strategy's own
 _SECTIONS = {
     "market": ("market.",),
     "recreation": ("market.", "recreation."),
@@ -67,7 +68,11 @@ def build_settings(values: Flat, source: str = "the settings") -> Settings:
     known = dict(setting_fields())
     tree: dict[str, Any] = {}
     for name, value in values.items():
-        if name not in known:
+        if name.startswith(PARAMETERS):
+            branch, section, own_name = name.split(".", 2)
+            tree.setdefault(branch, {}).setdefault(section, {})[own_name] = value
+            continue
+        if name not in known or f"{name}." in PARAMETERS:
             raise LobError(f"{source}: there is no setting {name!r}. {_hint(name, known)}")
         *sections, leaf = name.split(".")
         if isinstance(known[name].default, tuple) and not isinstance(value, list | tuple):
@@ -153,7 +158,7 @@ class Configuration:
         return {
             name: value
             for name, value in flatten(self.settings(symbol).model_dump(mode="json")).items()
-            if value != usual[name] and name.startswith(_SECTIONS[branch]) and not name.startswith(_NO_VARIANT)
+            if value != usual.get(name) and name.startswith(_SECTIONS[branch]) and not name.startswith(_NO_VARIANT)
         }
 
     def settings_id(self, symbol: str, branch: str) -> str:

@@ -188,7 +188,9 @@ def recreate(
         out=only_one("--out", out),
         replace=replace,
     )
-    folder = _open(data, create=False)
+    folder = DataFolder.at(data)
+    if folder.format_version:  # without results there is still the filter, and the folder is left as it is
+        folder = _open(data, create=False)
     recreate_files(folder, _configure(folder, None, overrides), request)
 
 

@@ -17,6 +17,7 @@ from lob_pipeline.formats.lobster.names import RECREATED
 from lob_pipeline.formats.lobster.recreated import RecreatedFiles, fits_lobster
 from lob_pipeline.formats.sources import KNOWN_FILES, find_sources, follows_rules
 from lob_pipeline.market.clock import clock
+from lob_pipeline.pipeline.cautions import FILTER_ACCURACY, cautions
 from lob_pipeline.pipeline.choosing import choose_models
 from lob_pipeline.pipeline.given_days import GivenDays, given_days
 from lob_pipeline.pipeline.staleness import stale
@@ -75,6 +76,11 @@ def _collecting(errors: list[str]) -> Iterator[None]:
 
 def _describe(folder: DataFolder, configuration: Configuration, symbol: str, packages: Mapping[str, Result]) -> None:
     plans = Plans(folder)
+    if not packages:
+        hint = near_miss(symbol, {*plans.symbols()} - {symbol}) if folder.format_version else ""
+        console.print(f"{symbol} gets the filter, which needs no training, and no model from {folder.root}.{hint}")
+        console.print(FILTER_ACCURACY)
+        return
     for side, result in packages.items():
         console.print(f"{side}: {result.arguments['model']}, fold {result.slot.date}, preset {result.slot.settings_id}")
     if (pool := packages["ask"]).slot.symbol == POOLED:
@@ -109,6 +115,10 @@ def _recreate(request: Request, symbol: str, date: dt.date, days: GivenDays, pac
     console.print("\n".join(map(str, written)))
     if not fits_lobster(taq):
         console.print("There is no LOBSTER pair, which cannot hold this day's times, prices or sizes.")
+    if len(book) < len(taq):
+        console.print("This model works at trade times only. `--model ladder` gives a row for every quote change.")
+    for caution in cautions(taq, book, packages):
+        console.print(caution)
     if replaced:
         console.print("These replace the earlier files of this day.")
     if book["look_ahead"][0].as_py():

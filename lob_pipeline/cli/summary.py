@@ -73,7 +73,7 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
         if rows:
             console.print(
                 "l1_z is the mean error at levels 2 to 5, in standard deviations of their size. "
-                f"A model has learned something if it beats {' and '.join(FLOORS)}."
+                f"A model has learned something if it beats the floors: {', '.join(FLOORS)}."
             )
         if wide := [plan.symbol for plan in plans if _is_wide(plan)]:
             console.print(f"Recreation assumes a one-tick spread, which these often lack: {', '.join(wide)}.")

@@ -97,15 +97,27 @@ class Plan:
         if identity not in self._tasks:
             recipe = stage.plan(self, date, **arguments)
             _check_reads(stage, recipe)
-            values, values_key = self._section(tuple(recipe.settings))
-            inputs = {name: [task.key for task in tasks] for name, tasks in recipe.needs.items()}
-            key = digest([stage.name, stage.version, self.symbol, date, arguments, values_key, recipe.facts, inputs])
-            slot = Slot(stage.name, self.symbol, date, self.settings_id(recipe.branch), slot_name(arguments))
+            values = self._section(tuple(recipe.settings))[0]
+            key = self._key(stage, date, arguments, recipe)
+            slot = self._slot(stage, date, arguments, recipe)
             facts, needs = {**recipe.facts, **recipe.hints}, {**recipe.needs, **recipe.after}
             self._tasks[identity] = Task(
                 stage, slot, key, arguments, values, facts, needs, self._differences(recipe.branch)
             )
         return self._tasks[identity]
+
+    def has_result(self, stage: Stage, date: dt.date, arguments: Mapping[str, Any], recipe: Recipe) -> bool:
+        """Whether the store holds the result of a task with this recipe."""
+        slot = self._slot(stage, date, arguments, recipe)
+        return self.results.current(slot, self._key(stage, date, arguments, recipe)) is not None
+
+    def _key(self, stage: Stage, date: dt.date, arguments: Mapping[str, Any], recipe: Recipe) -> str:
+        values_key = self._section(tuple(recipe.settings))[1]
+        inputs = {name: [task.key for task in tasks] for name, tasks in recipe.needs.items()}
+        return digest([stage.name, stage.version, self.symbol, date, arguments, values_key, recipe.facts, inputs])
+
+    def _slot(self, stage: Stage, date: dt.date, arguments: Mapping[str, Any], recipe: Recipe) -> Slot:
+        return Slot(stage.name, self.symbol, date, self.settings_id(recipe.branch), slot_name(arguments))
 
     def _values_under(self, names: tuple[str, ...]) -> tuple[Flat, str]:
         prefixes = tuple(f"{name}." for name in names)

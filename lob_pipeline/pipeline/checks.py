@@ -157,7 +157,7 @@ CHECKS = {
     "snapshots": (_UP_TO_DATE,),
     "recreation_scores": (
         Check(
-            "a_model_beats_the_floors", f"Some model's error is below those of {' and '.join(FLOORS)}.", _beats_floors
+            "a_model_beats_the_floors", f"Some model's error is below each floor's: {', '.join(FLOORS)}.", _beats_floors
         ),
         Check(
             "accuracy_has_not_drifted",

@@ -16,26 +16,32 @@ from lob_pipeline.store.results import Result
 
 
 def choose_models(folder: DataFolder, symbol: str, name: str | None = None) -> dict[str, Result]:
-    """The symbol's champions, or its models of that name. A symbol with none gets the pooled model."""
+    """The symbol's champions, or its models of that name. A symbol with none gets the pooled model.
+
+    Empty stands for the filter, which needs no training, and serves where there is nothing to pool either.
+    """
+    if name:
+        models.entry(name)
+    if name == models.FILTER or (not name and folder.format_version is None):
+        return {}
+    if folder.format_version is None:
+        raise LobError(f"{folder.root} holds no model {name!r}. Use `lob run` on days with depth, or leave it out.")
     configuration = Configuration.load(folder.settings_file)
     plan = Plans(folder).of(symbol, configuration)
     if name and name != POOLED_MODEL:
-        models.entry(name)
         return models_named(plan, name)
     if not name and (own := champions(plan)):
         return own
-    known = plan.symbols
-    if known and all(map(is_simulated, known)) and not is_simulated(symbol):
-        raise LobError(
-            f"{folder.root} holds only simulated stocks, whose models say nothing about {symbol}."
-            f"{near_miss(symbol, known)} Use `lob run` on real days with depth, and name that folder with --data."
-        )
-    with reading_pipeline(folder, configuration) as pipeline:
-        pooled = pipeline.finish(chain.POOLED_MODEL, POOLED, dt.date.max)
-    if pooled.failures:
-        raise next(iter(pooled.failures))
-    if pooled.note:
-        raise LobError(
-            f"{folder.root} has no model for {symbol}: {pooled.note}. Use `lob run` on days with depth first."
-        )
-    return best_by_side(pooled.results)
+    if all(map(is_simulated, plan.symbols)) and not is_simulated(symbol):
+        lack = f"simulated stocks say nothing about it, and it has no others.{near_miss(symbol, plan.symbols)}"
+    else:
+        with reading_pipeline(folder, configuration) as pipeline:
+            pooled = pipeline.finish(chain.POOLED_MODEL, POOLED, dt.date.max)
+        if pooled.failures:
+            raise next(iter(pooled.failures))
+        if not pooled.note:
+            return best_by_side(pooled.results)
+        lack = f"{pooled.note}."
+    if name or plan.settings.recreation.pooled_symbols:
+        raise LobError(f"{folder.root} has no pooled model for {symbol}: {lack} Use `lob run` on days with depth.")
+    return {}

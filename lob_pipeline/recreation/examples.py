@@ -27,6 +27,12 @@ class Examples:
     def labels(self) -> np.ndarray:
         return self.depth[self.side][self.rows]
 
+    def rows_on_the_clock(self, interval_ns: int) -> np.ndarray:
+        """The row in force at each interval of the part, outside halts and breaks. A quiet row may come again."""
+        time_ns = self.taq.time_ns
+        rows = np.searchsorted(time_ns, np.arange(time_ns[self.start], time_ns[-1], interval_ns), "right") - 1
+        return rows[self.taq.run[rows] == self.taq.run[rows + 1]]
+
     def standardized_labels(self, scale: Scale) -> np.ndarray:
         if self.standardized is None:
             return scale.winsorized_z(self.labels)

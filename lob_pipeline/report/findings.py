@@ -16,7 +16,7 @@ def _means(table: pd.DataFrame, column: str = "l1_z") -> pd.Series:
 def _recreation(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     if "model_comparison" in tables:
         loss = _means(tables["model_comparison"])
-        rivals = loss[~loss.index.str.startswith(("lobrm", "ladder"))]
+        rivals = loss[~loss.index.str.startswith(("lobrm", "ladder", "filter")) & ~loss.index.str.contains(":")]
         yield (
             f"LOBRM Decay-T recreates the deep book with a mean test error of {loss[MAIN_MODEL]:.3f} standard "
             f"deviations, against {rivals.min():.3f} for {rivals.idxmin()}, the best of its baselines, and "

@@ -61,6 +61,11 @@ SECTIONS = {
     "recreated_depth": Section(
         "True and recreated depth", tables.coverage, "The ladder model, from trades and quotes alone. White is the mid."
     ),
+    "depth_uses": Section(
+        "What depth is used for",
+        tables.depth_uses,
+        "Mean absolute errors on test data. Between trades, a model of trade times keeps its last sizes.",
+    ),
     "trading_states": Section(
         "PPO by state, and yardsticks",
         tables.profits,

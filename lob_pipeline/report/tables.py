@@ -109,6 +109,21 @@ def coverage(_: str, table: pd.DataFrame) -> Shown:
     }
 
 
+def depth_uses(_: str, table: pd.DataFrame) -> Shown:
+    columns = {
+        "symbol": ("symbol", ""),
+        "variant": ("model", ""),
+        "mae_shares": ("a level (size)", "size"),
+        "cumulative_mae_shares": ("levels 2-5 (size)", "size"),
+        "sweep_mae_ticks": ("sweep (ticks)", ".3f"),
+        "imbalance_mae": ("imbalance", ".3f"),
+        "imbalance_correlation": ("its correlation", ".2f"),
+        "pinball_shares": ("pinball loss (size)", "size"),
+        "coverage": ("inside the 80% interval", ".0%"),
+    }
+    return {f"At {times} times": _formatted(rows, columns) for times, rows in table.groupby("times", sort=False)}
+
+
 def trials(_: str, table: pd.DataFrame) -> Shown:
     usual = table[table.trial == 0][["symbol", "state", "validation_net_ticks"]]
     chosen = table[table.chosen].merge(usual, on=["symbol", "state"], suffixes=("", "_usual"))

@@ -10,7 +10,7 @@ from lob_pipeline.store.folder import DataFolder, write_atomically
 from lob_pipeline.user_code import MissingCode, Source, find_source, load_class, module_of
 
 
-def _source(folder: DataFolder, name: str) -> Source:
+def code_source(folder: DataFolder, name: str) -> Source:
     root = (folder.base or folder).root
     return find_source(module_of(name), [root / "code", root])
 
@@ -28,7 +28,7 @@ def code_revision(folder: DataFolder, name: str) -> str:
     note = _notes(folder) / module_of(name)
     seen = note.read_text("utf-8") if note.is_file() else None
     try:
-        revision = _source(folder, name).digest
+        revision = code_source(folder, name).digest
     except MissingCode:
         if seen is None:
             raise
@@ -45,7 +45,7 @@ def code_revisions(folder: DataFolder) -> dict[str, str]:
 
 def load_code(folder: DataFolder, name: str, base: type, revision: str | None = None) -> Any:
     """The class `module:Class`. Work passes the `revision` in its key, so that no other code fills that key."""
-    source = _source(folder, name)
+    source = code_source(folder, name)
     if revision not in (None, source.digest):
         raise LobError(f"{name} was edited while the command ran, or differs between its hosts. Run it again.")
     return load_class(name, source, base)
@@ -59,4 +59,4 @@ def running_code(folder: DataFolder, name: str) -> Iterator[None]:
     except (LobError, OSError, MemoryError):
         raise
     except Exception as error:
-        raise LobError(f"{name} failed: {_source(folder, name).explain(error)}") from error
+        raise LobError(f"{name} failed: {code_source(folder, name).explain(error)}") from error

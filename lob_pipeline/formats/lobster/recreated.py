@@ -70,7 +70,7 @@ def _write_pair(folder: Path, symbol: str, date: dt.date, taq: Taq, book: pa.Tab
 
 def _models_of(book: pa.Table) -> str:
     ask, bid, fold = (book[name][0] for name in _MODEL_COLUMNS)
-    return f"{ask if ask == bid else f'{ask} and {bid}'}, fold {fold}"
+    return f"{ask if ask == bid else f'{ask} and {bid}'}" + (f", fold {fold}" if fold.is_valid else "")
 
 
 class RecreatedFiles:

@@ -27,11 +27,15 @@ _FILTER = np.dtype(
 )
 
 
-def first_state(size: float) -> np.ndarray:
+def first_state() -> np.ndarray:
     state = np.zeros(1, _FILTER)
-    state["effects"][:, _BOOK_EFFECT] = size
     state["covariance"] = np.diag(_EFFECT_VARIANCES)
     return state
+
+
+@kernel_leaf
+def begin(state: Record, size: float) -> None:
+    state["effects"][_BOOK_EFFECT] = size
 
 
 @kernel_leaf
@@ -93,12 +97,13 @@ def _correct(state: Record, queue: Record, loadings: tuple[float, ...], miss: fl
 @kernel_leaf
 def learn(
     state: Record, queue: Record, is_own: bool, ticks: int, now: float, is_cover: bool, size: float, weight: float
-) -> None:
-    """The queue that a move reveals or covers is a late label for what the filter expected there."""
+) -> float:
+    """The queue that a move reveals or covers is a late label for what the filter expected there. Returns its miss."""
     _drift(state, queue, weight, now)
     loadings = _loadings(queue, is_own, now, is_cover)
     miss = size - _expected_size(state, queue, loadings, ticks, now)
     _correct(state, queue, loadings, miss, (_COVER_VARIANCE if is_cover else _REVEAL_VARIANCE) / weight)
+    return miss
 
 
 @kernel_leaf

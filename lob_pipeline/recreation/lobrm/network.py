@@ -92,13 +92,28 @@ def plain_scan(unit: Recurrence, inputs: OneHots, phi: np.ndarray, active: np.nd
 Scan = Callable[[Recurrence, OneHots, np.ndarray, np.ndarray | None], Tensor]
 
 
+def plain_mean_output(decoder: nn.Sequential, states: Tensor, weights: np.ndarray) -> Tensor:
+    """The mean of a tanh perceptron's output over the steps, by `weights` [step, window]."""
+    return (decoder(states) * torch.as_tensor(weights).to(states).unsqueeze(2)).sum(dim=0)
+
+
+MeanOutput = Callable[[nn.Sequential, Tensor, np.ndarray], Tensor]
+
+
 class Lobrm(nn.Module):
     """Standardized volumes at levels 2 to 5 of one side, from a batch of windows."""
 
-    def __init__(self, inputs: int, architecture: Architecture, scan: Scan = plain_scan) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        architecture: Architecture,
+        scan: Scan = plain_scan,
+        mean_output: MeanOutput = plain_mean_output,
+    ) -> None:
         super().__init__()
         self.architecture = architecture
         self.scan = scan
+        self.mean_output = mean_output
         latent = architecture.latent
         units = architecture.units
         ws_size = architecture.ws_size
@@ -123,10 +138,10 @@ class Lobrm(nn.Module):
     def simulate_events(self, batch: Batch) -> Tensor:
         """Eq. 9-10, with each rate weighted by the interval before it: the one after lies in the future."""
         inputs = batch.events.append(batch.phi) if self.architecture.timed else batch.events
-        rates = self.es_decoder(self.scan(self.es, inputs, batch.phi, None))
+        states = self.scan(self.es, inputs, batch.phi, None)
         weights = batch.phi.copy()
         weights[0] = 0
-        return (rates * torch.as_tensor(weights / weights.sum(axis=0)).to(rates).unsqueeze(2)).sum(dim=0)
+        return self.mean_output(self.es_decoder, states, weights / weights.sum(axis=0))
 
     def compile_history(self, batch: Batch) -> Tensor:
         in_range = batch.mask.value[..., 0] > 0

@@ -17,12 +17,17 @@ from lob_pipeline.settings.recreation import LobrmSettings
 # On a CPU, larger batches go through in pieces of this size, so that their activations stay in the cache.
 _CPU_PIECE = 64
 _GPU_PIECE = 4096
+_LEAST_GAIN = 0.005  # of the validation loss, for an epoch of drawn windows to count as progress
 
 
 @dataclass(frozen=True)
 class Dataset:
     inputs: Callable[[np.ndarray], Any]  # from sample numbers to what the network takes
     labels: np.ndarray
+
+    def thinned(self, most: int) -> "Dataset":
+        kept = np.arange(0, len(self.labels), -(-len(self.labels) // max(most, 1)))
+        return Dataset(lambda samples: self.inputs(kept[samples]), self.labels[kept])
 
 
 def choose_device(name: str) -> torch.device:
@@ -85,6 +90,10 @@ class Trainer:
             self._best_epoch = saved["best_epoch"]
             self._set_weights(saved["weights"])
             self._optimizer.load_state_dict(saved["optimizer"])
+        drawn = self._settings.windows_of_an_epoch(len(train.labels))
+        is_drawn = drawn < len(train.labels)
+        if is_drawn:
+            validation = validation.thinned(drawn // 2)
         for epoch in range(len(self._curves), self._settings.epochs):
             train_loss = self.run_epoch(train, epoch)
             error = self._error(infer(self._network, validation.inputs, len(validation.labels)), validation.labels)
@@ -94,11 +103,20 @@ class Trainer:
             if error <= self._curves[self._best_epoch]["validation_loss"]:
                 self._best = self._weights()
                 self._best_epoch = epoch
-            if 0 < self._settings.patience <= epoch - self._best_epoch:
+            if 0 < self._settings.patience <= epoch - (self._last_clear_gain() if is_drawn else self._best_epoch):
                 break
             progress.save(self._state)
         self._set_weights(self._best)
         return self._curves
+
+    def _last_clear_gain(self) -> int:
+        """Short epochs are many, and one of them will soon be the best by chance."""
+        losses = [point["validation_loss"] for point in self._curves]
+        last = 0
+        for epoch, loss in enumerate(losses):
+            if loss < (1 - _LEAST_GAIN) * losses[last]:
+                last = epoch
+        return last
 
     def _state(self) -> State:
         best = {"curves": self._curves, "best": self._best, "best_epoch": self._best_epoch}
@@ -106,6 +124,7 @@ class Trainer:
 
     def run_epoch(self, train: Dataset, epoch: int) -> float:
         order = np.random.default_rng([self._seed, epoch]).permutation(len(train.labels))
+        order = order[: self._settings.windows_of_an_epoch(len(order))]
         batches = _pieces(order, self._settings.batch_size)
         total = 0.0
         for batch in batches:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from lob_pipeline.configuration import digest
 from lob_pipeline.errors import LobError, suggestion
+from lob_pipeline.user_code import is_user_name
 
 if TYPE_CHECKING:
     from lob_pipeline.recreation.models.base import Model, Setup
@@ -19,6 +20,7 @@ class Entry:
     reads: tuple[str, ...] = ()  # the sections of `recreation` settings that change its result
     seeded: bool = False  # whether seeds give different models
     ablation: bool = False  # a part of another model, left out of the main comparison
+    long_history: bool = False  # trains on `recreation.history_days`, and once for both sides
     version: int | None = None  # raise it to retrain stored models; if None, any edit of the model's file does so
 
     @functools.cached_property
@@ -32,16 +34,20 @@ def _network(where: str, ablation: bool = False) -> Entry:
 
 
 MAIN_MODEL = "lobrm_decay_t"  # the paper's
-FLOORS = ("median", "last_seen")
+LADDER = "ladder"
+FILTER = "filter"  # needs no training
+FLOORS = ("median", "last_seen", "best_size")
 MODELS = {
     "median": Entry("floors:Median", version=1),
     "last_seen": Entry("floors:LastSeen", version=1),
+    "best_size": Entry("floors:BestSize", version=1),
     "lsvr": Entry("linear:LinearSvr", version=1),
     "ridge": Entry("linear:Ridge", version=1),
     "slfn": _network("networks:Slfn"),
     "xgboost": Entry("boosting:XGBoost", seeded=True, version=1),
-    "ladder": Entry("ladder:Ladder", seeded=True, version=1),
+    LADDER: Entry("ladder:Ladder", seeded=True, long_history=True, version=2),
     "ladder_pooled": Entry("ladder:PooledLadder", ablation=True, version=1),
+    FILTER: Entry("ladder:Filter", version=1),
     "lobrm_gru": _network("networks:Gru"),
     "lobrm_gru_t": _network("networks:GruT"),
     "lobrm_decay": _network("networks:Decay"),
@@ -55,10 +61,13 @@ MODELS = {
 
 
 def entry(name: str) -> Entry:
+    if is_user_name(name):
+        return Entry(name, reads=("lobrm", f"parameters.{name}"), seeded=True)
     if name not in MODELS:
-        raise LobError(f"There is no model {name!r}. {suggestion(name, MODELS)}")
+        raise LobError(f"There is no model {name!r}. {suggestion(name, MODELS)} Name one of your own as module:Class.")
     return MODELS[name]
 
 
 def create(setup: "Setup") -> "Model":
+    """One of the register's."""
     return pkgutil.resolve_name(f"{__name__}.{entry(setup.name).where}")(setup)

@@ -1,25 +1,29 @@
-"""The one interface of recreation models, and their stored form: weights plus JSON, with no code in either."""
+"""The one interface of recreation models, and their stored form: weights plus JSON, and a user's source."""
 
 import abc
+import copy
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel
 
-from lob_pipeline.errors import LobError
+from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.following import SIZE, Follower, quote_records
+from lob_pipeline.recreation.models import users
 from lob_pipeline.recreation.scaling import Scale
 from lob_pipeline.recreation.windows import Windows, thinned
 from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings.recreation import RecreationSettings
+from lob_pipeline.user_code import Source, is_user_name
 
 _LARGEST_SIZE = 1e15
 Weights = dict[str, np.ndarray]
@@ -40,12 +44,25 @@ class Model(abc.ABC):
     """Recreates levels 2 to 5 of one side. What `fit` learns goes into `weights`, which is all that is saved."""
 
     any_row = False  # whether it predicts at every quote change, and not only at trade times
+    defaults: ClassVar[Mapping[str, Any]] = {}  # its own settings, which `recreation.parameters` may change
+    source: Source | None = None  # of a user's model
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.weights: Weights = {}
         self.device = "cpu"
         self.progress = SavedProgress()  # where a long `fit` may keep its state
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """`defaults`, under the values given as `recreation.parameters.MODEL.NAME`."""
+        prefix = f"{self.setup.name}."
+        settings = vars(self.setup.settings).get("parameters", {})
+        given = {name.removeprefix(prefix): value for name, value in settings.items() if name.startswith(prefix)}
+        for name in given.keys() - self.defaults.keys():
+            hint = suggestion(name, self.defaults) if self.defaults else "Declare it in the class's `defaults`."
+            raise LobError(f"{self.setup.name} has no parameter {name!r}. {hint}")
+        return {**self.defaults, **given}
 
     @property
     def scale(self) -> Scale:
@@ -73,6 +90,12 @@ class Model(abc.ABC):
             f"The prediction of {self.setup.name} {fault}. Check `predict` in {inspect.getfile(type(self))}."
         )
 
+    def for_side(self, side: str) -> Self:
+        """The same weights, for a model that treats both sides alike."""
+        other = copy.copy(self)
+        other.setup = self.setup.model_copy(update={"side": side})
+        return other
+
     def windows(self, days: Sequence[tuple[Taq, np.ndarray]]) -> Windows:
         return Windows(days, self.setup.side, self.setup.scales, self.setup.settings.samples)
 
@@ -90,11 +113,41 @@ class Model(abc.ABC):
         (folder / "setup.json").write_text(self.setup.model_dump_json(indent=1))
         weights = {name: np.ascontiguousarray(array) for name, array in self.weights.items()}
         (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(weights))
+        if self.source:
+            users.store_source(self.source, folder)
+
+
+class FollowingModel(Model):
+    """Takes quotes in order, so it gives a row for each, and can run live."""
+
+    any_row = True
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether its `Follower` gives intervals."""
+        return False
+
+    @abc.abstractmethod
+    def follow(self, size_unit: float) -> Follower:
+        """A state that has seen nothing yet, for an instrument with this step between sizes."""
+
+    def estimates(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
+        if not len(rows):
+            return np.empty((0, DEEP_LEVELS, 3))
+        return self.follow(taq.units.size_unit).advance(quote_records(taq), rows)
+
+    def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
+        return self.estimates(taq, rows)[..., SIZE]
 
 
 def load_model(folder: Path) -> Model:
     setup = Setup.model_validate_json((folder / "setup.json").read_text())
     setup.settings = setup.settings.only_given()
-    model = models.create(setup)
+    if is_user_name(setup.name):
+        model_class, source = users.stored_class(setup.name, folder, Model)
+        model = model_class(setup)
+        model.source = source
+    else:
+        model = models.create(setup)
     model.weights = safetensors.numpy.load_file(folder / "weights.safetensors")
     return model

@@ -1,166 +1,201 @@
-"""The ladder model: a robust linear blend of `price_memory`'s size estimates, corrected by boosted trees."""
+"""The models that read the ladder's memory: for the instrument itself, pooled over others, and with no training."""
 
 import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import xgboost
 
-from lob_pipeline.market.clock import SECOND
+from lob_pipeline.market.clock import MINUTE, SECOND
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.snapshots import DEEP_LEVELS
-from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.examples import Examples
-from lob_pipeline.recreation.ladder.price_memory import BOOK_SIZES, FEATURES, PRICE_SIZES, feature_blocks
-from lob_pipeline.recreation.models.base import Curves, Model
-from lob_pipeline.recreation.models.boosting import booster_bytes, load_booster
+from lob_pipeline.recreation.following import SIZE, Follower, quote_records
+from lob_pipeline.recreation.ladder import linear
+from lob_pipeline.recreation.ladder.features import (
+    BOOK_SIZES,
+    FEATURES,
+    PRICE_SIZES,
+    Describer,
+    as_matrix,
+)
+from lob_pipeline.recreation.ladder.network import Capacity, Layers, Lessons, blend_network, train_layers
+from lob_pipeline.recreation.models.base import Curves, FollowingModel, Weights
 
 _CLOCK = 5 * SECOND  # it also learns at these intervals, so that it serves quiet moments as well as trade times
-_MOST_ROWS = 40_000  # of each side
-_OFFSET = 0.3  # keeps the logarithm of an empty level finite
-_LARGEST_INPUT = 1.5
-# A day holds too few independent queues to rank the size estimates, so ridge pulls them to one weight, not to 0.
-_EVEN_WEIGHT = 0.08
+_MOST_LINEAR_ROWS = 40_000  # of each side
+_MOST_NETWORK_ROWS = 150_000
+_MOST_ROWS_OF_A_DAY = 10_000
+_RESTARTS = 8
+_RESTART_NS = 3 * MINUTE
 _RIDGE_MOVES = 200  # the penalty is this over the number of moves of the best prices in training
 _POOLED_RIDGE = 0.03
-_HALF_TRUST_MOVES = 2000  # the trees' correction counts half at this number
-_TREES = 100
-_TREE_PARAMETERS = {
-    "objective": "reg:pseudohubererror",
-    "base_score": 0.0,
-    "huber_slope": 0.15,
-    "max_delta_step": 0.3,
-    "learning_rate": 0.1,
-    "max_depth": 4,
-    "max_bin": 32,
-    "min_child_weight": 300,
-    "subsample": 0.5,
-    "colsample_bynode": 0.3,
-}
+
+Estimator = Callable[[np.ndarray, np.ndarray], None]  # from a matrix of features, fills the estimates of its rows
 
 
-def least_absolute_ridge(x: np.ndarray, y: np.ndarray, penalty: float, prior: np.ndarray) -> np.ndarray:
-    """Coefficients, pulled towards `prior`, and then the intercept.
+class _Samples(NamedTuple):
+    """One entry for each side, row and level."""
 
-    By reweighted least squares: scikit-learn's solvers take minutes here.
-    """
-    design = np.column_stack([x, np.ones(len(x))])
-    weights = np.ones(len(y))
-    ridge = np.diag(np.append(np.full(x.shape[1], penalty * len(y)), 0))
-    for _ in range(8):
-        weighted = design.T * weights
-        coefficients = np.linalg.solve(weighted @ design + ridge, weighted @ y + ridge @ np.append(prior, 0))
-        weights = 1 / np.maximum(np.abs(design @ coefficients - y), 0.05)
-    return coefficients
-
-
-def _prior(names: Sequence[str]) -> np.ndarray:
-    return _EVEN_WEIGHT * np.isin(names, PRICE_SIZES + BOOK_SIZES)
-
-
-def _linear(x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """On the leading columns of `x`, as many as there are coefficients before the intercept."""
-    slopes = coefficients[:-1].astype(np.float32)
-    return np.einsum("ij,j->i", x[:, : len(slopes)], slopes) + np.float32(coefficients[-1])
+    x: np.ndarray  # `FEATURES` in half precision, so that months of them fit in memory
+    shares: np.ndarray
 
 
 def _training_rows(day: Examples, most: int) -> np.ndarray:
-    time_ns = day.taq.time_ns
-    on_the_clock = np.searchsorted(time_ns, np.arange(time_ns[day.start], time_ns[-1], _CLOCK), "right") - 1
-    rows = np.union1d(day.rows, on_the_clock)
+    rows = np.union1d(day.rows, day.rows_on_the_clock(_CLOCK))
     return rows[:: -(-len(rows) // most)]
 
 
-class _Day(NamedTuple):
-    """One entry for each side, training row and level."""
-
-    features: np.ndarray
-    targets: np.ndarray
-
-
-def _training_day(day: Examples, most_rows: int, size_unit: float) -> _Day:
-    rows = _training_rows(day, most_rows)
-    blocks = [block for side in SIDES for block in feature_blocks(day.taq, side, rows, size_unit)]
-    features = np.concatenate(blocks).ravel()
+def _samples(day: Examples, quotes: np.ndarray, rows: np.ndarray, size_unit: float, first_row: int = 0) -> _Samples:
+    """As seen by a memory that starts at `first_row`."""
+    blocks = [
+        as_matrix(block)
+        for side in SIDES
+        for block in Describer(side, size_unit).blocks(quotes[first_row:], rows - first_row)
+    ]
     shares = np.concatenate([day.depth[side][rows] for side in SIDES]).ravel() / size_unit
-    return _Day(features, np.log(shares / np.exp(features["scale"]) + _OFFSET))
+    return _Samples(np.concatenate(blocks, dtype=np.float16), shares)
 
 
-def _shares(targets: np.ndarray, features: np.ndarray) -> np.ndarray:
-    return np.maximum(np.exp(targets, dtype=np.float64) - _OFFSET, 0) * np.exp(features["scale"])
+def _cold_starts(day: Examples, quotes: np.ndarray, rows: np.ndarray) -> Iterator[_Samples]:
+    """The first minutes after starts in mid-day. A day's one true start is too few to learn a short table from."""
+    time_ns = day.taq.time_ns[rows]
+    for first in np.linspace(0, len(rows), _RESTARTS, endpoint=False, dtype=int)[1:]:
+        stop = min(np.searchsorted(time_ns, time_ns[first] + _RESTART_NS), first + 1 + len(rows) // _RESTARTS // 10)
+        yield _samples(day, quotes, rows[first:stop], 1.0, rows[first])
 
 
-class _LadderBase(Model):
-    """Learns from all levels of both sides at once. Its target is a level's size relative to the running scale."""
+class _LadderFollower:
+    def __init__(self, side: str, size_unit: float, estimator: Estimator, has_intervals: bool) -> None:
+        self._describer = Describer(side, size_unit)
+        self._size_unit = size_unit
+        self._estimator = estimator
+        self._outputs = 3 if has_intervals else 1
 
-    any_row = True
-    inputs: tuple[str, ...]
+    def advance(self, quotes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        estimates = np.zeros((len(rows) * DEEP_LEVELS, self._outputs))
+        done = 0
+        for features in self._describer.blocks(quotes, rows):
+            self._estimator(as_matrix(features), estimates[done : done + features.size])
+            done += features.size
+        if self._size_unit != 1:
+            estimates *= self._size_unit
+        return estimates.reshape(len(rows), DEEP_LEVELS, self._outputs)
+
+
+class _LadderBase(FollowingModel):
+    """Learns from all levels of both sides at once."""
+
+    linear_inputs: tuple[str, ...] = ()
+
+    @property
+    def has_intervals(self) -> bool:
+        return "trees" not in self.weights
 
     @abc.abstractmethod
-    def _predictor(self) -> Callable[[np.ndarray], np.ndarray]:
-        """From a block of features to shares."""
+    def _estimator(self) -> Estimator: ...
 
-    def _size_unit(self, taq: Taq) -> float:
-        """What the features count sizes in."""
-        return 1.0
+    def _counted_in(self, size_unit: float) -> float:
+        """Instruments share what is learned of the scale, so a queue of 0.002 coins must count as two shares do."""
+        return size_unit
 
-    def _training_days(self, train: Sequence[Examples]) -> list[_Day]:
-        return [_training_day(day, _MOST_ROWS // len(train), self._size_unit(day.taq)) for day in train]
+    def _linear(self) -> linear.Linear:
+        return linear.Linear(linear.columns_of(self.linear_inputs), self.weights["centre"], self.weights["linear"])
 
-    def _learn_centre(self, days: Sequence[_Day]) -> None:
-        """A price's own sizes are centred already: 0 means that nothing is known."""
-        medians = [np.median(np.concatenate([day.features[name] for day in days])) for name in self.inputs]
-        self.weights["centre"] = np.where(np.isin(self.inputs, PRICE_SIZES), 0, medians).astype(np.float32)
-
-    def _matrix(self, features: np.ndarray) -> np.ndarray:
-        columns = [FEATURES.index(name) for name in self.inputs]
-        x = features.view(np.float32).reshape(-1, len(FEATURES)).take(columns, axis=1)
-        x -= self.weights["centre"]
-        return np.clip(x, -_LARGEST_INPUT, _LARGEST_INPUT, out=x)
-
-    def predict(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
-        predictor = self._predictor()
-        size_unit = self._size_unit(taq)
-        blocks = [predictor(block.ravel()) for block in feature_blocks(taq, self.setup.side, rows, size_unit)]
-        return size_unit * np.concatenate([np.empty(0), *blocks]).reshape(-1, DEEP_LEVELS)
+    def follow(self, size_unit: float) -> Follower:
+        return _LadderFollower(self.setup.side, self._counted_in(size_unit), self._estimator(), self.has_intervals)
 
 
 class Ladder(_LadderBase):
-    """For the stock that it was trained on."""
+    """For the instrument that it was trained on: a linear blend, which gives way to a network as the data grows.
+
+    If it has a network already, as from another instrument, `fit` fine-tunes that.
+    """
 
     linear_inputs = (*PRICE_SIZES, *BOOK_SIZES, "is_ask", "is_level_2", "distance", "neared", "moves", "covered")
-    inputs = (*linear_inputs, "level", "standing", "emptied", "filled")
+
+    def _counted_in(self, size_unit: float) -> float:
+        return 1.0
 
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
-        days = self._training_days(train)
-        self._learn_centre(days)
-        x = np.concatenate([self._matrix(day.features) for day in days])
-        y = np.concatenate([day.targets for day in days])
-        # Rows between two moves repeat the same queues, so the moves measure how much there is to learn from.
-        moves = sum(np.count_nonzero(np.diff(day.taq.quotes(side)[0][day.start :])) for day in train for side in SIDES)
-        penalty = _RIDGE_MOVES / (moves + 1)
-        linear = least_absolute_ridge(x[:, : len(self.linear_inputs)], y, penalty, _prior(self.linear_inputs))
-        misses = xgboost.QuantileDMatrix(x, y - _linear(x, linear), max_bin=32)
-        trees = xgboost.train(_TREE_PARAMETERS | {"seed": self.setup.seed}, misses, _TREES)
-        trust = np.array([moves / (moves + _HALF_TRUST_MOVES)])
-        self.weights |= {"linear": linear, "trees": booster_bytes(trees), "trust": trust}
+        most_rows = min(_MOST_NETWORK_ROWS // len(train), _MOST_ROWS_OF_A_DAY)
+        whole_days = []
+        with_cold_starts = []
+        moves = 0
+        for day in train:  # each is read once, since a long history loads its days on demand
+            quotes = quote_records(day.taq)
+            rows = _training_rows(day, most_rows)
+            moves += int(np.count_nonzero(np.diff(quotes["prices"][day.start :], axis=0)))
+            whole_days.append(_samples(day, quotes, rows, 1.0))
+            with_cold_starts += [whole_days[-1], *_cold_starts(day, quotes, rows)]
+
+        start = self._layers() if "first" in self.weights else None
+        capacity = Capacity.for_moves(moves)
+        self.weights = {"trust": np.array([capacity.trust]), **self._fit_linear(whole_days, moves)}
+        lessons = Lessons(*map(np.concatenate, zip(*map(self._lessons, with_cold_starts), strict=True)))
+        self.weights |= train_layers(lessons, capacity, self.setup.seed, start)._asdict()
         return []
 
-    def _predictor(self) -> Callable[[np.ndarray], np.ndarray]:
+    def _fit_linear(self, days: Sequence[_Samples], moves: int) -> Weights:
+        entries = sum(len(day.x) for day in days)
+        stride = entries // (_MOST_LINEAR_ROWS * len(SIDES) * DEEP_LEVELS) | 1  # odd, so that it meets every level
+        x = np.concatenate([day.x[::stride] for day in days], dtype=np.float32)
+        y = linear.targets(np.concatenate([day.shares[::stride] for day in days]), x)
+        inputs = x[:, linear.columns_of(self.linear_inputs)]
+        centre = linear.centre_of(inputs, self.linear_inputs)
+        penalty = _RIDGE_MOVES / (moves + 1)
+        prior = linear.prior(self.linear_inputs)
+        return {
+            "centre": centre,
+            "linear": linear.least_absolute_ridge(linear.centred(inputs, centre), y, penalty, prior),
+        }
+
+    def _lessons(self, samples: _Samples) -> Lessons:
+        x = samples.x.astype(np.float32)
+        estimates = np.empty((len(x), 1))
+        linear.linear_sizes(x, self._linear(), estimates)
+        steady_scale = np.exp(x[:, FEATURES.index("steady_scale")])
+        return Lessons(samples.x, estimates[:, SIZE] / steady_scale, (samples.shares / steady_scale).astype(np.float32))
+
+    def _layers(self) -> Layers:
+        return Layers(*(self.weights[name] for name in Layers._fields))
+
+    def _estimator(self) -> Estimator:
+        blend = self._linear()
+        if "trees" in self.weights:
+            return self._estimator_with_trees(blend)
+        layers = self._layers()
+        trust = float(self.weights["trust"][0])
+
+        def estimator(x: np.ndarray, estimates: np.ndarray) -> None:
+            linear.linear_sizes(x, blend, estimates)
+            blend_network(x, layers, trust, estimates)
+
+        return estimator
+
+    def _estimator_with_trees(self, blend: linear.Linear) -> Estimator:
+        """A model stored in data format 1 has boosted trees, fitted to the blend's misses, in place of a network."""
+        from lob_pipeline.recreation.models.boosting import load_booster
+
         trees = load_booster(self.weights["trees"])
+        columns = linear.columns_of((*self.linear_inputs, "level", "standing", "emptied", "filled"))
 
-        def predictor(features: np.ndarray) -> np.ndarray:
-            x = self._matrix(features)
-            correction = self.weights["trust"] * trees.inplace_predict(x)
-            return _shares(_linear(x, self.weights["linear"]) + correction, features)
+        def estimator(x: np.ndarray, estimates: np.ndarray) -> None:
+            linear.linear_sizes(x, blend, estimates)
+            correction = trees.inplace_predict(linear.centred(x[:, columns], self.weights["centre"]))
+            estimates[:, SIZE] = linear.corrected(estimates[:, SIZE], x, self.weights["trust"] * correction)
 
-        return predictor
+        return estimator
 
 
-def _presence(features: np.ndarray) -> np.ndarray:
-    """1 in a dense book. Where most prices are empty, so is the median one, unless its queue was just seen."""
-    return np.maximum(np.clip(3 * (features["filled"] - 0.5), 0, 1), features["covered"])
+class Filter(_LadderBase):
+    """A Kalman filter that learns from the day's own quotes, and so needs no depth data of any instrument."""
+
+    def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
+        return []
+
+    def _estimator(self) -> Estimator:
+        return lambda x, estimates: linear.blend_filter(x, 1.0, estimates)
 
 
 class PooledLadder(_LadderBase):
@@ -171,28 +206,32 @@ class PooledLadder(_LadderBase):
     ratio of deep queues to revealed ones, so it is averaged with the filter's estimate, which owes nothing to them.
     """
 
-    inputs = (*PRICE_SIZES, "scale")
-
-    def _size_unit(self, taq: Taq) -> float:
-        """Instruments share the scale's slope, so a queue of 0.002 coins must count as two, as two shares do."""
-        return taq.units.size_unit
+    linear_inputs = (*PRICE_SIZES, "scale")
 
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
-        days = self._training_days(train)
-        # It learns the size of a queue that is there; `_presence` accounts for the gaps of a sparse book.
-        days = [day for day in days if np.median(_presence(day.features)) == 1] or days
-        self._learn_centre(days)
-        pairs = [(self._matrix(day.features), day.targets) for day in days]
+        most_rows = _MOST_LINEAR_ROWS // len(train)
+        days = [
+            _samples(day, quote_records(day.taq), _training_rows(day, most_rows), day.taq.units.size_unit)
+            for day in train
+        ]
+        days = [day._replace(x=day.x.astype(np.float32)) for day in days]
+        # It learns the size of a queue that is there; `blend_filter` accounts for the gaps of a sparse book.
+        days = [day for day in days if np.median(linear.density(day.x)) == 1] or days
+        columns = linear.columns_of(self.linear_inputs)
+        centre = linear.centre_of(np.concatenate([day.x[:, columns] for day in days]), self.linear_inputs)
+        pairs = [(linear.centred(day.x[:, columns], centre), linear.targets(day.shares, day.x)) for day in days]
         within_x = np.concatenate([x - x.mean(axis=0) for x, _ in pairs])
         within_y = np.concatenate([y - np.median(y) for _, y in pairs])
-        linear = self.weights["linear"] = least_absolute_ridge(within_x, within_y, _POOLED_RIDGE, _prior(self.inputs))
-        linear[-1] = np.mean([np.median(y - x @ linear[:-1]) for x, y in pairs])
+        coefficients = linear.least_absolute_ridge(within_x, within_y, _POOLED_RIDGE, linear.prior(self.linear_inputs))
+        coefficients[-1] = np.mean([np.median(y - x @ coefficients[:-1]) for x, y in pairs])
+        self.weights = {"centre": centre, "linear": coefficients}
         return []
 
-    def _predictor(self) -> Callable[[np.ndarray], np.ndarray]:
-        def predictor(features: np.ndarray) -> np.ndarray:
-            learned = _shares(_linear(self._matrix(features), self.weights["linear"]), features)
-            filtered = np.exp(features["scale"] + np.minimum(features["filtered"], _LARGEST_INPUT))
-            return _presence(features) * (learned + filtered) / 2
+    def _estimator(self) -> Estimator:
+        blend = self._linear()
 
-        return predictor
+        def estimator(x: np.ndarray, estimates: np.ndarray) -> None:
+            linear.linear_sizes(x, blend, estimates)
+            linear.blend_filter(x, 0.5, estimates)
+
+        return estimator

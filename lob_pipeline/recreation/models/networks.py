@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.lobrm.fused_decoder import fused_mean_output
 from lob_pipeline.recreation.lobrm.fused_scan import fused_scan
-from lob_pipeline.recreation.lobrm.network import Architecture, Lobrm, dense, perceptron, plain_scan
+from lob_pipeline.recreation.lobrm.network import Architecture, Lobrm, dense, perceptron
 from lob_pipeline.recreation.lobrm.training import Dataset, Trainer, choose_device, infer, seeded
 from lob_pipeline.recreation.models.base import Curves, Model
 from lob_pipeline.recreation.windows import Batch, OneHots, Windows, encoded_width
@@ -75,7 +76,9 @@ class DecayT(NetworkModel):
         return encoded_width(self.setup.settings.samples)
 
     def build(self, on_cpu: bool) -> nn.Module:
-        return Lobrm(self.input_width(), self.architecture, fused_scan if on_cpu else plain_scan)
+        if on_cpu:
+            return Lobrm(self.input_width(), self.architecture, fused_scan, fused_mean_output)
+        return Lobrm(self.input_width(), self.architecture)
 
 
 class Decay(DecayT):

@@ -81,6 +81,11 @@ class Timeline:
             )
         return make_fold(history[: index + 1], self._sizes)
 
+    def long_training(self, fold: Fold, days: int) -> tuple[Span, ...]:
+        """The fold's training part, with earlier days before it up to this many in all."""
+        earlier = self.before(fold.train[0].date, max(days - len(fold.train), 0))
+        return *(Span(day.date, 0, day.rows) for day in earlier), *fold.train
+
     def in_force(self, date: dt.date) -> dt.date:
         """The date of the fold whose models score or trade `date` in the walk-forward chain."""
         self.fold(date)

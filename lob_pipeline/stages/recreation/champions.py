@@ -2,12 +2,13 @@
 
 import datetime as dt
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from lob_pipeline.engine.plan import Plan, slot_name
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.errors import LobError, NotEnoughData, suggestion
 from lob_pipeline.market.schema import SIDES
+from lob_pipeline.recreation.models import FLOORS, LADDER
 from lob_pipeline.settings.presets import PRESETS
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.packages import PACKAGES
@@ -17,11 +18,26 @@ from lob_pipeline.store.results import Result
 BySide = dict[str, Result]
 
 
+def _place(package: Result) -> tuple[dt.date, str]:
+    return package.slot.date, package.arguments["side"]
+
+
+def _gives_every_row(package: Result) -> bool:
+    return package.info.get("any_row", package.arguments["model"] in (LADDER, *FLOORS))  # format 1 did not store it
+
+
+def _ranked(trained: Sequence[Result]) -> list[Result]:
+    """The best comes last. A model of trade times would cost the book most of its rows, so it is ranked only where
+    no other model but a floor gives a row for every quote change."""
+    served = {_place(each) for each in trained if _gives_every_row(each) and each.arguments["model"] not in FLOORS}
+    entrants = [each for each in trained if _gives_every_row(each) or _place(each) not in served]
+    return sorted(entrants, key=lambda result: (result.slot.date, -result.info["validation_mae_shares"]))
+
+
 def best_by_side(packages: Iterable[Result]) -> BySide:
     """For each side, the best on validation in the latest fold, of those that could be trained."""
     packages = list(packages)
-    trained = (result for result in packages if not result.skipped)
-    ranked = sorted(trained, key=lambda result: (result.slot.date, -result.info["validation_mae_shares"]))
+    ranked = _ranked([result for result in packages if not result.skipped])
     best = {result.arguments["side"]: result for result in ranked}
     if len(best) < len(SIDES):
         raise NotEnoughData(next((result.skipped for result in packages if result.skipped), "a side has no model"))
@@ -86,7 +102,7 @@ def _best_of_trials(plan: Plan, oldest_first: Iterable[Result]) -> BySide:
             side = winner.arguments["side"]
             holder = holders.setdefault(side, winner)
             if holder.slot.date == winner.slot.date:
-                holders[side] = min(holder, winner, key=lambda result: result.info["validation_mae_shares"])
+                holders[side] = _ranked([winner, holder])[-1]
             elif holder.arguments["model"] in contest.arguments["models"].split("+"):
                 holders[side] = winner
     return holders

@@ -1,24 +1,27 @@
-"""Models made ready for use: given intervals, and registered in MLflow."""
+"""Models made ready for use: ranked on validation data, and registered in MLflow."""
 
 import datetime as dt
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
-from lob_pipeline.recreation.book import calibrate
-from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Model, load_model
+from lob_pipeline.recreation.uncertainty import calibrate
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, load_part
 from lob_pipeline.stages.recreation.training import MODELS
 
 
-def package(work: Work, model: Model, validation: Sequence[Examples], run: dict[str, str]) -> Info:
-    error = calibrate(model, validation)
+def package(work: Work, model: Model, validation_error: float, run: dict[str, str]) -> Info:
+    """`model` has its intervals."""
     model.save(work.out / "model")
-    return {"validation_mae_shares": error, "seen_through": str(work.facts["seen_through"]), "mlflow": run}
+    return {
+        "validation_mae_shares": validation_error,
+        "any_row": model.any_row,
+        "seen_through": str(work.facts["seen_through"]),
+        "mlflow": run,
+    }
 
 
 def registered_name(symbol: str, side: str) -> str:
@@ -43,8 +46,12 @@ def _plan_package(plan: Plan, date: dt.date, side: str, model: str, seed: int) -
 
 
 def _package(work: Work) -> Info:
-    trained, validation = work.input("model"), load_part(work, "validation", work.arguments["side"])
-    return package(work, load_model(trained.path / "model"), [*validation.values()], trained.info["mlflow"])
+    trained = work.input("model")
+    model = load_model(trained.path / "model")
+    error = trained.info.get("validation_mae_shares")
+    if error is None:  # data format 1 calibrated a model only here
+        error = calibrate(model, [*load_part(work, "validation", work.arguments["side"]).values()])
+    return package(work, model, error, trained.info["mlflow"])
 
 
 PACKAGES = Stage("packages", _plan_package, _package, [MODELS, TICKS, SNAPSHOTS], tracked=True, mirror=register)

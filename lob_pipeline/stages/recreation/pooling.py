@@ -14,6 +14,7 @@ from lob_pipeline.market.symbols import is_simulated
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Setup
+from lob_pipeline.recreation.uncertainty import calibrate
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, cleaned_days
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.recreation.packages import package, register
@@ -89,7 +90,8 @@ def _train_pooled(work: Work) -> Info:
     started = time.perf_counter()
     model.fit(train, validation)
     symbols = {"symbols": list(work.facts["members"])}
-    return package(work, model, validation, work.track("recreation", time.perf_counter() - started, symbols)) | symbols
+    run = work.track("recreation", time.perf_counter() - started, symbols)
+    return package(work, model, calibrate(model, validation), run) | symbols
 
 
 POOLED_PACKAGES = Stage(

@@ -8,10 +8,12 @@ import pyarrow as pa
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.snapshots import LEVELS
 from lob_pipeline.market.taq import TAQ_TICK_COLUMNS, Taq, is_taq_row, taq_from_ticks
+from lob_pipeline.recreation import models
 from lob_pipeline.recreation.book import recreate_book
-from lob_pipeline.recreation.models.base import load_model
+from lob_pipeline.recreation.models.base import Model, Setup, load_model
 from lob_pipeline.stages.market.days import TICKS, cleaned_days, tick_batches, units_of
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.champions import CHAMPIONS, best_by_side, champions_task
@@ -25,11 +27,19 @@ def read_taq(ticks: Result) -> Taq:
     return taq_from_ticks(rows, ticks.info["tick_size"], units_of(ticks.info))
 
 
+def load_sides(packages: Mapping[str, Result]) -> dict[str, Model]:
+    """With no packages, the filter that needs no training."""
+    if not packages:
+        return {side: models.create(Setup(name=models.FILTER, side=side, scales={})) for side in SIDES}
+    return {side: load_model(result.path / "model") for side, result in packages.items()}
+
+
 def recreate_day(taq: Taq, date: dt.date, packages: Mapping[str, Result]) -> pa.Table:
     """The book, with the models that made it and whether they have seen this day or a later one."""
-    book = recreate_book(taq, {side: load_model(result.path / "model") for side, result in packages.items()})
-    labels = {f"{side}_model": result.arguments["model"] for side, result in packages.items()}
-    labels["fold_date"] = max(result.slot.date for result in packages.values())
+    sides = load_sides(packages)
+    book = recreate_book(taq, sides)
+    labels: dict[str, object] = {f"{side}_model": model.setup.name for side, model in sides.items()}
+    labels["fold_date"] = pa.scalar(max((result.slot.date for result in packages.values()), default=None), pa.date32())
     labels["look_ahead"] = any(str(date) <= result.info["seen_through"] for result in packages.values())
     for name, value in labels.items():
         book = book.append_column(name, pa.repeat(value, len(book)))

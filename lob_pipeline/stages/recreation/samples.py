@@ -1,8 +1,9 @@
 """A recreation fold's standardized snapshots and its windows."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -98,13 +99,34 @@ def load_part(work: Work, part: str, side: str) -> dict[dt.date, Examples]:
         else:
             ends = _window_ends(work, span, _snapshots(work, span))
         if len(ends):
-            ticks = work.input("ticks", span.date)
-            rows = read_depth(ticks, is_taq_row)
-            day = make_examples(rows, ticks.info["tick_size"], side, span.start, ends, units_of(ticks.info))
+            day = _examples(work, span, side, ends)
             if is_prepared:
                 day = replace(day, standardized=_stored(work, STANDARDIZED, span.date)[: ends[-1] + 1])
             examples[span.date] = day
     return examples
+
+
+def _examples(work: Work, span: Span, side: str, ends: np.ndarray) -> Examples:
+    ticks = work.input("ticks", span.date)
+    rows = read_depth(ticks, is_taq_row)
+    return make_examples(rows, ticks.info["tick_size"], side, span.start, ends, units_of(ticks.info))
+
+
+class DaysOnDemand(Sequence[Examples]):
+    """The days of a part, each loaded when it is asked for: months of a busy stock would not fit in memory."""
+
+    def __init__(self, work: Work, part: str, side: str) -> None:
+        self._work = work
+        self._side = side
+        ends = ((span, _window_ends(work, span, _snapshots(work, span))) for span in work.facts["parts"][part])
+        self._days = [day for day in ends if len(day[1])]
+
+    def __len__(self) -> int:
+        return len(self._days)
+
+    def __getitem__(self, index: Any) -> Any:
+        span, ends = self._days[index]
+        return _examples(self._work, span, self._side, ends)
 
 
 def _stored(work: Work, stage: Stage, date: dt.date) -> pa.Table:

@@ -24,7 +24,11 @@ def _seconds(task: Task) -> float:
         samples = settings.recreation.samples
         epochs = min(lobrm.epochs, _USUAL_EPOCHS) if lobrm.patience else lobrm.epochs
         windows = sum(len(thinned(span.stop - span.start, samples)) for span in task.facts["parts"]["train"])
-        return epochs * windows / (_ODE_WINDOWS_A_SECOND if "lobrm_ode" in task.slot.name else _WINDOWS_A_SECOND)
+        return (
+            epochs
+            * lobrm.windows_of_an_epoch(windows)
+            / (_ODE_WINDOWS_A_SECOND if "lobrm_ode" in task.slot.name else _WINDOWS_A_SECOND)
+        )
     return 0.3
 
 

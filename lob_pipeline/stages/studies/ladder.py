@@ -1,5 +1,6 @@
 """The ladder model, trained on the stock, pooled, or on other stocks only; and its picture of the book."""
 
+import contextlib
 import dataclasses
 import datetime as dt
 import time
@@ -13,17 +14,16 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.taq import Taq
-from lob_pipeline.recreation import models
-from lob_pipeline.recreation.book import interval
+from lob_pipeline.recreation import models, uses
 from lob_pipeline.recreation.models.base import load_model
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.recreation.packages import PACKAGES
 from lob_pipeline.stages.recreation.pooling import POOLED_MODEL, load_members, member_folds, member_needs
 from lob_pipeline.stages.recreation.samples import FOLD_INPUTS, SAMPLE_SETTINGS, load_part
-from lob_pipeline.stages.recreation.training import new_model
+from lob_pipeline.stages.recreation.training import EVALUATIONS, model_arguments, new_model
 from lob_pipeline.stages.studies.experiments import conclude, fold_recipe
-from lob_pipeline.stages.studies.recreation import comparison, for_each_model, scored
+from lob_pipeline.stages.studies.recreation import comparison, for_each_model, scored, users_models
 from lob_pipeline.stages.studies.study import Needs, Study
 
 if TYPE_CHECKING:
@@ -61,9 +61,15 @@ POOLS = Stage("pools", _plan_pool, _pool, FOLD_INPUTS, tracked=True)
 
 
 def _poolings(plan: Plan, date: dt.date) -> Needs:
-    labels = {"ladder, pooled with earlier stocks": False, "ladder, other stocks only (any date)": True}
-    pools = {label: for_each_model(plan, POOLS, date, POOLED_MODEL, leave_out=out) for label, out in labels.items()}
-    return scored(plan, date, models.MAIN_MODEL, "ladder") | pools
+    needs = scored(plan, date, models.MAIN_MODEL, models.LADDER)
+    fold = timeline(plan, "recreation").fold(date)
+    if timeline(plan, "recreation").long_training(fold, plan.settings.recreation.history_days) != fold.train:
+        short = plan.variant({"recreation.history_days": len(fold.train)})
+        needs["ladder, the fold's days only"] = for_each_model(short, EVALUATIONS, date, models.LADDER)
+    with contextlib.suppress(NotEnoughData):  # the other rows need no second symbol
+        labels = {"ladder, pooled with earlier stocks": False, "ladder, other stocks only (any date)": True}
+        needs |= {name: for_each_model(plan, POOLS, date, POOLED_MODEL, leave_out=out) for name, out in labels.items()}
+    return needs | scored(plan, date, models.FILTER)
 
 
 def _packages(plan: Plan, date: dt.date) -> Needs:
@@ -76,12 +82,31 @@ def _coverage(work: Work) -> Iterator[Info]:
     for side in SIDES:
         model = load_model(work.input(side).path / "model")
         days = load_part(work, "test", side).values()
-        low, high = np.concatenate([interval(model.sizes(day.taq, day.rows), model, day.taq) for day in days], axis=1)
-        actual = np.concatenate([day.labels for day in days])
+        _, actual, _, low, high = uses.joined([uses.depths(model, day) for day in days])["trade"]
         for level, (inside, width) in enumerate(
             zip(((low <= actual) & (actual <= high)).T, (high - low).T, strict=True), 2
         ):
             yield {"side": side, "level": level, "coverage": inside.mean(), "width_shares": width.mean()}
+
+
+def _models_in_use(plan: Plan, date: dt.date) -> Needs:
+    names = (models.LADDER, models.MAIN_MODEL, *users_models(plan), models.FILTER, *models.FLOORS)
+    seeds = plan.settings.study.seeds[:1]
+    needs = {name: [plan.task(PACKAGES, date, **each) for each in model_arguments([name], seeds)] for name in names}
+    return needs | day_tasks(plan, timeline(plan, "recreation").fold(date).test)
+
+
+def _uses(work: Work) -> Iterator[Info]:
+    days = {side: load_part(work, "test", side).values() for side in SIDES}
+    for name in (name for name in work.inputs if name not in (TICKS.name, SNAPSHOTS.name)):
+        sides = [load_model(package.path / "model") for package in work.inputs[name]]
+        ask, bid = (uses.joined([uses.depths(model, day) for day in days[model.setup.side]]) for model in sides)
+        for times in ask:
+            scores = [uses.side_scores(model, depth[times]) for model, depth in zip(sides, (ask, bid), strict=True)]
+            pairs = {score: [side[score] for side in scores] for score in scores[0]}
+            means = {score: None if None in pair else np.mean(np.array(pair)) for score, pair in pairs.items()}
+            labels = {"variant": name, "times": times, "samples": len(ask[times].best)}
+            yield means | labels | uses.imbalance_scores(ask[times], bid[times])
 
 
 def _evenly_in_sessions(taq: Taq) -> np.ndarray:
@@ -116,4 +141,5 @@ STUDIES = (
         _heat_maps,
         [SAMPLE_SETTINGS],
     ),
+    Study("depth_uses", "recreation", [PACKAGES, TICKS, SNAPSHOTS], _models_in_use, _uses, settings=[SAMPLE_SETTINGS]),
 )

@@ -20,6 +20,7 @@ from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, STANDARDIZED
 from lob_pipeline.stages.recreation.training import EVALUATIONS, MODELS, model_arguments
 from lob_pipeline.stages.studies.experiments import SHUFFLED, TRANSFERS, TRENDS, transfer_source
 from lob_pipeline.stages.studies.study import Needs, Study, frame
+from lob_pipeline.user_code import is_user_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -90,7 +91,7 @@ def _draw_comparison(work: Work, table: "pd.DataFrame") -> dict[str, Any]:
 
 
 def comparison(name: str, variants: Callable[[Plan, dt.date], Needs], *also_read: Stage) -> Study:
-    """Every table also shows the two floors."""
+    """Every table also shows the floors."""
 
     def needs(plan: Plan, date: dt.date) -> Needs:
         return variants(plan, date) | scored(plan, date, *FLOORS)
@@ -100,9 +101,15 @@ def comparison(name: str, variants: Callable[[Plan, dt.date], Needs], *also_read
     )
 
 
+def users_models(plan: Plan) -> list[str]:
+    """Those of lob.toml. A study's slot does not tell a command's choice of models from the folder's own."""
+    return list(filter(is_user_name, plan.own.settings.recreation.models))
+
+
 def _all_models(plan: Plan, date: dt.date) -> Needs:
     names = [name for name, entry in models.MODELS.items() if not entry.ablation and name not in FLOORS]
-    return scored(plan, date, MAIN_MODEL, *names) | {"_curves": for_each_model(plan, MODELS, date, MAIN_MODEL)}
+    curves = {"_curves": for_each_model(plan, MODELS, date, MAIN_MODEL)}
+    return scored(plan, date, MAIN_MODEL, *names, *users_models(plan)) | curves
 
 
 def _training_sizes(plan: Plan, date: dt.date) -> Needs:

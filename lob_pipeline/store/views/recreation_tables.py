@@ -45,6 +45,21 @@ VOLUME_STATS = (
     number("low", "Lower winsorizing bound of the size"),
     number("high", "Upper winsorizing bound of the size"),
 )
+DEPTH_SCORES = (
+    string("times", "`trade`, or `clock` for every five seconds, where a model of trade times keeps its last sizes"),
+    integer("samples", "Moments scored"),
+    number("mae_shares", "Mean absolute error of a level"),
+    number("cumulative_mae_shares", "Mean absolute error of the sum of levels 2 to 5"),
+    number("sweep_shares", "The size of a sweep: three times the training part's mean deep queue"),
+    number("sweep_ticks", "Its true mean cost for each unit, in ticks beyond the best price"),
+    number("sweep_mae_ticks", "Mean absolute error of that cost"),
+    number("pinball_shares", "Mean pinball loss of the 80% interval's ends, as the 10% and 90% quantiles"),
+    number("coverage", "Share of the true sizes inside the interval"),
+    *(
+        number(f"coverage_{third}", f"The same in the {third} third of the intervals, by width")
+        for third in ("narrow", "middle", "wide")
+    ),
+)
 
 RECREATION_TABLES = (
     Table(
@@ -112,6 +127,7 @@ RECREATION_TABLES = (
             number("volume_std_shares", "Standard deviation of the true deep volumes"),
         ),
     ),
+    Table("depth_scores", "evaluations", "model, split and kind of moment", (*_MODEL, DAY, *DEPTH_SCORES)),
     Table(
         "predictions",
         "evaluations",
@@ -142,6 +158,7 @@ RECREATION_TABLES = (
                 for level in range(2, 6)
                 for end in ("low", "high")
             ),
+            flag("is_warm", "Whether enough of the day had been seen to trust these sizes"),
             *(string(f"{side}_model", f"The model of the {side} side") for side in SIDES),
             FOLD[0],
             flag("look_ahead", "Whether the models have seen this day or a later one"),

@@ -1,7 +1,7 @@
 """The tables of the studies. Each study `name` has the view `study_name`."""
 
 from lob_pipeline.store.views.columns import DAY, FOLD, HOUR, RUN_ID, SIDE, Column, Table, flag, integer, number, string
-from lob_pipeline.store.views.recreation_tables import SCORES, VOLUME_STATS
+from lob_pipeline.store.views.recreation_tables import DEPTH_SCORES, SCORES, VOLUME_STATS
 from lob_pipeline.store.views.trading_tables import FILL_MODEL, NET_PROFITS, PROFITS
 
 _SEEDS = integer("seeds", "Seeds averaged")
@@ -85,6 +85,14 @@ STUDY_TABLES = (
         integer("level", "2 to 5"),
         number("coverage", "Share of test labels inside the interval"),
         number("width_shares", "Its mean width"),
+    ),
+    _study(
+        "depth_uses",
+        "model and kind of moment, as a mean over both sides",
+        _VARIANT,
+        *DEPTH_SCORES,
+        number("imbalance_mae", "Mean absolute error of (bids - asks) / (bids + asks) over levels 2 to 5"),
+        number("imbalance_correlation", "Its correlation with the true one; null if either is constant"),
     ),
     _study(
         "tuning",
