@@ -12,6 +12,9 @@ class SampleSettings(Section):
     busy_day_windows: int = added(
         1500, f"Evenly spaced windows trained on from a day that has over {BUSY_DAY_WINDOWS:,}; 0 for all.", ge=0
     )
+    flat_windows: int = added(
+        1500, "Most windows, evenly spaced, that ridge, linear SVR and XGBoost train or validate on; 0 for all.", ge=0
+    )
 
 
 class LobrmSettings(Section):
@@ -20,7 +23,10 @@ class LobrmSettings(Section):
     learning_rate: float = setting(5e-4, "RMSprop's step size.", gt=0)
     batch_size: int = setting(64, "Windows in a step.", ge=1)
     epoch_windows: int = added(
-        1500, "With `patience`, an epoch draws this many windows, or an eighth of all if that is more; 0 for all.", ge=0
+        1500,
+        "With `patience`, an epoch draws this many windows, or an eighth of all if that is more; 0 for all. "
+        "Such epochs stop after half of `patience` without a gain of 1%.",
+        ge=0,
     )
 
     def windows_of_an_epoch(self, windows: int) -> int:

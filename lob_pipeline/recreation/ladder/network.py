@@ -19,6 +19,7 @@ _STEADY_SCALE = FEATURES.index("steady_scale")
 _HIDDEN_LAYERS = 3
 _OUTPUTS = 16  # three are used; whole vector registers are quicker than a remainder
 _BATCH = 512
+_MOST_STEPS = 2500  # more, or a wider network, only learned the training days by heart
 _LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 2.0
 # Months of quotes hold only some thousands of independent queues, so the inputs are blurred, in standard deviations.
@@ -47,7 +48,7 @@ class Capacity(NamedTuple):
 
     @classmethod
     def for_moves(cls, moves: int) -> "Capacity":
-        steps = round(min(moves / 4, 14 * math.sqrt(moves)))
+        steps = round(min(moves / 4, 14 * math.sqrt(moves), _MOST_STEPS))
         return cls(32 if moves < 2 * _HALF_TRUST_MOVES else 64, steps, moves / (moves + _HALF_TRUST_MOVES))
 
 

@@ -17,7 +17,7 @@ from lob_pipeline.settings.recreation import LobrmSettings
 # On a CPU, larger batches go through in pieces of this size, so that their activations stay in the cache.
 _CPU_PIECE = 64
 _GPU_PIECE = 4096
-_LEAST_GAIN = 0.005  # of the validation loss, for an epoch of drawn windows to count as progress
+_LEAST_GAIN = 0.01  # of the validation loss, for an epoch of drawn windows to count as progress
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,8 @@ class Trainer:
             if error <= self._curves[self._best_epoch]["validation_loss"]:
                 self._best = self._weights()
                 self._best_epoch = epoch
-            if 0 < self._settings.patience <= epoch - (self._last_clear_gain() if is_drawn else self._best_epoch):
+            idle_epochs = 2 * (epoch - self._last_clear_gain()) if is_drawn else epoch - self._best_epoch
+            if 0 < self._settings.patience <= idle_epochs:
                 break
             progress.save(self._state)
         self._set_weights(self._best)

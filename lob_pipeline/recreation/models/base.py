@@ -99,10 +99,13 @@ class Model(abc.ABC):
     def windows(self, days: Sequence[tuple[Taq, np.ndarray]]) -> Windows:
         return Windows(days, self.setup.side, self.setup.scales, self.setup.settings.samples)
 
-    def labelled_windows(self, part: Sequence[Examples]) -> tuple[Windows, np.ndarray]:
-        """The windows to learn from, with their standardized labels. A busy day gives only some of its windows."""
+    def labelled_windows(self, part: Sequence[Examples], most: int = 0) -> tuple[Windows, np.ndarray]:
+        """The windows to learn from, with their standardized labels: only some of a busy day's, and about `most`."""
         samples = self.setup.settings.samples
         part = [replace(day, rows=day.rows[thinned(len(day.rows), samples)]) for day in part]
+        if 0 < most < (windows_in_all := sum(len(day.rows) for day in part)):
+            kept = (np.arange(0, len(day.rows), windows_in_all / most).astype(np.int64) for day in part)
+            part = [replace(day, rows=day.rows[each]) for day, each in zip(part, kept, strict=True)]
         days = [(day.taq, day.rows) for day in part]
         standardized = [day.standardized for day in part]
         windows = Windows(days, self.setup.side, self.setup.scales, samples, standardized)

@@ -46,8 +46,9 @@ class FlatModel(Model):
         """Standardized volumes."""
 
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
-        (windows, y) = self.labelled_windows(train)
-        (later_windows, later_y) = self.labelled_windows(validation)
+        most = self.setup.settings.samples.flat_windows
+        (windows, y) = self.labelled_windows(train, most)
+        (later_windows, later_y) = self.labelled_windows(validation, most)
         flat = flatten(windows)
         later_flat = flatten(later_windows)
         projections: list[Weights] = [{}]
