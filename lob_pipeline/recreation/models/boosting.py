@@ -10,6 +10,7 @@ from lob_pipeline.recreation.models.base import Weights
 from lob_pipeline.recreation.models.flat import FlatModel
 
 _BINS = 16
+_RAREST_COLUMN = 0.03  # the share of windows in which it is not 0; most of a sparse window's columns are rarer
 
 
 def booster_bytes(booster: xgboost.Booster) -> np.ndarray:
@@ -22,8 +23,9 @@ def load_booster(stored: np.ndarray) -> xgboost.Booster:
 
 class XGBoost(FlatModel):
     def candidates(self, x: Any, y: np.ndarray, validation_x: Any, validation_y: np.ndarray) -> Iterator[Weights]:
-        train = xgboost.QuantileDMatrix(x, y, max_bin=_BINS)
-        validation = xgboost.QuantileDMatrix(validation_x, validation_y, max_bin=_BINS, ref=train)
+        columns = np.flatnonzero(np.asarray((x != 0).mean(axis=0)).ravel() >= _RAREST_COLUMN)
+        train = xgboost.QuantileDMatrix(x[:, columns], y, max_bin=_BINS)
+        validation = xgboost.QuantileDMatrix(validation_x[:, columns], validation_y, max_bin=_BINS, ref=train)
         parameters = {
             "objective": "reg:absoluteerror",
             "max_depth": 4,
@@ -38,7 +40,7 @@ class XGBoost(FlatModel):
         booster = xgboost.train(
             parameters, train, 200, evals=[(validation, "validation")], callbacks=[stop], verbose_eval=False
         )
-        yield {"trees": booster_bytes(booster)}
+        yield {"trees": booster_bytes(booster), "columns": columns}
 
     def apply(self, weights: Weights, x: Any) -> np.ndarray:
-        return load_booster(weights["trees"]).inplace_predict(x)
+        return load_booster(weights["trees"]).inplace_predict(x[:, weights["columns"]] if "columns" in weights else x)

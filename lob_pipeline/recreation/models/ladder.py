@@ -24,7 +24,7 @@ from lob_pipeline.recreation.models.base import Curves, FollowingModel, Weights
 
 _CLOCK = 5 * SECOND  # it also learns at these intervals, so that it serves quiet moments as well as trade times
 _MOST_LINEAR_ROWS = 40_000  # of each side
-_MOST_NETWORK_ROWS = 150_000
+_MOST_NETWORK_ROWS = 100_000
 _MOST_ROWS_OF_A_DAY = 10_000
 _RESTARTS = 8
 _RESTART_NS = 3 * MINUTE
