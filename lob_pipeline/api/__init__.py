@@ -1,7 +1,7 @@
 """The results from Python: queries, recreated books, backtests and environments. No call writes."""
 
 from lob_pipeline.api.folder import query
-from lob_pipeline.api.recreation import recreate, trades_and_quotes
+from lob_pipeline.api.recreation import recreate, recreator, trades_and_quotes
 from lob_pipeline.api.trading import backtest, quoting_env, replay, trading_env, trading_policy
 from lob_pipeline.trading.exchange.market import BUY, SELL
 from lob_pipeline.trading.strategies.base import Strategy
@@ -14,6 +14,7 @@ __all__ = [
     "query",
     "quoting_env",
     "recreate",
+    "recreator",
     "replay",
     "trades_and_quotes",
     "trading_env",
