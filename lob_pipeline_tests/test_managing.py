@@ -9,8 +9,8 @@ import pytest
 
 from lob_pipeline.defs import clearing
 from lob_pipeline.defs.instance import open_instance
-from lob_pipeline.pipeline.sweeps import paired
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.views.comparing import paired
 from lob_pipeline.tracking.tracker import embedded_uri
 from lob_pipeline_tests.dagster_oracle import assert_shows_the_store
 from lob_pipeline_tests.helpers import (
@@ -94,14 +94,25 @@ def test_a_sweep_compares_the_same_days(folder):
     assert "cannot be swept" in lob(folder, "sweep", "trading.seeds=0,1", code=1)
 
 
+def test_a_replay_makes_the_same_trades_at_another_fee(folder):
+    runs = mlflow_runs(folder)
+    assert "replayed" in lob(folder, "sweep", "trading.rules.fee=0", "--symbol", "SIMULATED-A", "--replay")
+    assert mlflow_runs(folder) == runs
+    day = "FROM walk_forward_pnl WHERE day(date) = 11 AND fill_model = 'realistic' AND settings_id"
+    ((trades, net),) = select(folder, f"SELECT trades, net_cash {day} = 'quick'")
+    replayed = f"SELECT trades, net_cash {day} IN (SELECT settings_id FROM variants WHERE setting = 'trading.replay')"
+    assert trades
+    assert select(folder, replayed) == [(trades, pytest.approx(net + trades * 2 * 0.003))]
+
+
 def test_a_paired_interval_is_of_the_differences():
     baseline = [100.0 * day for day in range(10)]
     variant = [value + 1 + day % 2 for day, value in enumerate(baseline)]
-    total = paired("x", baseline, variant, is_mean=False)
+    total = paired("x", baseline, variant, is_error=False)
     assert total.variant - total.baseline == 15
     # Student's interval, by hand: 15 ± 2.262 × 0.527 × √10.
     assert total.interval == pytest.approx((11.23, 18.77), abs=0.01)
-    assert paired("x", baseline, variant, is_mean=True).interval == pytest.approx((1.123, 1.877), abs=0.001)
+    assert paired("x", baseline, variant, is_error=True).interval == pytest.approx((1.123, 1.877), abs=0.001)
 
 
 def test_forgetting_a_variant_leaves_the_folder_as_it_was_before(folder, whole):

@@ -137,10 +137,3 @@ def test_rewriting_the_test_part_changes_no_statistic_weight_or_segment(finished
     assert learned(rewritten) == learned(folder)
     test_scores = "SELECT l1_z FROM recreation_scores WHERE split = 'test'"
     assert not set(select(rewritten, test_scores)) & set(select(folder, test_scores))
-
-
-def test_a_report_needs_no_study(finished_run, tmp_path):
-    lob(finished_run[0], "report", "--out", tmp_path / "page.html")
-    page = (tmp_path / "page.html").read_text()
-    assert "lobrm_decay_t" in page
-    assert "Not yet run: volume_statistics" in page

@@ -9,7 +9,7 @@ import mlflow
 import pytest
 
 from lob_pipeline.defs.instance import open_instance
-from lob_pipeline.report.page import SECTIONS
+from lob_pipeline.report.sections import SECTIONS
 from lob_pipeline.stages.studies import STUDIES
 from lob_pipeline.tracking.tracker import embedded_uri
 from lob_pipeline_tests.helpers import SMALL, lob, select, simulated_days, small_folder
@@ -96,7 +96,7 @@ def test_a_mistyped_study_and_the_paper_presets_estimate(studied):
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
 def test_the_report_opens_offline_and_every_table_fits(studied):
     path = lob(studied[0], "report").strip()
-    with browser_page(offline=True) as page:
+    with browser_page(offline=True, viewport={"width": 1440, "height": 900}) as page:
         requested = []
         page.on("request", lambda request: requested.append(request.url))
         page.goto(f"file://{path}")
@@ -110,5 +110,8 @@ def test_the_report_opens_offline_and_every_table_fits(studied):
         )
         assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") > 20
         text = page.inner_text("body")
+        page.set_viewport_size({"width": 390, "height": 900})
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert page.evaluate("Math.min(...[...document.images].map(image => image.width / image.naturalWidth))") > 0.5
     assert text.index("Simulated data") < text.index("Findings") < text.index("paper (other data)")
     assert not re.search(r"\b(nan|None)\b", text)

@@ -1,6 +1,7 @@
 """The results from Python: queries, recreated books, backtests and environments. No call writes."""
 
 from lob_pipeline.api.folder import query
+from lob_pipeline.api.plotting import plot
 from lob_pipeline.api.recreation import recreate, recreator, trades_and_quotes
 from lob_pipeline.api.trading import backtest, quoting_env, replay, trading_env, trading_policy
 from lob_pipeline.trading.exchange.market import BUY, SELL
@@ -11,6 +12,7 @@ __all__ = [
     "SELL",
     "Strategy",
     "backtest",
+    "plot",
     "query",
     "quoting_env",
     "recreate",

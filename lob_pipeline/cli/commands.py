@@ -147,6 +147,9 @@ def sweep(
     symbols: Symbols = None,
     first: Annotated[dt.datetime | None, typer.Option("--from", help="Compare from this day.", **_DATE)] = None,
     last: Annotated[dt.datetime | None, typer.Option("--to", help="End on this day.", **_DATE)] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Play the baseline's policies under other fees and latencies.")
+    ] = False,
 ) -> None:
     """Run each combination of settings on the same days, and compare it with lob.toml's and any --set."""
     from lob_pipeline.cli.sweeping import run_sweep
@@ -155,7 +158,8 @@ def sweep(
 
     folder = _open(data, create=False)
     request = Request(symbols=symbols or [], first=_day(first), last=_day(last))
-    run_sweep(folder, _configure(folder, preset, overrides), parse_choices(choices), request, {})
+    swept = parse_choices(choices) | ({"trading.replay": [True]} if replay else {})
+    run_sweep(folder, _configure(folder, preset, overrides), swept, request)
 
 
 @app.command()
@@ -270,15 +274,45 @@ def report(
     data: Data = _DATA,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="[default: DATA/report.html]")] = None,
     settings_id: Annotated[
-        str | None, typer.Option(help="Show only this preset or variant. [default: the newest result of each study]")
+        str | None, typer.Option(help="Show this preset or variant, by its name or identifier. [default: lob.toml's]")
     ] = None,
+    symbols: Symbols = None,
 ) -> None:
     """Write the results as one self-contained HTML page."""
-    from lob_pipeline.report.page import render_report
+    from lob_pipeline.cli.reporting import report_page
 
     folder = _open(data, create=False)
     path = out or folder.root / "report.html"
-    write_atomically(path, render_report(folder, settings_id))
+    write_atomically(path, report_page(folder, _configure(folder, None, None), symbols or [], settings_id))
+    print(path)
+
+
+@app.command()
+def plot(
+    symbol: Annotated[str, typer.Option(help="The instrument.")],
+    date: Annotated[dt.datetime, typer.Option(help="The trading date.", **_DATE)],
+    time: Annotated[str, typer.Option(metavar="HH:MM:SS", help="The middle of the picture, on the local clock.")],
+    seconds: Annotated[float, typer.Option(help="The time that it spans.")] = 60,
+    recreated: Annotated[bool, typer.Option("--recreated", help="Also draw the recreated book.")] = False,
+    strategy: Annotated[str | None, typer.Option(metavar="NAME", help="Draw its orders and fills.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="PNG, SVG or PDF. [default: DATA/plot.png]")] = None,
+    data: Data = _DATA,
+    preset: Preset = None,
+    overrides: Overrides = None,
+) -> None:
+    """Draw the book around a moment, with its trades."""
+    from lob_pipeline import api
+    from lob_pipeline.configuration import parse_overrides
+    from lob_pipeline.errors import LobError
+
+    folder = _open(data, create=False)
+    path = out or folder.root / "plot.png"
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise LobError(f"{path}: name the picture .png, .svg or .pdf.")
+    options: dict[str, Any] = {"preset": preset, "settings": parse_overrides(overrides or []), "data": data}
+    api.plot(symbol, date.date(), time, seconds, recreated=recreated, strategy=strategy, **options).savefig(
+        path, dpi=130
+    )
     print(path)
 
 

@@ -16,16 +16,16 @@ from lob_pipeline.intervals import FEWEST_BLOCKS
 from lob_pipeline.market.symbols import is_simulated
 from lob_pipeline.pipeline.ignored import check_reads, check_sections
 from lob_pipeline.pipeline.pipeline import Days, Pipeline
-from lob_pipeline.pipeline.sweeps import combinations, differences, is_retrained
+from lob_pipeline.pipeline.sweeps import combinations, is_retrained
 from lob_pipeline.pipeline.updating import Request
 from lob_pipeline.stages.market.folds import BRANCHES
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline.store.views.comparing import differences
 
 _TITLES = {
     "recreation": "mean absolute error in size, lower is better",
     "trading": "total net profit in the currency, under realistic fills",
 }
-_VERDICTS = {"recreation": ("worse", "better"), "trading": ("better", "worse")}  # if it rises, and if it falls
 
 
 def _branches(choices: Mapping[str, Sequence[Any]]) -> list[str]:
@@ -40,10 +40,12 @@ def _rows(baseline: Plan, changes: Flat, branch: str, days: Days) -> Iterator[di
     if variant.settings_id(branch) == baseline.settings_id(branch):
         return
     training = "retrained" if is_retrained(baseline, variant, branch, days) else "replayed"
-    for each in differences(baseline, variant, branch, days):
+    dates = [date for symbol, date in days if symbol == baseline.symbol]
+    settings_ids = baseline.settings_id(branch), variant.settings_id(branch)
+    for each in differences(baseline.folder, baseline.symbol, branch, *settings_ids, dates):
         low, high = each.interval
         yield {
-            **{name: str(value) for name, value in changes.items()},
+            **{name: str(value) for name, value in changes.items() if name != "trading.replay"},
             "settings_id": variant.settings_id(branch),
             "model" if branch == "recreation" else "strategy": each.member,
             "training": training,
@@ -53,17 +55,17 @@ def _rows(baseline: Plan, changes: Flat, branch: str, days: Days) -> Iterator[di
             "difference": each.variant - each.baseline,
             "95% from": low,
             "to": high,
-            "verdict": "the same" if low == high == 0 else each.interval.verdict(*_VERDICTS[branch]),
+            "verdict": each.verdict,
         }
 
 
 def run_sweep(
-    folder: DataFolder, configuration: Configuration, choices: Mapping[str, Sequence[Any]], request: Request, also: Flat
+    folder: DataFolder, configuration: Configuration, choices: Mapping[str, Sequence[Any]], request: Request
 ) -> None:
-    """The baseline is `configuration`. Each variant has one combination of `choices`, and the overrides in `also`."""
+    """The baseline is `configuration`, and each variant adds one combination of `choices` to it."""
     request = replace(request, branches=_branches(choices))
     swept = combinations(choices)
-    variants = [configuration.overridden(changes | also) for changes in swept]  # which checks every value
+    variants = [configuration.overridden(changes) for changes in swept]  # which checks every value
     check_sections(variants[0], request.branches)
     with Pipeline(folder, configuration) as pipeline, ingested(pipeline, request, "run") as update:
         days = {branch: update.days(branch, update.symbols) for branch in request.branches}
@@ -82,16 +84,13 @@ def run_sweep(
     for branch, own_days in days.items():
         for symbol in dict(own_days):
             baseline = plans.of(symbol, configuration)
-            rows = [row for changes in swept for row in _rows(baseline, changes | also, branch, own_days)]
+            rows = [row for changes in swept for row in _rows(baseline, changes, branch, own_days)]
             label = f"{symbol} (simulated)" if is_simulated(symbol) else symbol
-            print_table(f"{label}: {_TITLES[branch]}", [_without(row, also) for row in rows])
+            print_table(f"{label}: {_TITLES[branch]}", rows)
     console.print(
         "\nEach row compares a variant with the baseline on the days that both have. A retrained row's difference also "
-        f"holds the luck of another training. An interval needs {FEWEST_BLOCKS} days; --from adds earlier ones."
+        f"holds the luck of another training; to avoid that for fees and latencies, add --replay. "
+        f"An interval needs {FEWEST_BLOCKS} days; --from adds earlier ones."
     )
     if failed:
         raise typer.Exit(1)
-
-
-def _without(row: dict[str, object], names: Flat) -> dict[str, object]:
-    return {name: value for name, value in row.items() if name not in names}

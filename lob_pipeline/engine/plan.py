@@ -1,5 +1,6 @@
 """Plans one symbol's tasks under one configuration. Planning reads keys and computes nothing."""
 
+import dataclasses
 import datetime as dt
 import functools
 from collections.abc import Callable, Mapping
@@ -88,6 +89,11 @@ class Plan:
 
     def variant(self, overrides: Flat) -> "Plan":
         return self.family.of(self.symbol, self.configuration.overridden(overrides))
+
+    def without(self, prefixes: tuple[str, ...]) -> "Plan":
+        """With no override whose name starts with one of these."""
+        kept = {name: value for name, value in self.configuration.overrides.items() if not name.startswith(prefixes)}
+        return self.family.of(self.symbol, dataclasses.replace(self.configuration, overrides=kept))
 
     def sibling(self, symbol: str) -> "Plan":
         return self.family.of(symbol, self.configuration)

@@ -73,3 +73,10 @@ def stale(plan: Plan, stored: Iterable[Stored]) -> Iterator[Stored]:
         task = replanned(plan, each.slot, each.arguments)
         if not task or task.key != each.key or each.slot.settings_id.partition("-")[0] in former_presets:
             yield each
+
+
+def stale_slots(plan: Plan) -> set[Slot]:
+    """Of all the symbol's stored results."""
+    if basis(plan) == plan.results.checked_basis(plan.symbol):
+        return set()
+    return {result.slot for result in stale(plan, plan.results.of_symbol(plan.symbol))}

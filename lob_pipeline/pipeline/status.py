@@ -113,8 +113,7 @@ def symbol_status(plan: Plan) -> SymbolStatus:
     results = plan.results
     symbol = plan.symbol
     days = cleaned_days(plan)
-    checked = staleness.basis(plan) == results.checked_basis(symbol)
-    stale = set() if checked else {result.slot for result in staleness.stale(plan, results.of_symbol(symbol))}
+    stale = staleness.stale_slots(plan)
     damage = damaged(plan)
     unsound = stale | damage.keys()
 

@@ -1,27 +1,33 @@
 """Gathers each symbol's latest result of a study."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.imports.importing import Imports
-from lob_pipeline.store.results import Results
+from lob_pipeline.store.results import Results, Slot
+from lob_pipeline.store.variants import variant_label
 
 
 @dataclass
 class Gathered:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)  # the symbols' rows together
-    pictures: list[bytes] = field(default_factory=list)
+    pictures: list[list[bytes]] = field(default_factory=list)  # for each symbol
     sources: list[str] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
+    stale: list[str] = field(default_factory=list)  # symbols
 
 
-def gather(folder: DataFolder, study: str, settings_id: str | None) -> Gathered:
-    gathered, tables = Gathered(), []
-    for symbol in Imports(folder).symbols():
+def gather(
+    folder: DataFolder, study: str, symbols: Sequence[str], settings_ids: Sequence[str], stale: Collection[Slot]
+) -> Gathered:
+    """With no `settings_ids`, under any settings."""
+    gathered = Gathered()
+    tables = []
+    for symbol in symbols:
         found = Results(folder).of_symbol(symbol, f"study_{study}")
-        wanted = [result for result in found if settings_id in (None, result.slot.settings_id)]
+        wanted = [result for result in found if not settings_ids or result.slot.settings_id in settings_ids]
         if not wanted:
             continue
         result = max(wanted, key=lambda result: (result.slot.date, result.path.stat().st_mtime))
@@ -30,9 +36,12 @@ def gather(folder: DataFolder, study: str, settings_id: str | None) -> Gathered:
             continue
         table = pd.read_parquet(result.path / f"study_{study}.parquet")
         tables.append(table.assign(symbol=symbol))
-        gathered.pictures += [path.read_bytes() for path in sorted(result.path.glob("shown/*.png"))]
+        gathered.pictures.append([path.read_bytes() for path in sorted(result.path.glob("shown/*.png"))])
+        gathered.stale += [symbol] if result.slot in stale else []
         split = "".join(f", split {kind.replace('_', ' ')}" for kind in table.split_kind[:1])
-        gathered.sources.append(f"{symbol} {result.slot.date} ({result.slot.settings_id}{split})")
+        gathered.sources.append(
+            f"{symbol} {result.slot.date} under {variant_label(folder, result.slot.settings_id)}{split}"
+        )
     if tables:
         gathered.table = pd.concat(tables, ignore_index=True)
     return gathered

@@ -1,7 +1,7 @@
 """The figures, as functions of the tables behind them."""
 
-from pathlib import Path
-from typing import IO, Any
+import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from lob_pipeline.market.clock import DAY, HOUR, MINUTE
 from lob_pipeline.market.snapshots import DEEP_LEVELS, LEVELS
 from lob_pipeline.market.taq import Taq
+from lob_pipeline.report.drawing import BLUE, GREY, ORANGE, legend_below, panels
 from lob_pipeline.report.statistics import correlation
 
-_BLUE, _ORANGE, _GREY = "#1f6fb2", "#d9822b", "#777777"
-_COLOURS = {"ask": _ORANGE, "bid": _BLUE, "realistic": _BLUE, "paper": _ORANGE}
+_COLOURS = {"ask": ORANGE, "bid": BLUE, "realistic": BLUE, "paper": ORANGE}
 _MOST_PRICE_BANDS = 400  # in a heat map; over a wider range, neighbouring prices share a band
-_MOST_HOUR_MARKS = 6
+_MOST_HOUR_MARKS = 5
+_MOST_NAMED_SYMBOLS = 10
 
 
 def _profit_label(table: pd.DataFrame) -> str:
@@ -28,7 +29,7 @@ def _time_of_day(time_ns: np.ndarray) -> np.ndarray:
     return np.where(time_ns < -DAY // 2, (time_ns + DAY // 2) % DAY - DAY // 2, time_ns)
 
 
-def _without_breaks(axes: Any, time_ns: np.ndarray) -> np.ndarray:
+def without_breaks(axes: Any, time_ns: np.ndarray) -> np.ndarray:
     """Places the sorted times side by side, so that a weekend takes no room, and marks the first of some hours."""
     hour_starts = np.flatnonzero(np.diff(time_ns // HOUR)) + 1
     marked = hour_starts[:: len(hour_starts) // _MOST_HOUR_MARKS + 1] if len(hour_starts) > 1 else np.array([0, -1])
@@ -37,29 +38,15 @@ def _without_breaks(axes: Any, time_ns: np.ndarray) -> np.ndarray:
     return places
 
 
-def panels(title: str, rows: int = 1, columns: int = 1, height: float = 3.0, **options: Any) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(10 if columns > 1 else 5, height * rows), layout="constrained")
-    figure.suptitle(title, fontsize=11, fontweight="bold")
-    grid = figure.subplots(rows, columns, squeeze=False, **options)
-    for axes in grid.flat:
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.2)
-        axes.set_axisbelow(True)
-    return figure, grid
-
-
-def save_png(figure: Figure, target: Path | IO[bytes]) -> None:
-    figure.savefig(target, format="png", dpi=100)
-
-
 def _paired_bars(title: str, values: pd.DataFrame, label: str) -> tuple[Figure, Any]:
-    figure, ((axes,),) = panels(title, height=1.4 + 0.28 * len(values))
+    figure, (axes,) = panels(title, height=1.1 + 0.34 * len(values))
     for shift, column in zip((-0.2, 0.2), values, strict=True):
         axes.barh(np.arange(len(values)) + shift, values[column], 0.4, color=_COLOURS[column], label=column)
-    axes.set_yticks(range(len(values)), values.index)
+    axes.set_yticks(range(len(values)), [textwrap.fill(str(name), 20) for name in values.index])
     axes.invert_yaxis()
-    axes.set_xlabel(label)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    axes.locator_params(axis="x", nbins=4)
+    axes.set_xlabel(textwrap.fill(label, 30))
+    legend_below(figure, axes)
     return figure, axes
 
 
@@ -78,12 +65,12 @@ def profits_by_variant(table: pd.DataFrame) -> Figure:
 
 
 def loss_curves(curves: pd.DataFrame, symbol: str) -> Figure:
-    figure, (row,) = panels(f"{symbol}: loss of LOBRM Decay-T, a pair of lines for each seed", columns=2)
+    figure, row = panels(f"{symbol}: loss of LOBRM Decay-T, a pair of lines for each seed", 2, height=2.3)
     for axes, (side, own) in zip(row, curves.groupby("side"), strict=True):
         for _, seed in own.groupby("seed"):
-            (training,) = axes.plot(seed.epoch, seed.train_loss, "--", color=_GREY)
+            (training,) = axes.plot(seed.epoch, seed.train_loss, "--", color=GREY)
             (validation,) = axes.plot(seed.epoch, seed.validation_loss, color=_COLOURS[side])
-        axes.set(title=f"{side} side", xlabel="epoch", ylabel="L1 loss (standard deviations)")
+        axes.set(title=f"{side} side", xlabel="epoch", ylabel="loss (l1_z)")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend([training, validation], ["training", "validation"], frameon=False)
     return figure
@@ -92,21 +79,21 @@ def loss_curves(curves: pd.DataFrame, symbol: str) -> Figure:
 def hourly_loss(hours: pd.DataFrame) -> Figure:
     rho, p_value = correlation(hours.volume_std_shares, hours.l1_z)
     verdict = "too few hours to correlate" if rho is None else f"ρ = {rho:.2f}, p = {p_value:.2g}"
-    figure, ((axes,),) = panels(f"Hourly test loss against volume volatility\n{verdict}", height=4.2)
+    figure, (axes,) = panels(f"Hourly test loss against volume volatility ({verdict})", height=3.4)
     for symbol, own in hours.groupby("symbol"):
         axes.scatter(own.volume_std_shares, own.l1_z, label=symbol)
     axes.set(xlabel="deviation of deep volumes in the hour (size)", ylabel="L1 loss (standard deviations)")
-    if len(hours):
-        figure.legend(loc="outside lower center", ncols=3)
+    if hours.symbol.nunique() <= _MOST_NAMED_SYMBOLS:
+        legend_below(figure, axes)
     return figure
 
 
-def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> Figure:
-    """The paper's three figures, a row for each state. Bands are one deviation over seeds and days."""
+def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> dict[str, Figure]:
+    """The paper's three figures, together for each state. Bands are one deviation over seeds and days."""
     currency = minutes.currency.iloc[0]
-    states = sorted(minutes.state.unique())
-    figure, grid = panels(f"{symbol}: tuned PPO on the test part", len(states), 3, height=2.6)
-    for state, (cumulative, intraday, returns) in zip(states, grid, strict=True):
+    drawn = {}
+    for state in sorted(minutes.state.unique()):
+        figure, (cumulative, intraday, returns) = panels(f"{symbol}: tuned PPO with state {state}, test part", 3, 2.2)
         made = trades[trades.state == state]
         bins = np.histogram_bin_edges(made.net_cash, 25)
         for fill_model, own in minutes[minutes.state == state].groupby("fill_model"):
@@ -118,43 +105,38 @@ def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> 
             by_time = own.groupby(_time_of_day(own.time_ns.to_numpy())).net_cash
             mean = by_time.mean()
             spread = by_time.std(ddof=0)
-            places = _without_breaks(intraday, mean.index.to_numpy())
+            places = without_breaks(intraday, mean.index.to_numpy())
             intraday.plot(places, mean, color=colour)
             intraday.fill_between(places, mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
             returns.hist(made.net_cash[made.fill_model == fill_model], bins, color=colour, alpha=0.6)
-        cumulative.set(
-            title=f"{state}: cumulative, by seed", xlabel="test time (minutes)", ylabel=f"net profit ({currency})"
-        )
-        intraday.set(
-            title=f"{state}: intraday, ± one deviation", xlabel="local time", ylabel=f"net profit ({currency})"
-        )
-        returns.set(title=f"{state}: trade returns", xlabel=f"net return ({currency})", ylabel="trades, all seeds")
+        cumulative.set(title="cumulative, by seed", xlabel="test time (minutes)", ylabel=f"net profit ({currency})")
+        intraday.set(title="intraday, ± one deviation", xlabel="local time", ylabel=f"net profit ({currency})")
+        returns.set(title="trade returns", xlabel=f"net return ({currency})", ylabel="trades, all seeds")
         returns.yaxis.set_major_locator(MaxNLocator(integer=True))
         returns.set_ylim(0, max(returns.get_ylim()[1], 1))
         if made.empty:
             returns.text(0.5, 0.5, "never trades", ha="center", transform=returns.transAxes)
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
-    return figure
+        legend_below(figure, cumulative)
+        drawn[f"state_{state}"] = figure
+    return drawn
 
 
 def costs(table: pd.DataFrame) -> Figure:
     strategies = table.groupby("variant", sort=False)
-    figure, (row,) = panels(
-        f"{table.symbol.iloc[0]}: test profit against latency and fee", 1, len(strategies), height=3.4
-    )
+    figure, row = panels(f"{table.symbol.iloc[0]}: test profit against latency and fee", len(strategies), height=2.3)
     for axes, (name, own) in zip(row, strategies, strict=True):
         for fee, line in own.groupby("fee"):
             latencies = ["next\nrow" if pd.isna(ms) else f"{ms:g}" for ms in line.latency_ms]
             axes.plot(latencies, line.net_cash, "o-", markersize=3, label=f"fee {fee:g} {table.currency.iloc[0]}")
         axes.axhline(0, color="black", linewidth=0.8)
-        axes.set(title=name, xlabel="latency (ms)", ylabel=_profit_label(table))
-    figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+        axes.set(title=name, xlabel="latency (ms)", ylabel=f"net profit ({table.currency.iloc[0]})")
+    legend_below(figure, row[0])
     return figure
 
 
 def depth_heat_maps(title: str, time_ns: np.ndarray, quotes: Taq, depths: dict[str, dict[str, np.ndarray]]) -> Figure:
     """`depths` has levels 2 to 5 of each side, at the rows of `quotes`, for each panel. Level 1 is the quotes' own."""
-    figure, (row,) = panels(f"{title}: depth in the test part", columns=len(depths), height=3.8, sharey=True)
+    figure, row = panels(f"{title}: depth in the test part", len(depths), sharey=True)
     lowest = quotes.in_ticks(quotes.bid_price).min() - DEEP_LEVELS
     highest = quotes.in_ticks(quotes.ask_price).max() + DEEP_LEVELS
     band_ticks = (highest - lowest) // _MOST_PRICE_BANDS + 1
@@ -166,10 +148,9 @@ def depth_heat_maps(title: str, time_ns: np.ndarray, quotes: Taq, depths: dict[s
             best, size = quotes.quotes(side)
             bands = (sign * (best[:, None] + np.arange(LEVELS)) - lowest) // band_ticks
             np.fmax.at(cells, (bands, np.arange(len(time_ns))[:, None]), np.column_stack([size, depth[side]]))
-        places = _without_breaks(axes, time_ns)
+        places = without_breaks(axes, time_ns)
         picture = axes.pcolormesh(places, prices, cells, vmin=0, vmax=max(brightest, quotes.units.size_unit))
         axes.plot(places, quotes.units.price((quotes.ask_price + quotes.bid_price) / 2), color="white", linewidth=0.8)
-        axes.set(title=name, xlabel=f"time in {quotes.units.timezone}")
-    row[0].set_ylabel(f"price ({quotes.units.currency})")
-    figure.colorbar(picture, ax=row, label="resting volume", extend="max")
+        axes.set(title=name, xlabel=f"time in {quotes.units.timezone}", ylabel=f"price ({quotes.units.currency})")
+    figure.colorbar(picture, ax=row, label="resting size", extend="max", location="bottom", shrink=0.9)
     return figure

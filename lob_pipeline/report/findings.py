@@ -7,6 +7,7 @@ import pandas as pd
 from lob_pipeline.intervals import FEWEST_BLOCKS
 from lob_pipeline.recreation.models import MAIN_MODEL
 from lob_pipeline.report.statistics import correlation
+from lob_pipeline.report.walk_findings import listed
 
 
 def _means(table: pd.DataFrame, column: str = "l1_z") -> pd.Series:
@@ -41,23 +42,28 @@ def _recreation(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
 def _trading(states: pd.DataFrame) -> Iterator[str]:
     means = states[states.seed.isna() & (states.fill_model == "realistic")]
     tuned = means[means.variant.str.startswith("ppo_tuned")]
-    wins = int((tuned.verdict == "beats not trading").sum())
+    winners = [
+        f"state {row.variant.split()[-1]} on {row.symbol}"
+        for row in tuned.itertuples()
+        if row.verdict == "beats not trading"
+    ]
     others = ", ".join(
         f'"{verdict}" for {count}'
         for verdict, count in tuned.verdict.value_counts().items()
         if verdict != "beats not trading"
     )
+    named = f" ({listed(winners)})" if winners else ""
     yield (
-        f"After realistic costs, {wins} of {len(tuned)} tuned PPO ensembles (one for each symbol and state) clearly "
-        f"beat not trading{f'; the verdict is {others}' if others else ''}. A verdict needs {FEWEST_BLOCKS} test days "
-        "or ten-minute blocks."
+        f"After realistic costs, {len(winners)} of {len(tuned)} tuned PPO ensembles (one for each symbol and state) "
+        f"clearly beat not trading{named}{f'; the verdict is {others}' if others else ''}. "
+        f"A verdict needs {FEWEST_BLOCKS} test days or ten-minute blocks."
     )
     rule = means[means.variant == "imbalance"].set_index("symbol")
     profits = (
         f"{symbol} {net:+.4f} against {rule.net_cash[symbol]:+.4f} {rule.currency[symbol]}"
         for symbol, net in tuned.groupby("symbol").net_cash.mean().items()
     )
-    yield f"Their mean net test profit on a size of 1, beside the tuned imbalance rule's: {'; '.join(profits)}."
+    yield f"Their mean net test profit on a size of 1, beside the tuned imbalance rule's: {listed(list(profits))}."
     if idle := tuned.idle_seeds.sum():
         yield f"{idle} of the {tuned.seeds.sum()} policies collapsed to never trading."
 
@@ -71,7 +77,7 @@ def _resting_orders(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
             f"({row.difference_verdict})"
             for row in agent.itertuples()
         )
-        yield f"The quoting agent's net test profit, beside the tuned join rule's: {'; '.join(results)}."
+        yield f"The quoting agent's net test profit, beside the tuned join rule's: {listed(list(results))}."
     if "cheap_data" in tables:
         rows = tables["cheap_data"].query("queue_model == 'cautious' and orders.str.contains('behind')")
         wrong = rows.groupby("data", sort=False).wrongly_filled.mean()

@@ -1,159 +1,118 @@
 """The report: one HTML page that needs nothing else."""
 
 import base64
-import io
-from collections.abc import Callable
+import datetime as dt
+import itertools
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import jinja2
 import pandas as pd
 
-from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.market.symbols import is_simulated
-from lob_pipeline.report import figures, strategies, tables
+from lob_pipeline.report import figures, walk_figures, walk_findings, walk_tables
 from lob_pipeline.report.collecting import Gathered, gather
+from lob_pipeline.report.drawing import as_png
 from lob_pipeline.report.findings import findings
+from lob_pipeline.report.sections import SECTIONS
+from lob_pipeline.report.tables import Shown
+from lob_pipeline.report.walks import Branch, Walk, walks
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.views.querying import query_rows
+from lob_pipeline.store.results import Slot
+from lob_pipeline.store.variants import variant_label
+
+_MOST_OPEN_SYMBOLS = 4  # beyond it, a table stands for the symbols' findings, and their sections start folded
+_MOST_DRAWN_SYMBOLS = 12
+_LABELS = ("", "symbol", "side", "model", "strategy", "data", "seed")
+_WIDE_PIXELS = 900  # the figures of an earlier release's studies
 
 
-class Section(NamedTuple):
-    title: str
-    arrange: Callable[[str, pd.DataFrame], tables.Shown]
-    text: str
+class Grid(NamedTuple):
+    """A table whose first columns are joined into one label, which stays in view as the rest scrolls."""
+
+    headings: list[str]
+    rows: list[list[str]]
 
 
-SECTIONS = {
-    "volume_statistics": Section("Volumes (Table 1)", tables.volumes, "From the training part, after winsorizing."),
-    "model_comparison": Section(
-        "Models (Table 2, Fig. 2)",
-        tables.errors,
-        "Errors are l1_z, and R² is the squared correlation.",
-    ),
-    "hourly_loss": Section("Error by hour (Fig. 3)", tables.hours, "The paper, on other data, finds ρ = 0.48."),
-    "ablation": Section(
-        "Ablation (Table 3)",
-        tables.errors,
-        "The event simulator (ES), the history compiler (HC), their mean, and the full model with its weighting (WS).",
-    ),
-    "encoding": Section("Encoding (Table 4)", tables.errors, "ES alone, on the sparse encoding and on plain numbers."),
-    "price_trend": Section("Price trend (Table 5)", tables.trends, "Down, same or up over the next five snapshots."),
-    "training_size": Section(
-        "Training days (Table 6)",
-        tables.errors,
-        "Each size has its own standardization, so compare the error in size, not in deviations.",
-    ),
-    "transfer": Section(
-        "Transfer", tables.errors, "A model of another stock, trained before this one's test part, with and without WS."
-    ),
-    "look_ahead": Section(
-        "The cost of look-ahead",
-        tables.errors,
-        "The shuffled split is leaky: each test window's neighbours are in its training set. Its score is no "
-        "measure of real use, and its model is not kept.",
-    ),
-    "pooling": Section(
-        "The ladder model",
-        tables.errors,
-        "It remembers what every quote change showed at each price. Trained on other stocks only, it may use their "
-        "later days.",
-    ),
-    "recreated_depth": Section(
-        "True and recreated depth", tables.coverage, "The ladder model, from trades and quotes alone. White is the mid."
-    ),
-    "depth_uses": Section(
-        "What depth is used for",
-        tables.depth_uses,
-        "Mean absolute errors on test data. Between trades, a model of trade times keeps its last sizes.",
-    ),
-    "trading_states": Section(
-        "PPO by state, and yardsticks",
-        tables.profits,
-        "Each test day is played whole and on its own. Hindsight is the most that these rules allow. The paper, on 20 "
-        "days of INTC in 2019 and without fees or latency, finds all states profitable, 202 better than 201, and no "
-        "gain from 203.",
-    ),
-    "tuning": Section(
-        "Tuning", tables.trials, "Gaussian-process optimization of validation profit. The best of many flatters itself."
-    ),
-    "segment_selection": Section(
-        "Selected against random segments",
-        tables.profits,
-        "The paper trains on the stretches where the price moved most, because they offer more to trade on.",
-    ),
-    "costs": Section("Latency and fees", tables.costs, "The same strategies, replayed under other fills."),
-    "price_features": Section(
-        "Prices in the state",
-        tables.profits,
-        "State 202, plus the mid's change over 100, 1,000 and 10,000 ticks and its distance from recent opens.",
-    ),
-    "action_imbalance": Section(
-        "Idle actions", tables.profits, "Most actions change nothing. Masking them and deciding less often are tried."
-    ),
-    "strategies": Section(
-        "Resting orders",
-        strategies.compared,
-        "The quoting agent and the other strategies, beside a tuned rule that joins the best price.",
-    ),
-    "cheap_data": Section(
-        "What cheap data costs a backtest",
-        strategies.cheap_data,
-        "The same orders are played on exact queues and on less data. Profit values each fill at the mid a minute "
-        "later, after fees, in the instrument's currency.",
-    ),
-}
-
-_DAYS = 'min(date) AS "from", max(date) AS "to", count(DISTINCT date) AS days'
-_OVERVIEW = {
-    "Data": """SELECT symbol, count(*) FILTER (status = 'ok') AS "usable days", min(date) AS "from", max(date) AS "to",
-        format('{:,}', sum(ticks)::BIGINT) AS ticks, format('{:,}', sum(snapshots)::BIGINT) AS snapshots,
-        format('{:.0f}%', 100 * avg(one_tick_spread)) AS "one-tick spread" FROM days
-        GROUP BY symbol, settings_id ORDER BY symbol""",
-    "Recreation error, walking forward": f"""SELECT symbol, settings_id, model, {_DAYS},
-        format('{{:.3f}}', avg(l1_z)) AS l1_z,
-        if(avg(mae_shares) < 100, format('{{:.3g}}', avg(mae_shares)), format('{{:,}}', avg(mae_shares)::BIGINT))
-        AS "error (size)"
-        FROM walk_forward_scores GROUP BY ALL ORDER BY symbol, settings_id, l1_z""",
-    "Profit, walking forward, as means over seeds; PPO trades a size of 1": f"""SELECT symbol, settings_id,
-        concat_ws(' ', strategy, state) AS strategy, fill_model AS fills, {_DAYS},
-        sum(trades) // count(DISTINCT seed) AS trades,
-        format('{{:+.3f}}', sum(net_cash) / count(DISTINCT seed)) AS net, currency
-        FROM walk_forward_pnl GROUP BY ALL ORDER BY ALL""",
-}
+class Picture(NamedTuple):
+    encoded: str
+    is_wide: bool
 
 
-def _embedded(pictures: list[bytes]) -> list[str]:
-    return [base64.b64encode(picture).decode() for picture in pictures]
+def _grid(table: pd.DataFrame) -> Grid:
+    names = list(map(str, table.columns))
+    count = max(len(list(itertools.takewhile(_LABELS.__contains__, names))), 1)
+    cells = [["–" if pd.isna(cell) else str(cell) for cell in row] for row in table.itertuples(index=False)]
+    rows = [[" · ".join(filter(None, row[:count])), *row[count:]] for row in (names, *cells)]
+    return Grid(rows[0], rows[1:])
 
 
-def _section(name: str, gathered: Gathered) -> dict[str, Any]:
-    section, pictures = SECTIONS[name], gathered.pictures
+def _grids(shown: Shown) -> dict[str, Grid]:
+    return {caption: _grid(table) for caption, table in shown.items() if len(table) or not len(table.columns)}
+
+
+def _pictures(files: Sequence[bytes]) -> list[Picture]:
+    """A PNG file gives its width in bytes 16 to 20."""
+    return [Picture(base64.b64encode(file).decode(), int.from_bytes(file[16:20]) > _WIDE_PIXELS) for file in files]
+
+
+def _symbol(walk: Walk, is_drawn: bool) -> dict[str, Any]:
+    def part(title: str, branch: Branch, finding: str, tables: Shown, drawn: Sequence[Any]) -> dict[str, Any]:
+        return {
+            "title": title,
+            "settings": variant_label(walk.folder, branch.settings_id),
+            "is_stale": branch.is_stale,
+            "finding": finding,
+            "tables": _grids(tables),
+            "pictures": _pictures(list(map(as_png, drawn))),
+        }
+
+    parts = []
+    if walk.recreation:
+        drawn = walk_figures.recreation_figures(walk) if is_drawn else []
+        finding = walk_findings.recreation_finding(walk)
+        parts.append(part("Recreation", walk.recreation, finding, walk_tables.recreation_tables(walk), drawn))
+    if walk.trading:
+        drawn = walk_figures.trading_figures(walk) if is_drawn else []
+        finding = walk_findings.trading_finding(walk)
+        parts.append(part("Trading", walk.trading, finding, walk_tables.trading_tables(walk), drawn))
+    return {"name": walk.symbol, "data": walk_tables.data_in_words(walk), "parts": parts, "is_drawn": is_drawn}
+
+
+def _study(name: str, gathered: Gathered) -> dict[str, Any]:
+    section = SECTIONS[name]
+    pictures = [picture for own in gathered.pictures[:_MOST_DRAWN_SYMBOLS] for picture in own]
     if name == "hourly_loss" and len(gathered.table):  # as in the paper, all symbols in one figure
-        figures.save_png(figures.hourly_loss(gathered.table), pooled := io.BytesIO())
-        pictures = [pooled.getvalue()]
+        pictures = [as_png(figures.hourly_loss(gathered.table))]
     return {
         **section._asdict(),
         **vars(gathered),
         "name": name,
-        "tables": section.arrange(name, gathered.table) if len(gathered.table) else {},
-        "pictures": _embedded(pictures),
+        "tables": _grids(section.arrange(name, gathered.table)) if len(gathered.table) else {},
+        "pictures": _pictures(pictures),
     }
 
 
-def render_report(folder: DataFolder, settings_id: str | None = None) -> str:
-    known = {path.name.partition("=")[2] for path in folder.results.glob("study_*/*/*/*")} - {"_"}
-    if settings_id and settings_id not in known:
-        raise LobError(f"No study has the settings_id {settings_id!r}. {suggestion(settings_id, known)}")
-    studies = {name: gather(folder, name, settings_id) for name in SECTIONS}
-    overview = {caption: pd.DataFrame(query_rows(folder, sql)) for caption, sql in _OVERVIEW.items()}
-    walked = strategies.walking_forward(folder, settings_id)
+def render_report(
+    folder: DataFolder, symbols: Sequence[str], settings_ids: Sequence[str], own_preset: str, stale: Collection[Slot]
+) -> str:
+    """Of these symbols and settings, or with none, of all symbols and the folder's own settings."""
+    presets = [settings_id.partition("-")[0] for settings_id in settings_ids]
+    walked = walks(folder, symbols, [*settings_ids, *presets, own_preset], stale)
+    names = [walk.symbol for walk in walked]
+    studies = {name: gather(folder, name, names, settings_ids, stale) for name in SECTIONS}
+    is_many = len(walked) > _MOST_OPEN_SYMBOLS
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     return templates.get_template("page.html").render(
+        made=f"{dt.datetime.now():%Y-%m-%d %H:%M}",
+        simulated=walk_findings.listed(list(filter(is_simulated, names))),
+        stale=walk_findings.listed(sorted({slot.symbol for slot in stale})),
+        is_many=is_many,
+        across=list(walk_findings.across_symbols(walked)) if is_many else [],
+        across_pictures=_pictures(list(map(as_png, walk_figures.across_symbols(walked)))) if is_many else [],
+        by_symbol=_grid(walk_tables.by_symbol(walked)) if is_many else None,
+        symbols=[_symbol(walk, is_drawn=index < _MOST_DRAWN_SYMBOLS) for index, walk in enumerate(walked)],
         findings=findings({name: study.table for name, study in studies.items() if len(study.table)}),
-        simulated=sorted(set(filter(is_simulated, overview["Data"].get("symbol", ())))),
-        overview=overview,
-        walked=strategies.walked(walked.table) if len(walked.table) else {},
-        walked_pictures=_embedded(walked.pictures),
-        sections=[_section(name, study) for name, study in studies.items() if study.sources or study.lacking],
-        not_run=[name for name, study in studies.items() if not study.sources and not study.lacking],
+        studies=[_study(name, study) for name, study in studies.items() if study.sources or study.lacking],
+        not_run=[SECTIONS[name].title for name, study in studies.items() if not study.sources and not study.lacking],
     )

@@ -1,69 +1,19 @@
 """The report's tables of strategies in a trader's terms: walking forward, and in the studies."""
 
-import io
-
 import pandas as pd
 
-from lob_pipeline.intervals import FEWEST_BLOCKS
-from lob_pipeline.report import strategy_figures
-from lob_pipeline.report.collecting import Gathered
-from lob_pipeline.report.figures import save_png
 from lob_pipeline.report.tables import Shown, formatted, with_interval
-from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.store.views.querying import query
 from lob_pipeline.trading.outcomes import MARKOUTS_NS
-from lob_pipeline.trading.summary import minute_profits, summarize
 
-_MOST_FIGURES = 12
-_GROUP = ["symbol", "settings_id", "strategy"]
-_REALISTIC = "SELECT * REPLACE (concat_ws(' ', strategy, state) AS strategy) FROM {} WHERE fill_model = 'realistic'"
-_DAYS = _REALISTIC.format("walk_forward_pnl")
-# With enough days, an interval needs no minutes.
-_MINUTES = f"""
-WITH few AS (FROM ({_DAYS}) QUALIFY count(DISTINCT date) OVER (PARTITION BY {", ".join(_GROUP)}) < {FEWEST_BLOCKS})
-FROM ({_REALISTIC.format("intraday_pnl")}) SEMI JOIN few USING ({", ".join(_GROUP)}, seed, fold_date, date)
-"""
 _NAMES = {"symbol": ("symbol", ""), "strategy": ("strategy", "")}
 
 
-def _frame(folder: DataFolder, sql: str) -> pd.DataFrame:
-    with query(folder, sql) as result:
-        return result.df()
-
-
-def walking_forward(folder: DataFolder, settings_id: str | None) -> Gathered:
-    """Each strategy's days in `walk_forward_pnl`, summed up."""
-    days = _frame(folder, _DAYS)
-    days = days[days.settings_id == settings_id] if settings_id else days
-    if days.empty:
-        return Gathered()
-    minutes = dict(iter(_frame(folder, _MINUTES).groupby(_GROUP)))
-    rows = [
-        dict(zip(_GROUP, group, strict=True), currency=own.currency.iloc[0], is_ppo=own.state.notna().all())
-        | summarize(own, minutes.get(group)).as_row()
-        for group, own in days.groupby(_GROUP)
-    ]
-    gathered = Gathered(pd.DataFrame(rows))
-    compared = [(group, own) for group, own in gathered.table.groupby(_GROUP[:2]) if not own.is_ppo.all()]
-    for (symbol, settings), summaries in compared[:_MOST_FIGURES]:
-        by_minute = {name: minutes.get((symbol, settings, name)) for name in summaries.strategy}
-        if any(each is None for each in by_minute.values()):
-            own = days[(days.symbol == symbol) & (days.settings_id == settings)]
-            profits = {name: each.groupby("date").net_cash.mean() for name, each in own.groupby("strategy")}
-            unit = "days"
-        else:
-            profits = {name: minute_profits(each) for name, each in by_minute.items()}
-            unit = "minutes"
-        figure = strategy_figures.strategies(f"{symbol} ({settings}), walking forward", summaries, profits, unit)
-        save_png(figure, picture := io.BytesIO())
-        gathered.pictures.append(picture.getvalue())
-    return gathered
-
-
 def _profit(table: pd.DataFrame, names: dict[str, tuple[str, str]]) -> pd.DataFrame:
-    shown = formatted(table, names | {"days": ("days", "d"), "currency": ("currency", "")})
+    shown = formatted(table, names)
     shown["net [95%]"] = with_interval(table, "net_cash", "net_low", "net_high", "+size")
     parts = {
+        "currency": ("currency", ""),
+        "days": ("days", "d"),
         "spread_cash": ("spread", "+size"),
         "move_cash": ("price move", "+size"),
         "fee_cash": ("fees paid", "size"),
@@ -86,7 +36,7 @@ def _risk_and_fills(table: pd.DataFrame, names: dict[str, tuple[str, str]]) -> S
 
 
 def walked(table: pd.DataFrame) -> Shown:
-    names = _NAMES | ({"settings_id": ("settings", "")} if table.settings_id.nunique() > 1 else {})
+    names = {"strategy": ("strategy", "")}
     return {"Profit, as means over seeds": _profit(table, names), **_risk_and_fills(table, names)}
 
 

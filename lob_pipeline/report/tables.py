@@ -10,7 +10,7 @@ Shown = dict[str, pd.DataFrame]  # by caption
 PAPER = "paper (other data)"
 
 
-def _text(value: Any, form: str) -> str:
+def text(value: Any, form: str) -> str:
     """A `form` that ends in "size" gives a large size as a whole number, and keeps the digits of a small one."""
     if pd.isna(value):
         return "–"
@@ -20,13 +20,13 @@ def _text(value: Any, form: str) -> str:
 def formatted(table: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
     """`columns` gives each source column's heading and format."""
     return pd.DataFrame(
-        {title: [_text(value, form) for value in table[name]] for name, (title, form) in columns.items()}
+        {title: [text(value, form) for value in table[name]] for name, (title, form) in columns.items()}
     )
 
 
 def with_interval(table: pd.DataFrame, value: str, low: str, high: str, form: str) -> list[str]:
     return [
-        _text(centre, form) + ("" if pd.isna(start) else f" [{_text(start, form)}, {_text(end, form)}]")
+        text(centre, form) + ("" if pd.isna(start) else f" [{text(start, form)}, {text(end, form)}]")
         for centre, start, end in zip(table[value], table[low], table[high], strict=True)
     ]
 
@@ -40,7 +40,7 @@ def volumes(_: str, table: pd.DataFrame) -> Shown:
     titles = {"top": "best quotes", "ask": "ask, levels 2-5", "bid": "bid, levels 2-5"}
     rows = [
         {"symbol": symbol}
-        | {title: " ± ".join(_text(size, "size") for size in groups[name]) for name, title in titles.items()}
+        | {title: " ± ".join(text(size, "size") for size in groups[name]) for name, title in titles.items()}
         for symbol, groups in (ours | theirs).items()
     ]
     return {"Time-weighted mean ± deviation of the size": pd.DataFrame(rows)}
@@ -55,7 +55,7 @@ def errors(study: str, table: pd.DataFrame) -> Shown:
     summary = formatted(means, columns)
     for name, values in published.COLUMNS.get(study, {}).items():
         summary[f"{name}, {PAPER}"] = [
-            _text(values.get(variant), ".1f" if "%" in name else ".3f") for variant in means.variant
+            text(values.get(variant), ".1f" if "%" in name else ".3f") for variant in means.variant
         ]
     detail = formatted(
         table,
@@ -121,7 +121,7 @@ def depth_uses(_: str, table: pd.DataFrame) -> Shown:
         "pinball_shares": ("pinball loss (size)", "size"),
         "coverage": ("inside the 80% interval", ".0%"),
     }
-    return {f"At {times} times": _formatted(rows, columns) for times, rows in table.groupby("times", sort=False)}
+    return {f"At {times} times": formatted(rows, columns) for times, rows in table.groupby("times", sort=False)}
 
 
 def trials(_: str, table: pd.DataFrame) -> Shown:
@@ -182,7 +182,7 @@ def costs(_: str, table: pd.DataFrame) -> Shown:
         latency=lambda rows: rows.latency_ms.map(lambda ms: "next row" if pd.isna(ms) else f"{ms:g} ms")
     )
     keys = ["symbol", "currency", "variant"]
-    fees = free.set_index([*keys, "latency"]).break_even_fee.map(lambda fee: _text(fee, "+.4f")).unstack(sort=False)
+    fees = free.set_index([*keys, "latency"]).break_even_fee.map(lambda fee: text(fee, "+.4f")).unstack(sort=False)
     latencies = table.groupby([*keys, "fee"], sort=False).break_even_latency_ms.first()
     limits = (
         latencies.map(lambda ms: "none tried" if pd.isna(ms) else f"{ms:g}").unstack().rename(columns="{:g}".format)

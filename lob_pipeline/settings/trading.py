@@ -95,6 +95,10 @@ class TradingSettings(Section):
     test_days: int = setting(20, "Most test days in a fold.", ge=1)
     retrain: Cadence = setting("month", "How often the walk-forward chain retrains.")
     edge_ticks: int = setting(0, "Further book rows dropped at each end of a day (the paper's 200,000).", ge=0)
+    replay: bool = added(
+        False,
+        "Under overrides of `rules` or `orders`, play what was trained and tuned without them, and train nothing.",
+    )
     segments: SegmentSettings = SegmentSettings()
     rules: RuleSettings = RuleSettings()
     orders: OrderSettings = OrderSettings()

@@ -19,7 +19,7 @@ from lob_pipeline.stages.recreation.training import EVALUATIONS, MODELS
 from lob_pipeline.stages.studies import STUDIES
 from lob_pipeline.stages.studies.experiments import TRANSFERS
 from lob_pipeline.stages.studies.ladder import POOLS
-from lob_pipeline.stages.trading.backtests import BACKTESTS
+from lob_pipeline.stages.trading.backtests import BACKTESTS, fitting_task
 from lob_pipeline.stages.trading.policies import POLICIES
 from lob_pipeline.stages.trading.segments import SEGMENTS
 from lob_pipeline.stages.trading.strategies import STRATEGIES
@@ -79,7 +79,7 @@ def _fold_scores(plan: Plan, date: dt.date) -> list[Task]:
 
 
 def _policies(plan: Plan, date: dt.date) -> list[Task]:
-    return [plan.task(POLICIES, date, **member) for member in members(plan, "trading") if member["state"]]
+    return [fitting_task(plan, date, **member) for member in members(plan, "trading") if member["state"]]
 
 
 def _day_backtests(plan: Plan, date: dt.date) -> list[Task]:

@@ -11,6 +11,7 @@ from lob_pipeline.recreation.uncertainty import calibrate
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, load_part
 from lob_pipeline.stages.recreation.training import MODELS
+from lob_pipeline.store.variants import variant_label
 
 
 def package(work: Work, model: Model, validation_error: float, run: dict[str, str]) -> Info:
@@ -33,6 +34,8 @@ def register(work: Work, info: Info) -> None:
 
     name = registered_name(work.slot.symbol, work.arguments["side"])
     tags = {"model": work.arguments["model"], "fold_date": str(work.slot.date)}
+    tags["validation_mae_shares"] = f"{info['validation_mae_shares']:.6g}"
+    tags["settings"] = variant_label(work.folder, work.slot.settings_id)
     with tempfile.TemporaryDirectory() as scratch:
         save_pyfunc(work.out / "model", Path(scratch, "pyfunc"))
         work.tracker.register(name, info["mlflow"]["run_id"], Path(scratch, "pyfunc"), tags)

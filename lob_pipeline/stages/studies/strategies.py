@@ -56,11 +56,18 @@ def _rows(work: Work) -> Iterator[Info]:
 
 
 def _draw(work: Work, table: "pd.DataFrame") -> dict[str, Any]:
+    import pandas as pd
+
     from lob_pipeline.report import strategy_figures
 
     profits = {name: minute_profits(_stored(results, "intraday_pnl")) for name, results in work.inputs.items()}
     means = table[table.seed.isna()]
-    return {"strategies": strategy_figures.strategies(f"{work.slot.symbol}: the test part", means, profits, "minutes")}
+    symbol = work.slot.symbol
+    return {
+        "1_profit": strategy_figures.profit_so_far(symbol, pd.DataFrame(profits), means.currency.iloc[0]),
+        "2_sources": strategy_figures.sources_of_profit(symbol, means),
+        "3_markouts": strategy_figures.markouts(symbol, means),
+    }
 
 
 STUDY = Study("strategies", "trading", [BACKTESTS], _needs, _rows, _draw)

@@ -57,7 +57,7 @@ class Study:
     def _conclude(self, work: Work) -> Info:
         import pandas as pd
 
-        from lob_pipeline.report.figures import save_png
+        from lob_pipeline.report.drawing import save_png
 
         if "lacking" in work.facts:
             raise NotEnoughData(work.facts["lacking"])

@@ -100,9 +100,7 @@ def _draw_states(work: Work, _: "pd.DataFrame") -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     policies = [result for state in STATES for result in work.inputs[f"ppo_tuned {state}"]]
-    return {
-        "states": figures.trading_states(frame(policies, "intraday_pnl"), frame(policies, "trades"), work.slot.symbol)
-    }
+    return figures.trading_states(frame(policies, "intraday_pnl"), frame(policies, "trades"), work.slot.symbol)
 
 
 def _draw_variants(_: Work, table: "pd.DataFrame") -> dict[str, Any]:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from lob_pipeline.trading.strategies.base import Strategy
 
 PLAY_SETTINGS = (*ROW_SETTINGS, "trading.rules", "trading.ppo.sample_actions")
+_REPLAYED = ("trading.replay", "trading.rules.", "trading.orders.")
 _TOTALS = ("trades", "gross_ticks", "net_ticks", "net_cash", "spread_cash", "move_cash", "fee_cash", "fills")
 
 
@@ -50,6 +51,8 @@ YARDSTICKS = Stage("yardsticks", _plan_yardsticks, _tune_yardsticks, TRAINING_IN
 
 def fitting_task(plan: Plan, date: dt.date, strategy: str, state: int | None, seed: int) -> Task:
     """The task that trains or tunes it on the fold of that date."""
+    if plan.settings.trading.replay:
+        plan = plan.without(_REPLAYED)
     if state:
         return plan.task(POLICIES, date, strategy=strategy, state=state, seed=seed)
     has_settings = any(name.startswith(f"{strategy}.") for name in plan.settings.trading.parameters)
@@ -134,7 +137,8 @@ def _mirror_totals(work: Work, info: Info) -> None:
     is_shared = work.input("policy").slot.stage == YARDSTICKS.name
     prefix = "{strategy}_{seed}_test".format(**work.arguments) if is_shared else "test"
     totals = {f"{prefix}_{name}": total for name, total in info.items() if name.startswith(FILL_MODELS)}
-    if "test" in work.facts["parts"]:
+    is_replay = work.input("policy").slot.settings_id != work.slot.settings_id
+    if "test" in work.facts["parts"] and not is_replay:
         work.tracker.add_metrics(info["mlflow"]["run_id"], totals)
 
 
