@@ -112,8 +112,9 @@ def as_tables(day):
 
 
 def examples(language, page=None):
-    """The code blocks of one page of the docs, or of all."""
-    pages = [ROOT / page] if page else [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    """The code blocks of one page of the docs, or of all but the tutorials, which have tests of their own."""
+    manual = [path for path in sorted(ROOT.glob("docs/*.md")) if path.name != "tutorials.md"]
+    pages = [ROOT / page] if page else [ROOT / "README.md", *manual]
     return [block for path in pages for block in re.findall(rf"```{language}\n(.*?)```", path.read_text(), re.DOTALL)]
 
 
@@ -185,6 +186,16 @@ def lob_process(folder, command, *arguments, code=0, **environment):
     assert done.returncode == code, printed
     assert "Traceback" not in printed, printed
     return printed
+
+
+def catch_up(folder, monkeypatch):
+    """The job that the schedule starts."""
+    from lob_pipeline.definitions import defs
+
+    monkeypatch.setenv("LOB_DATA_DIR", str(folder.root))
+    config = {"resources": {"pipeline": {"config": {"runtime": {"quiet_seconds": 0}}}}}
+    with open_instance(folder) as instance:
+        assert defs.resolve_job_def("catch_up").execute_in_process(config, instance=instance).success
 
 
 def select(folder, sql):

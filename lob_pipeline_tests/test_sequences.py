@@ -8,12 +8,12 @@ import shutil
 import numpy as np
 import pytest
 
-from lob_pipeline.definitions import defs
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline_tests.dagster_oracle import assert_shows_the_store
 from lob_pipeline_tests.helpers import (
     DRILLS,
     TINY,
+    catch_up,
     champion_names,
     lob,
     select,
@@ -119,13 +119,6 @@ class User:
         for action in self.luck.sample(actions * 2, times):
             self.done.append(action.__name__)
             action()
-
-
-def catch_up(folder, monkeypatch):
-    monkeypatch.setenv("LOB_DATA_DIR", str(folder.root))
-    config = {"resources": {"pipeline": {"config": {"runtime": {"quiet_seconds": 0}}}}}
-    with open_instance(folder) as instance:
-        assert defs.resolve_job_def("catch_up").execute_in_process(config, instance=instance).success
 
 
 @pytest.mark.parametrize("seed", range(40 if DRILLS else 2))

@@ -1,0 +1,71 @@
+"""Each tutorial, with its own settings and commands."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from lob_pipeline_tests.formats.test_formats import assert_has_its_rows, unpack
+from lob_pipeline_tests.helpers import ROOT, catch_up, examples, lob, select, simulated_days, small_folder
+
+QUICKER = "recreation.lobrm.epochs = 1\ntrading.ppo = { steps = 2048, checkpoints = 1 }\n"
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch):
+    """Runs the tutorial whose heading has these words, in an empty home folder."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "Downloads").mkdir()
+
+    def run(heading, more_settings="", days=()):
+        (text,) = (part for part in (ROOT / "docs/tutorials.md").read_text().split("\n## ") if heading in part[:60])
+        blocks = {language: block for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL)}
+        folder = tmp_path / "data"
+        if "toml" in blocks:
+            folder = small_folder(folder, days, blocks["toml"] + more_settings)
+        for program, *words in map(shlex.split, blocks["sh"].replace("~", str(tmp_path)).splitlines()):
+            if program == "export":
+                monkeypatch.syspath_prepend(words[0].removeprefix("PYTHONPATH="))
+            elif words != ["ui"]:
+                lob(folder, *words)
+        return folder
+
+    return run
+
+
+def test_from_a_databento_file_to_a_report(follow, market_data, tmp_path):
+    sample = market_data / "vendors/databento/esh4-glbx-mdp3-20231225.mbo.dbn.zst"
+    shutil.copy(sample, tmp_path / "Downloads/esh4.mbo.dbn.zst")
+    folder = follow("Databento", QUICKER)
+    assert re.search(r"ESH4.*ladder misses .*join (nets|never)", (folder.root / "report.html").read_text(), re.DOTALL)
+    assert (folder.root / "plot.png").exists()
+
+
+def test_from_wrds_files_to_recreated_books(follow, market_data, tmp_path):
+    shutil.copytree(market_data / "vendors/wrds", tmp_path / "Downloads/taq")
+    follow("WRDS")
+    assert sorted(path.name for path in tmp_path.glob("books/*.parquet")) == [
+        "XXX_2018-01-02_recreated.parquet",
+        "XXX_2018-01-03_recreated.parquet",
+    ]
+
+
+def test_ones_own_code_follows_the_schedule(follow, tmp_path, monkeypatch):
+    (tmp_path / "research").mkdir()
+    for module, page, base in (("my_strategy", "strategies", "(Strategy)"), ("my_model", "recreate", "(Model)")):
+        (code,) = (block for block in examples("python", f"docs/{page}.md") if base in block)
+        (tmp_path / f"research/{module}.py").write_text(code)
+    days = simulated_days(6, rows=8000)
+    small = "recreation.samples.window = 10\ntrading.segments.length = 500\nruntime.quiet_seconds = 0\n"
+    folder = follow("own strategy", QUICKER + small, days[:5])
+    days[5].write(folder.raw)
+    catch_up(folder, monkeypatch)
+    assert select(folder, "FROM walk_forward_pnl WHERE strategy = 'my_strategy:Lean' AND day(date) = 11")
+    assert select(folder, "FROM walk_forward_scores WHERE model = 'my_model:TopRatio' AND day(date) = 11")
+
+
+def test_upgrading(follow, tmp_path):
+    folder = unpack(1, tmp_path / "data")
+    follow("Upgrading")
+    assert_has_its_rows(folder)
