@@ -71,7 +71,8 @@ def exchange_day(messages: pa.Table, book: pa.Table, date: dt.date, **market: An
     cleaner = Cleaner(messages, date, MarketSettings(**market))
     rows = pa.Table.from_batches(cleaner.ticks(book.to_batches()))
     summary = cleaner.summary
-    feed = make_feed(messages, rows, summary.tick_size, pause_starts(summary.halts_ns), summary.units)
+    pauses_ns = pause_starts(summary.halts_ns, summary.breaks_ns)
+    feed = make_feed(messages, rows, summary.tick_size, pauses_ns, summary.units)
     return Day(date, SETTINGS, lambda: feed, _no_rows)
 
 

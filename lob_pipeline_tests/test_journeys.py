@@ -127,6 +127,19 @@ def test_a_model_of_ones_own(newcomer, tmp_path):
     assert re.search(r"ZeroDivisionError: .*top_ratio.py, line 17\)", newcomer.run("lob", *arguments, code=1))
 
 
+def test_a_strategy_of_ones_own(newcomer, tmp_path):
+    code = examples("python", "docs/strategies.md")[0]
+    assert len(code.splitlines()) < 30
+    named = examples("toml", "docs/strategies.md")[0].replace('"join", ', "").replace("[trading]", "")
+    folder = small_folder(tmp_path, simulated_days(), SETTINGS + named)
+    (folder.root / "code").mkdir()
+    (folder.root / "code/mine.py").write_text(code)
+    assert "mine:Lean" in newcomer.run("lob", "run", "--data", folder.root, "--only", "trading")
+    for view in ("walk_forward_pnl", "orders", "fills", "trades", "strategy_trials"):
+        assert select(folder, f"FROM {view} WHERE strategy = 'mine:Lean'")
+    assert "mine:Lean" in Path(lob(folder, "report").strip()).read_text()
+
+
 def test_a_schedule_that_is_not_cron(tmp_path):
     folder = small_folder(tmp_path, settings='runtime.schedule = "6am"')
     assert "runtime.schedule cannot be '6am'" in lob(folder, "ui", code=1)

@@ -22,7 +22,11 @@ A, B = "symbol = 'SIMULATED-A'", "symbol = 'SIMULATED-B'"
 def studied(tmp_path_factory):
     """Six days of A, and one later day of B. A first command does a part of the work."""
     days = simulated_days(6) + simulated_days(name="B", rows=80_000, first_date=dt.date(2024, 4, 1))
-    folder = small_folder(tmp_path_factory.mktemp("studies"), days, SMALL + "tuning = {trials = 5, trial_steps = 1024}")
+    folder = small_folder(
+        tmp_path_factory.mktemp("studies"),
+        days,
+        SMALL + "tuning = {trials = 5, trial_steps = 1024}\nparameters.quoting.steps = 1",
+    )
     lob(folder, "study", "ablation", "tuning")
     return folder, lob(folder, "study")
 

@@ -27,8 +27,7 @@ _NAMES = {"symbol": ("symbol", ""), "strategy": ("strategy", "")}
 
 
 def _frame(folder: DataFolder, sql: str) -> pd.DataFrame:
-    with query(folder, sql) as result:
-        return result.df()
+    return query(folder, sql, lambda result: result.df())
 
 
 def walking_forward(folder: DataFolder, settings_id: str | None) -> Gathered:

@@ -79,7 +79,7 @@ class BookRows:
         return replace(self, ask=-self.bid, bid=-self.ask, volumes=volumes, features=-self.features)
 
 
-def pause_starts(halts_ns: Sequence[int] | np.ndarray, breaks_ns: Any = ()) -> np.ndarray:
+def pause_starts(halts_ns: Iterable[int], breaks_ns: Iterable[Sequence[int]]) -> np.ndarray:
     """When each halt or break began."""
     return np.sort(np.array([*halts_ns, *(start for start, _ in breaks_ns)], np.int64))
 
