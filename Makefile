@@ -19,7 +19,7 @@ test: install
 
 drills: install
 	$(BIN)/pip install --quiet --no-deps dagster-postgres psycopg2-binary  # with its dependencies, it would move Dagster's version
-	LOB_TEST_DRILLS=1 $(BIN)/pytest --quiet $(patsubst %,lob_pipeline_tests/test_%.py,faults sequences daemon unattended)
+	LOB_TEST_DRILLS=1 $(BIN)/pytest --quiet $(patsubst %,lob_pipeline_tests/test_%.py,faults sequences daemon unattended journeys) lob_pipeline_tests/trading/test_learners.py
 
 lint: install
 	$(BIN)/ruff check .
@@ -27,5 +27,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-bench: install
-	$(BIN)/python -m benchmarks
+# The libraries that we are compared with need older versions of NumPy and pandas than we do.
+.venv/rivals/.installed: benchmarks/rivals.txt | install
+	$(PYTHON) -m venv .venv/rivals
+	.venv/rivals/bin/pip install --quiet --requirement $<
+	touch $@
+
+bench: install $(if $(BENCH_RIVALS),,.venv/rivals/.installed)
+	BENCH_RIVALS=$(or $(BENCH_RIVALS),$(CURDIR)/.venv/rivals/bin/python) $(BIN)/python -m benchmarks

@@ -1,6 +1,6 @@
 """The quoting agent on the simulator's planted signal, against the best rule that knows it.
 
-`python -m benchmarks.known_quotes` runs the five seeds of docs/results.md.
+`python -m benchmarks.known_quotes` runs the five seeds of docs/results.md. No default was chosen on this market.
 """
 
 import datetime as dt
@@ -23,7 +23,6 @@ from lob_pipeline.trading.exchange.market import BUY, SELL, Market
 from lob_pipeline.trading.simulation.book_rows import BookRows, pause_starts
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.days import Day
-from lob_pipeline.trading.strategies.join import Join
 from lob_pipeline.trading.strategies.quoting import Quoting
 from lob_pipeline.trading.strategies.tuning import fit_and_tune
 
@@ -95,8 +94,9 @@ def main(seeds: Sequence[int]) -> None:
     train, validation, test = market_days("QUOTES", (15, 6, 20))
     knowing = fit_and_tune(Knowing(), train, validation).strategy
     best = net_ticks(knowing, test)
-    join = net_ticks(fit_and_tune(Join(), train, validation).strategy, test)
-    print(f"The knowing rule, {knowing.settings}, earns {best:,.0f} ticks, and the tuned join rule {join:,.0f}.")
+    blind = net_ticks(Knowing(enter=-1, close=-1, chase=-1, cross_to_enter=1, cross_to_close=1), test)
+    print(f"The best rule that knows the signal earns {best:,.0f} ticks, and one that ignores it {blind:,.0f}.")
+    print({name: getattr(knowing, name) for name in knowing.grid})
     rows = []
     for seed in seeds:
         started = time.perf_counter()

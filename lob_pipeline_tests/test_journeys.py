@@ -19,6 +19,7 @@ from stable_baselines3.common.env_checker import check_env as check_for_sb3
 from lob_pipeline import api
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline_tests.helpers import (
+    DRILLS,
     ROOT,
     SMALL,
     as_tables,
@@ -127,6 +128,7 @@ def test_a_model_of_ones_own(newcomer, tmp_path):
     assert re.search(r"ZeroDivisionError: .*top_ratio.py, line 17\)", newcomer.run("lob", *arguments, code=1))
 
 
+@pytest.mark.skipif(not DRILLS, reason="trading/test_strategies.py runs the same example without the wheel")
 def test_a_strategy_of_ones_own(newcomer, tmp_path):
     code = examples("python", "docs/strategies.md")[0]
     assert len(code.splitlines()) < 30

@@ -51,6 +51,6 @@ def kernel_inline(function: Function) -> Function:
     return kernel_part(function, forceinline=True)
 
 
-def kernel_float_inline(function: Function) -> Function:
-    """Both a `kernel_float` and a `kernel_inline`."""
-    return kernel_part(function, fastmath=_FAST_MATH, forceinline=True)
+def kernel_source(function: Function) -> Function:
+    """Compiled only as part of each kernel that calls it, with that kernel's options and constants."""
+    return numba.njit(inline="always")(function)

@@ -17,7 +17,7 @@ from lob_pipeline.store.code import code_revision, load_code, running_code
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading import strategies
-from lob_pipeline.user_code import is_user_name
+from lob_pipeline.user_code import MissingCode, is_user_name
 
 if TYPE_CHECKING:
     from lob_pipeline.trading.strategies.base import Strategy
@@ -62,7 +62,10 @@ def running(folder: DataFolder, name: str) -> Iterator[None]:
 
 @once_per_plan
 def _revision(plan: Plan, strategy: str) -> str | int:
-    return code_revision(plan.folder, strategy) if is_user_name(strategy) else strategies.entry(strategy).version
+    try:
+        return code_revision(plan.folder, strategy) if is_user_name(strategy) else strategies.entry(strategy).version
+    except MissingCode:
+        return "missing"  # its own work then fails with the reason, and all other work goes on
 
 
 def _plan_strategy(plan: Plan, date: dt.date, strategy: str, seed: int) -> Recipe:
@@ -83,7 +86,8 @@ def _fit(work: Work) -> Info:
     folder.mkdir()
     started = time.perf_counter()
     with running(work.folder, name):
-        untrained = kind(**{"seed": work.arguments["seed"]} | given)
+        untrained = kind(**given)
+        untrained.seed = given.get("seed", work.arguments["seed"])
         fitted = fit_and_tune(
             untrained, *(days_of(work, work.facts["parts"][part]) for part in ("train", "validation"))
         )

@@ -143,6 +143,8 @@ def make_ppo(envs: Sequence[CompiledEnv], settings: PpoSettings, seed: int, algo
         seed=seed,
         device="cpu",  # a network this small is slower on a GPU
     )
+    if envs[0].first_logits is not None:
+        agent.policy.get_parameter("action_net.bias").data.copy_(torch.from_numpy(envs[0].first_logits))
     trunk = agent.policy.features_extractor.get_parameter("layers.0.weight")
     rest = [parameter for parameter in agent.policy.parameters() if parameter is not trunk]
     groups = [{"params": [trunk], "weight_decay": settings.weight_decay}, {"params": rest, "weight_decay": 0}]

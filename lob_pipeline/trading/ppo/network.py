@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.compiled import kernel, kernel_float_inline
+from lob_pipeline.compiled import kernel_source
 from lob_pipeline.compiled.activations import ZERO, tanh
 from lob_pipeline.compiled.products import product
 from lob_pipeline.trading.simulation.rules import VOLUME_INPUTS
@@ -67,20 +67,20 @@ class Scratch(NamedTuple):
     odds: np.ndarray
 
 
-@kernel
-def scratch_for(network: Network) -> Scratch:
+@kernel_source
+def scratch_for(network: Network, actions: int) -> Scratch:
     return Scratch(
         np.empty((BLOCK, len(network.from_market)), np.float32),
         np.empty((BLOCK, UNITS), np.float32),
         np.empty(len(network.from_account), np.float32),
         np.empty((1, UNITS), np.float32),
         np.empty((1, UNITS), np.float32),
-        np.empty(len(network.heads), np.float32),
-        np.empty(len(network.heads)),
+        np.empty(actions + 1, np.float32),
+        np.empty(actions),
     )
 
 
-@kernel_float_inline
+@kernel_source
 def choose(
     network: Network, scratch: Scratch, at: int, situation: int, draws: np.ndarray, record: Record, step: int
 ) -> int:
@@ -89,7 +89,7 @@ def choose(
     It is sampled with the uniform number `draws[step]`. With no draws, it is the likeliest.
     """
     market, first_layer, own, hidden, trunk, outputs, odds = scratch
-    actions = len(network.heads) - 1
+    actions = len(odds)
     for j in range(UNITS):
         hidden[0, j] = first_layer[at, j] + network.first_bias[j]
     for i in range(len(own)):

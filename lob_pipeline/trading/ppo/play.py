@@ -8,8 +8,9 @@ from lob_pipeline.trading.ppo.network import BLOCK, Network, Record, choose, scr
 from lob_pipeline.trading.simulation import rules
 from lob_pipeline.trading.simulation.tape import Tape
 
+_ACTIONS = len(rules.ACTIONS)
 # Added to the logits at [position + 1, action] when actions that can do nothing are ruled out.
-IDLE_ACTION_MASK = np.zeros((3, len(rules.ACTIONS)), np.float32)
+IDLE_ACTION_MASK = np.zeros((3, _ACTIONS), np.float32)
 IDLE_ACTION_MASK[[0, 1, 2], [rules.SELL, rules.STOP, rules.BUY]] = -1e4
 
 
@@ -24,7 +25,7 @@ def play(
     done: int,
 ) -> int:
     """Play on from step `done` until the record is full or the episode ends, and return the steps done."""
-    scratch = scratch_for(network)
+    scratch = scratch_for(network, _ACTIONS)
     block_start = block_end = 0
     while done < len(record.actions) and account["decision"] < len(tape.decision_rows):
         decision = account["decision"]

@@ -18,7 +18,7 @@ from lob_pipeline.trading.ppo.rollouts import CompiledEnv, spaces
 class Stretch(NamedTuple):
     """One episode's market."""
 
-    feed: Feed  # its first level is enough, unless orders are large enough to walk the book
+    feed: Feed
     course: rules.Course
 
     def mirrored(self) -> "Stretch":
@@ -43,7 +43,6 @@ class QuotingEnv(CompiledEnv):
         self._stretches = stretches
         self._settings = settings
         self._shuffle = shuffle
-        self._plays = 0
         self.reward_unit = reward_unit
         self.market_inputs = stretches[0].course.features.shape[1]
         inputs = self.market_inputs + rules.ACCOUNT_INPUTS
@@ -61,11 +60,7 @@ class QuotingEnv(CompiledEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        super().reset(seed=seed)
-        if seed is not None:
-            self._plays = 0
-        stretch = self._stretches[self._plays % len(self._stretches)]
-        self._plays += 1
+        stretch = self._stretches[self.next_turn(seed, len(self._stretches))]
         if self._shuffle:
             stretch = self._stretches[int(self.np_random.integers(len(self._stretches)))]
             stretch = stretch.mirrored() if self.np_random.random() < 0.5 else stretch

@@ -39,6 +39,12 @@ class Course(NamedTuple):
     facing: int  # -1 turns the market upside down for the agent, so that it can learn no drift
 
 
+def patient_logits(prior: float) -> np.ndarray:
+    """Favours joining on each side by that many logits. A policy that cancels at random never nears a queue's front."""
+    side = np.array([choice == _JOIN for choice in range(3)]) * prior
+    return np.append(np.add.outer(side, side), [0, 0])
+
+
 @kernel_leaf
 def observe_account(course: Course, view: View, out: np.ndarray) -> None:
     """The position; and for each side whether it may grow, and its quote's state, price and place in the queue."""
@@ -99,7 +105,7 @@ def play(
 ) -> int:
     """Play on from step `done` until the record is full, the episode ends or the logs are due to be emptied."""
     state = exchange.state
-    scratch = scratch_for(network)
+    scratch = scratch_for(network, ACTIONS)
     block_start = block_end = 0
     while done < len(record.actions) and not state.is_over and max(state.ended, state.fills) < LOGGED_AT_ONCE:
         decision = progress.decision

@@ -19,6 +19,8 @@ def spaces(inputs: int, actions: int) -> tuple[gymnasium.Space, gymnasium.Space]
 class CompiledEnv(gymnasium.Env[np.ndarray, int], abc.ABC):
     market_inputs: int  # the leading inputs, which do not depend on what the agent does
     reward_unit: float  # in ticks
+    first_logits: np.ndarray | None = None  # of the actions, for a policy that should not start uniform
+    _plays = 0
 
     @property
     @abc.abstractmethod
@@ -30,6 +32,13 @@ class CompiledEnv(gymnasium.Env[np.ndarray, int], abc.ABC):
     @abc.abstractmethod
     def play(self, network: Network, draws: np.ndarray, record: Record, done: int) -> int:
         """Play on from step `done`, with rewards in ticks, and return the steps done."""
+
+    def next_turn(self, seed: int | None, episodes: int) -> int:
+        """For `reset`: which of the episodes comes next. A seed starts again from the first."""
+        super().reset(seed=seed)
+        turn = 0 if seed is not None else self._plays
+        self._plays = turn + 1
+        return turn % episodes
 
     def progress(self) -> State:
         """What `resume` needs to carry on an interrupted training."""

@@ -39,7 +39,6 @@ class TradingEnv(CompiledEnv):
         self._tapes = tapes
         self.reward_unit = reward_unit
         self._noise = volume_noise
-        self._plays = 0
         self._random_at_reset: Mapping[str, Any] = {}
         self._inputs = rules.state_size(tapes[0], state)
         self.observation_space, self.action_space = spaces(self._inputs, len(rules.ACTIONS))
@@ -48,11 +47,7 @@ class TradingEnv(CompiledEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        super().reset(seed=seed)
-        if seed is not None:
-            self._plays = 0
-        tape = self._tapes[self._plays % len(self._tapes)]
-        self._plays = self._plays + 1
+        tape = self._tapes[self.next_turn(seed, len(self._tapes))]
         self._random_at_reset = self.np_random.bit_generator.state
         if self._noise:
             # Each draw lasts many rows, as a queue's size does. Noise drawn for each row would average out.

@@ -30,12 +30,13 @@ class Strategy:
     levels = TICK_LEVELS  # of the book that it reads; fewer are faster
     every_ms = 0.0  # the least time between calls of `on_book`
     seed = 0
+    given: Sequence[str] = ()  # the settings that its user chose, which are not tuned
+    is_fitted: bool | None = None
 
     def __init__(self, **settings: Any) -> None:
         for name, value in settings.items():
             setattr(self, name, self.checked(name, value))
-        self.given = sorted(settings)  # these are not tuned
-        self.is_fitted = False
+        self.given = sorted(settings)
 
     def fit(self, train: Sequence[Day], validation: Sequence[Day]) -> Curves | None:
         """Learn from `train`, and make any choices on `validation`. What it sets on `self` is kept."""

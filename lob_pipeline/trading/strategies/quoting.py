@@ -15,7 +15,7 @@ from lob_pipeline.trading.exchange.market import BUY, SELL
 from lob_pipeline.trading.exchange.records import NEVER
 from lob_pipeline.trading.exchange.session import Log
 from lob_pipeline.trading.ppo.quoting_env import QuotingEnv, Stretch
-from lob_pipeline.trading.ppo.quoting_rules import Course
+from lob_pipeline.trading.ppo.quoting_rules import Course, patient_logits
 from lob_pipeline.trading.ppo.quoting_state import decision_moments, side_features
 from lob_pipeline.trading.ppo.training import future_marks
 from lob_pipeline.trading.strategies.base import Curves
@@ -34,6 +34,7 @@ class Quoting(Learner):
     trigger = 0.2  # it decides when the mid moves, or when top-of-book imbalance has changed by this much,
     patience = 20  # or after this many timestamps
     shaping_horizon = 300  # training values a position at the mid about this many timestamps ahead; 0 for now
+    prior = 4.0  # the untrained policy favours joining and staying, by this many logits
     steps = 2_000_000  # these are as in `trading.ppo`
     learning_rate = 2e-3
     entropy = 0.03
@@ -66,9 +67,11 @@ class Quoting(Learner):
         """Their rewards are in spreads, so that the same hyperparameters suit any instrument."""
         stretches = self.training_stretches(train, self.shaping_horizon)
         spreads = [np.ptp(feed.book[0, :, :, PRICE], axis=1).mean() / feed.tick_size for feed, _ in stretches]
-        return [
-            QuotingEnv(stretches, settings, float(np.mean(spreads or 1)), shuffle=True) for _ in range(_ENVIRONMENTS)
-        ]
+        unit = float(np.mean(spreads or 1))
+        envs = [QuotingEnv(stretches, settings, unit, shuffle=True) for _ in range(_ENVIRONMENTS)]
+        for env in envs:
+            env.first_logits = patient_logits(self.prior)
+        return envs
 
     def trade(self, day: Day) -> Log:
         return self._backtest(self.stretch(day), day.settings)
@@ -120,9 +123,9 @@ class Quoting(Learner):
 
     def _episodes(self, whole: Stretch) -> Iterator[Stretch]:
         feed, course = whole
-        # Levels that hold more than the agent could ever take would only fill the memory.
-        depth = feed.book[:, :, :, SIZE].min(axis=(1, 2)).cumsum()
-        levels = min(int(np.searchsorted(depth, 4 * course.limit * feed.size_scale)) + 2, len(feed.book))
+        # Levels beyond those that its orders can reach would only fill the memory.
+        depth = np.quantile(feed.book[:, :, :, SIZE], 0.01, axis=(1, 2)).cumsum()
+        levels = min(int(np.searchsorted(depth, 4 * course.limit * feed.size_scale)) + 3, len(feed.book))
         feed = replace(feed, book=feed.book[:levels], true_levels=min(levels, feed.true_levels))
         count = max(len(feed) // _EPISODE_MOMENTS, 1)
         for start, stop in itertools.pairwise(np.linspace(0, len(feed), count + 1).astype(int)):
