@@ -8,6 +8,7 @@ import itertools
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -27,6 +28,7 @@ from lob_pipeline.trading.strategies.quoting import Quoting
 from lob_pipeline.trading.strategies.tuning import fit_and_tune
 
 SETTINGS = TradingSettings(orders=OrderSettings(maker_fee=-0.002))
+FEES = {"fee": TradingSettings(), "rebate": SETTINGS}  # for a resting order
 SEEDS = range(5)
 
 
@@ -39,11 +41,11 @@ class Knowing(Strategy):
     cross_to_enter = 1.0  # 1 is never reached
     cross_to_close = 1.0
     grid: ClassVar = {
-        "enter": (-1.0, -0.15, -0.05, 0.1),
+        "enter": (-1.0, -0.15, 0.0, 0.1, 0.2),
         "close": (-1.0, -0.15, -0.05, 0.1),
-        "chase": (-1.0, -0.15, 0.0, 0.15, 1.0),
+        "chase": (-1.0, 0.0, 1.0),
         "cross_to_enter": (0.2, 1.0),
-        "cross_to_close": (0.05, 0.15, 0.25, 1.0),
+        "cross_to_close": (0.1, 0.2, 1.0),
     }
     compiled = True
 
@@ -90,22 +92,24 @@ def net_ticks(strategy: Strategy, days: Sequence[Day]) -> float:
     return sum(strategy.net_cash(day) for day in days) / 0.01
 
 
-def main(seeds: Sequence[int]) -> None:
-    train, validation, test = market_days("QUOTES", (15, 6, 20))
+def compare(fees: str, parts: Sequence[Sequence[Day]]) -> None:
+    train, validation, test = ([replace(day, settings=FEES[fees]) for day in part] for part in parts)
     knowing = fit_and_tune(Knowing(), train, validation).strategy
     best = net_ticks(knowing, test)
     blind = net_ticks(Knowing(enter=-1, close=-1, chase=-1, cross_to_enter=1, cross_to_close=1), test)
     print(f"The best rule that knows the signal earns {best:,.0f} ticks, and one that ignores it {blind:,.0f}.")
     print({name: getattr(knowing, name) for name in knowing.grid})
     rows = []
-    for seed in seeds:
+    for seed in SEEDS:
         started = time.perf_counter()
         agent = fit_and_tune(Quoting(seed=seed), train, validation).strategy
         seconds = time.perf_counter() - started
         earned = net_ticks(agent, test)
         rows.append({"seed": seed, "seconds": seconds, "net ticks": earned, "% of the rule": 100 * earned / best})
-    print_table("The quoting agent on 20 simulated test days", rows, digits=1)
+    print_table(f"The quoting agent on 20 simulated test days, with a {fees} for resting orders", rows, digits=1)
 
 
 if __name__ == "__main__":
-    main(list(map(int, sys.argv[1:])) or SEEDS)
+    days = market_days("QUOTES", (15, 6, 20))
+    for name in sys.argv[1:] or FEES:
+        compare(name, days)
