@@ -2,6 +2,9 @@
 
 import copy
 import functools
+import inspect
+import re
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -9,7 +12,7 @@ import numpy as np
 from numba.core import ir
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import AnalysisPass, register_pass
-from numba.core.errors import NumbaError, TypingError
+from numba.core.errors import NumbaError, TypingError, UnsupportedBytecodeError
 from numba.core.typed_passes import NopythonTypeInference
 
 from lob_pipeline.compiled.objects import cast_to, record_class
@@ -23,6 +26,9 @@ from lob_pipeline.trading.exchange.session import VIEW, Log, open_exchange, open
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.days import Day
 
+_NUMBA_BOILERPLATE = (
+    r"Failed in|- |No implementation|>>>|There are \d|Overload (in|of)|With arg|Rejected as|\w+Error: Failed"
+)
 _ANY_RECORD = np.dtype([("first_byte", np.uint8)])
 _HANDLE = numba.from_dtype(_ANY_RECORD)
 _VIEW = numba.from_dtype(VIEW)
@@ -120,9 +126,25 @@ def _compiled_on_book(kind: type[Strategy], layout: np.dtype) -> Any:
     on_book = numba.njit(kind.on_book, **options)
     try:
         return numba.njit(_DECIDE)(lambda memory, view: on_book(as_strategy(memory), as_market(view)))
-    except (NumbaError, KeyError) as error:
-        cause = f"There is no number or array named {error}." if isinstance(error, KeyError) else str(error)
+    except (NumbaError, UnsupportedBytecodeError, KeyError) as error:
         raise LobError(
-            f"Numba cannot compile {kind.__name__}.on_book. It may use the numbers and arrays that `self` has after "
-            f"`start`, its methods and the market's. Correct it, or set compiled = False.\n{cause}"
-        ) from None
+            f"Numba cannot compile {kind.__name__}.on_book: {_cause(error, inspect.getfile(kind.on_book))}. It may use "
+            "the numbers and arrays that `self` has after `start`, its own methods and the market's. Correct it, or "
+            "set compiled = False."
+        ) from error
+
+
+def _cause(error: Exception, file: str) -> str:
+    """Numba's own message runs to hundreds of lines."""
+    if isinstance(error, KeyError):
+        return f"there is no number or array named {error}"
+    lines = [line.strip() for line in str(error).splitlines()]
+    reasons = (line for line in lines if line and not re.match(_NUMBA_BOILERPLATE, line))
+    calls = [
+        f"those types do not go together in {line.removeprefix('>>> ')}" for line in lines if line.startswith(">>> ")
+    ]
+    reason = next(reasons, "")
+    where = re.search(rf'{re.escape(Path(file).name)}", line (\d+)', str(error))
+    if calls and reason.startswith(("File", "During", "No match")):
+        reason = calls[-1]
+    return reason.rstrip(".") + (f" ({file}, line {where[1]})" if where else "")
