@@ -103,4 +103,5 @@ class TradingSettings(Section):
 
     @property
     def training_steps(self) -> int:
-        return self.ppo.segment_plays * self.segments.count * self.segments.length or self.ppo.steps
+        plays = self.ppo.segment_plays
+        return plays * self.segments.count * self.segments.length if plays else self.ppo.steps
