@@ -1,5 +1,6 @@
 """What cheaper data costs a backtest: the same orders on a day's exact queues, and on less than that."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,8 +18,11 @@ from lob_pipeline.trading.strategies.days import Day
 from lob_pipeline.trading.strategies.join import Join
 
 EXACT_DATA = "exact queues"
+_NO_IDS = "depth without ids"
+_SWEEPS = "market, past the best"
 _RANDOM_ORDERS = 1000
 _LONGEST_WAIT = 5 * MINUTE
+_SWEEP_EVERY = 2 * MINUTE
 _HELD = MINUTE
 
 
@@ -43,8 +47,8 @@ def _random_orders(feed: Feed, random: np.random.Generator, ticks_behind: range)
 
 
 def _sweeps(feed: Feed, random: np.random.Generator) -> np.ndarray:
-    """A market order each minute, for twice the size at the best price. They alternate between buying and selling."""
-    moments = np.unique(feed.moment_at(np.arange(feed.time_ns[0], feed.time_ns[-1], MINUTE)))
+    """A market order every two minutes, for twice the size at the best price. They alternate between buying and selling."""
+    moments = np.unique(feed.moment_at(np.arange(feed.time_ns[0], feed.time_ns[-1] + 1, _SWEEP_EVERY)))
     orders = np.zeros(len(moments), ORDER)
     orders["kind"] = MARKET
     orders["sent_ns"] = feed.time_ns[moments]
@@ -73,6 +77,14 @@ def _order_results(orders: np.ndarray, feed: Feed, day: Day, queue: QueueModel) 
     )
 
 
+def _each_alone(orders: np.ndarray, feed: Feed, day: Day, queue: QueueModel) -> pd.DataFrame:
+    """Played together, large orders would find the shares gone that those before them took."""
+    starts = feed.moment_at(orders["sent_ns"])
+    stops = feed.moment_at(orders["sent_ns"] + day.settings.rules.acting_ns + _HELD) + 2
+    stretches = map(feed.cut, starts, stops)
+    return pd.concat(_order_results(orders[[row]], own, day, queue) for row, own in enumerate(stretches))
+
+
 def play_cases(day: Day, recreated: np.ndarray) -> Iterator[tuple[Case, pd.DataFrame]]:
     """`recreated` has the sizes at levels 2 to 5, as [moment, side, level]. Each set's exact case comes first."""
     feed = day.feed
@@ -82,16 +94,19 @@ def play_cases(day: Day, recreated: np.ndarray) -> Iterator[tuple[Case, pd.DataF
         "at the best price": _random_orders(feed, random, range(1)),
         "1 to 4 ticks behind": _random_orders(feed, random, range(1, 5)),
         "the join rule's": joined[(joined["kind"] != CLOSE) & (joined["sent_ns"] <= feed.time_ns[-1])],
-        "market, past the best": _sweeps(feed, random),
     }
     cheaper = {
-        "depth without ids": feed.without_order_ids(),
+        _NO_IDS: feed.without_order_ids(),
         "level 1 and recreated depth": feed.with_estimated_depth(recreated),
         "level 1": feed.level_one(),
     }
+    estimates: tuple[QueueModel, ...] = ("cautious", "proportional")
     for name, orders in sets.items():
         yield Case(name, EXACT_DATA, "exact"), _order_results(orders, feed, day, "exact")
-        estimates: tuple[QueueModel, ...] = ("cautious", "proportional", "front")
-        for queue in estimates[: 1 if (orders["kind"] == MARKET).any() else None]:
-            for data, cheap in list(cheaper.items())[: 1 if queue == "front" else None]:
-                yield Case(name, data, queue), _order_results(orders, cheap, day, queue)
+        for queue, data in itertools.product(estimates, cheaper):
+            yield Case(name, data, queue), _order_results(orders, cheaper[data], day, queue)
+        yield Case(name, _NO_IDS, "front"), _order_results(orders, cheaper[_NO_IDS], day, "front")
+    sweeps = _sweeps(feed, random)
+    yield Case(_SWEEPS, EXACT_DATA, "exact"), _each_alone(sweeps, feed, day, "exact")
+    for data, cheap in cheaper.items():
+        yield Case(_SWEEPS, data, "cautious"), _each_alone(sweeps, cheap, day, "cautious")
