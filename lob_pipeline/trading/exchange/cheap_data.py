@@ -47,7 +47,7 @@ def _random_orders(feed: Feed, random: np.random.Generator, ticks_behind: range)
 
 
 def _sweeps(feed: Feed, random: np.random.Generator) -> np.ndarray:
-    """A market order every two minutes, for twice the size at the best price. They alternate between buying and selling."""
+    """A market order every two minutes, for twice the size at the best price. Buys and sells alternate."""
     moments = np.unique(feed.moment_at(np.arange(feed.time_ns[0], feed.time_ns[-1] + 1, _SWEEP_EVERY)))
     orders = np.zeros(len(moments), ORDER)
     orders["kind"] = MARKET
