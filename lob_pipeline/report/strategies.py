@@ -96,9 +96,14 @@ def compared(_: str, table: pd.DataFrame) -> Shown:
     against["test, less join's [95%]"] = with_interval(
         means, "difference_cash", "difference_low", "difference_high", "+size"
     )
+    short = means[means.net_low.isna() & means.rough_net_low.notna()]
+    rough = formatted(short, _NAMES)
+    for title, name in (("net", "net"), ("less join's", "difference")):
+        rough[title] = with_interval(short, f"{name}_cash", f"rough_{name}_low", f"rough_{name}_high", "+size")
     return {
         "Test profit, as means over seeds": _profit(means, _NAMES),
         "Against the tuned join rule": against.assign(verdict=means.difference_verdict.to_numpy()),
+        "Short test parts: rough 95% intervals, from one-minute blocks": rough,
         **_risk_and_fills(means, _NAMES),
         "Each seed on its own": _profit(table[table.seed.notna()], _NAMES | {"seed": ("seed", ".0f")}),
     }

@@ -12,7 +12,7 @@ from lob_pipeline.trading.outcomes import MARKOUTS_NS
 
 _PARTS = {
     "spread": ("spread_cash", 1),
-    "price move": ("move_cash", 1),
+    "move": ("move_cash", 1),
     "fees": ("fee_cash", -1),
     "net": ("net_cash", 1),
 }
@@ -46,7 +46,7 @@ def cheap_data(table: pd.DataFrame) -> Figure:
     cheap = table[table.queue_model.isin(["cautious", "proportional"])]
     sets = cheap.groupby("orders", sort=False)
     title = f"{table.symbol.iloc[0]}: orders whose fill differs from that on exact queues"
-    figure, (row,) = panels(title, 1, len(sets), height=2.8, sharey=True, sharex=True)
+    figure, (row,) = panels(title, 1, len(sets), height=2.8, sharey=True)
     data = list(cheap.data.unique())
     for axes, (name, own) in zip(row, sets, strict=True):
         for index, (queue_model, rows) in enumerate(own.groupby("queue_model")):

@@ -47,9 +47,9 @@ def minute_profits(minutes: "pd.DataFrame") -> "pd.Series":
     return so_far - so_far.groupby("date").shift(fill_value=0)
 
 
-def interval_of_minutes(profits: "pd.Series") -> Interval:
+def interval_of_minutes(profits: "pd.Series", block: int = _BLOCK_MINUTES) -> Interval:
     """For the total of each minute's profit, indexed by day and time."""
-    return interval_of_total(profits.to_numpy(), profits.index.get_level_values(0).to_numpy(), _BLOCK_MINUTES)
+    return interval_of_total(profits.to_numpy(), profits.index.get_level_values(0).to_numpy(), block)
 
 
 def daily_sharpe(profits: np.ndarray) -> tuple[float | None, Interval]:

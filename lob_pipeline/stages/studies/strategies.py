@@ -32,6 +32,7 @@ def _row(results: Sequence[Result], reference: "pd.Series") -> Info:
     summary = summarize(days, minutes)
     difference = minute_profits(minutes).sub(reference, fill_value=0)
     interval = interval_of_minutes(difference)
+    rough_net, rough_difference = (interval_of_minutes(each, block=1) for each in (minute_profits(minutes), difference))
     validation = [result.info["validation_net_ticks"].get("realistic") for result in results]
     return {
         **summary.as_row(),
@@ -43,6 +44,8 @@ def _row(results: Sequence[Result], reference: "pd.Series") -> Info:
         "difference_low": interval.low,
         "difference_high": interval.high,
         "difference_verdict": interval.verdict("better", "worse"),
+        **{f"rough_net_{end}": value for end, value in rough_net._asdict().items()},
+        **{f"rough_difference_{end}": value for end, value in rough_difference._asdict().items()},
     }
 
 

@@ -164,6 +164,12 @@ STUDY_TABLES = (
         number("difference_low", "Lower end of its 95% interval"),
         number("difference_high", "Upper end"),
         string("difference_verdict", "`better`, `worse`, `no clear difference`, `too little data` or `reference`"),
+        number(
+            "rough_net_low", "As `net_low`, from one-minute blocks if there are under ten days. It gives no verdict"
+        ),
+        number("rough_net_high", "Upper end"),
+        number("rough_difference_low", "Likewise for `difference_low`"),
+        number("rough_difference_high", "Upper end"),
     ),
     _study(
         "cheap_data",
