@@ -83,7 +83,9 @@ def build_settings(values: Flat, source: str = "the settings") -> Settings:
             branch, section, own_name = name.split(".", 2)
             tree.setdefault(branch, {}).setdefault(section, {})[own_name] = value
             continue
-        if name not in known or f"{name}." in PARAMETERS:
+        if f"{name}." in PARAMETERS:
+            raise LobError(f"{source}: give each of them by itself, as {name}.WHOSE.NAME = value.")
+        if name not in known:
             raise LobError(f"{source}: there is no setting {name!r}. {_hint(name, known)}")
         *sections, leaf = name.split(".")
         if isinstance(known[name].default, tuple) and not isinstance(value, list | tuple):

@@ -61,12 +61,14 @@ def test_every_setting_goes_through_the_launchpad_and_none_is_set_by_default(tmp
     def looking():
         look()
 
-    everything = {name: field.default for name, field in setting_fields() if field.default is not None}
+    everything = {name: field.default for name, field in setting_fields() if field.default not in (None, {})}
+    everything["trading.parameters.my.module:Mine.enter"] = 0.4
     for overrides in ({}, everything | {"market.tick_size": 0.05}):
         config = resource_config(Configuration("paper", overrides))
         looking.execute_in_process({"resources": {"pipeline": {"config": config}}})
         assert (seen[-1].preset, seen[-1].overrides.keys()) == ("paper", overrides.keys())
-    assert seen[-1].settings().model_dump(exclude={"market"}) == Settings().model_dump(exclude={"market"})
+    expected = Settings(trading={"parameters": {"my.module:Mine.enter": 0.4}})
+    assert seen[-1].settings().model_dump(exclude={"market"}) == expected.model_dump(exclude={"market"})
     assert not list(tmp_path.glob("imported"))
 
 

@@ -5,13 +5,15 @@ import collections
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pytest
 
 from benchmarks.known_quotes import exchange_day
 from lob_pipeline.market.schema import EMPTY_PRICE, MESSAGE_COLUMNS, Event, book_columns
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.exchange.replaying import replay
-from lob_pipeline_tests.helpers import DATE, TEN
+from lob_pipeline_tests.helpers import DATE, DRILLS, TEN
 
+drill = pytest.mark.skipif(not DRILLS, reason="it is slow, so `make drills` runs it")
 ADD, CANCEL, DELETE, EXECUTE, HIDDEN = range(1, 6)
 MS = 1_000_000
 # Bids of 300 at $20.00, in two orders, and 400 and 500 behind. The asks mirror them from $20.01.

@@ -23,9 +23,9 @@ from lob_pipeline.trading.simulation.tape import make_tape
 from lob_pipeline.trading.strategies.agent import Agent
 from lob_pipeline.trading.strategies.quoting import Quoting
 from lob_pipeline.trading.strategies.tuning import fit_and_tune
-from lob_pipeline_tests.helpers import DRILLS, examples, simulated_days, simulated_ticks
+from lob_pipeline_tests.helpers import examples, simulated_days, simulated_ticks
+from lob_pipeline_tests.trading.markets import drill
 
-slow = pytest.mark.skipif(not DRILLS, reason="`make drills` runs it")
 SMALL = TradingSettings(segments={"length": 500, "count": 2}, ppo={"checkpoints": 2, "rollout_steps": 64})
 
 
@@ -63,7 +63,7 @@ def test_the_environments_rewards_add_up_to_its_fills_within_the_inventory(day):
     assert total == pytest.approx(cash)  # a tick on 100 shares is $1
 
 
-@slow
+@drill
 def test_the_compiled_agent_is_the_torch_policy_and_its_orders_replay_to_the_same_fills(day):
     stretch = Quoting().stretch(day.with_feed(day.feed.cut(0, 2500)))
     env = QuotingEnv([stretch], SETTINGS)
@@ -106,7 +106,7 @@ def test_the_one_share_environments_info(day):
     assert [(fill.side, fill.price) for fill in fills] == [(1, first["ask"]), (-1, day.rows.bid[299] / 100)]
 
 
-@slow
+@drill
 def test_the_documented_features_and_algorithm_train_and_come_back_from_disk(day, tmp_path):
     documented = {}
     exec(examples("python", "docs/strategies.md")[1], documented)
@@ -139,7 +139,7 @@ def test_features_that_look_ahead_are_refused(day):
             learner.fit([day], [day])
 
 
-@slow
+@drill
 def test_the_quoting_agent_earns_most_of_what_a_knowing_rule_earns():
     train, validation, test = market_days("DRILL", (6, 3, 6))
     agent = fit_and_tune(Quoting(), train, validation).strategy

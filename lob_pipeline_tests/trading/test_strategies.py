@@ -19,7 +19,7 @@ from lob_pipeline.trading.strategies.order_flow import OrderFlow
 from lob_pipeline.trading.strategies.tuning import fit_and_tune
 from lob_pipeline.trading.summary import daily_sharpe, summarize
 from lob_pipeline_tests.helpers import TINY, examples, lob, select, simulated_days, small_folder, snapshot
-from lob_pipeline_tests.trading.markets import ADD, CANCEL, day_of, settings
+from lob_pipeline_tests.trading.markets import ADD, CANCEL, day_of, drill, settings
 
 SYMBOL = "SIMULATED-A"
 LEAN, LEARNERS, NOTEBOOK = examples("python", "docs/strategies.md")
@@ -89,6 +89,7 @@ def test_an_edit_refreshes_it_and_a_missing_module_retires_nothing(folder):
     assert select(folder, volumes) == first
 
 
+@drill
 def test_a_setting_that_is_given_makes_a_variant_and_is_not_tuned(folder):
     lob(folder, "run", "--only", "trading", "--set", "trading.parameters.mine:Lean.enter=0.2")
     assert select(folder, "SELECT settings FROM strategy_trials WHERE settings_id <> 'quick'") == [("{}",)]
@@ -154,6 +155,7 @@ def test_order_flow_by_hand():
     assert leans == pytest.approx([0, 200 / (200 + 400), flow / (flow + 350)])
 
 
+@drill
 def test_the_front_of_the_queue_flatters_and_a_cautious_estimate_does_not():
     day = as_day(simulated_days(rows=200_000)[0])
     always = Join(enter=-1, leave=-1, inventory=1000)
