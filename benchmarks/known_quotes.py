@@ -1,6 +1,6 @@
 """The quoting agent on the simulator's planted signal, against the best rule that knows it.
 
-`python -m benchmarks.known_quotes` runs the five seeds of docs/results.md.
+`python -m benchmarks.known_quotes` runs the five seeds of docs/results.md. No default was chosen on this market.
 """
 
 import datetime as dt
@@ -8,6 +8,7 @@ import itertools
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import pyarrow as pa
@@ -23,11 +24,11 @@ from lob_pipeline.trading.exchange.market import BUY, SELL, Market
 from lob_pipeline.trading.simulation.book_rows import BookRows, pause_starts
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.days import Day
-from lob_pipeline.trading.strategies.join import Join
 from lob_pipeline.trading.strategies.quoting import Quoting
 from lob_pipeline.trading.strategies.tuning import fit_and_tune
 
 SETTINGS = TradingSettings(orders=OrderSettings(maker_fee=-0.002))
+FEES = {"fee": TradingSettings(), "rebate": SETTINGS}  # for a resting order
 SEEDS = range(5)
 
 
@@ -40,11 +41,11 @@ class Knowing(Strategy):
     cross_to_enter = 1.0  # 1 is never reached
     cross_to_close = 1.0
     grid: ClassVar = {
-        "enter": (-1.0, -0.15, -0.05, 0.1),
+        "enter": (-1.0, -0.15, 0.0, 0.1, 0.2),
         "close": (-1.0, -0.15, -0.05, 0.1),
-        "chase": (-1.0, -0.15, 0.0, 0.15, 1.0),
+        "chase": (-1.0, 0.0, 1.0),
         "cross_to_enter": (0.2, 1.0),
-        "cross_to_close": (0.05, 0.15, 0.25, 1.0),
+        "cross_to_close": (0.1, 0.2, 1.0),
     }
     compiled = True
 
@@ -71,7 +72,8 @@ def exchange_day(messages: pa.Table, book: pa.Table, date: dt.date, **market: An
     cleaner = Cleaner(messages, date, MarketSettings(**market))
     rows = pa.Table.from_batches(cleaner.ticks(book.to_batches()))
     summary = cleaner.summary
-    feed = make_feed(messages, rows, summary.tick_size, pause_starts(summary.halts_ns), summary.units)
+    pauses_ns = pause_starts(summary.halts_ns, summary.breaks_ns)
+    feed = make_feed(messages, rows, summary.tick_size, pauses_ns, summary.units)
     return Day(date, SETTINGS, lambda: feed, _no_rows)
 
 
@@ -90,21 +92,24 @@ def net_ticks(strategy: Strategy, days: Sequence[Day]) -> float:
     return sum(strategy.net_cash(day) for day in days) / 0.01
 
 
-def main(seeds: Sequence[int]) -> None:
-    train, validation, test = market_days("QUOTES", (15, 6, 20))
+def compare(fees: str, parts: Sequence[Sequence[Day]]) -> None:
+    train, validation, test = ([replace(day, settings=FEES[fees]) for day in part] for part in parts)
     knowing = fit_and_tune(Knowing(), train, validation).strategy
     best = net_ticks(knowing, test)
-    join = net_ticks(fit_and_tune(Join(), train, validation).strategy, test)
-    print(f"The knowing rule, {knowing.settings}, earns {best:,.0f} ticks, and the tuned join rule {join:,.0f}.")
+    blind = net_ticks(Knowing(enter=-1, close=-1, chase=-1, cross_to_enter=1, cross_to_close=1), test)
+    print(f"The best rule that knows the signal earns {best:,.0f} ticks, and one that ignores it {blind:,.0f}.")
+    print({name: getattr(knowing, name) for name in knowing.grid})
     rows = []
-    for seed in seeds:
+    for seed in SEEDS:
         started = time.perf_counter()
         agent = fit_and_tune(Quoting(seed=seed), train, validation).strategy
         seconds = time.perf_counter() - started
         earned = net_ticks(agent, test)
         rows.append({"seed": seed, "seconds": seconds, "net ticks": earned, "% of the rule": 100 * earned / best})
-    print_table("The quoting agent on 20 simulated test days", rows, digits=1)
+    print_table(f"The quoting agent on 20 simulated test days, with a {fees} for resting orders", rows, digits=1)
 
 
 if __name__ == "__main__":
-    main(list(map(int, sys.argv[1:])) or SEEDS)
+    days = market_days("QUOTES", (15, 6, 20))
+    for name in sys.argv[1:] or FEES:
+        compare(name, days)

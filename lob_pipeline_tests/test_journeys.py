@@ -19,6 +19,7 @@ from stable_baselines3.common.env_checker import check_env as check_for_sb3
 from lob_pipeline import api
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline_tests.helpers import (
+    DRILLS,
     ROOT,
     SMALL,
     as_tables,
@@ -125,6 +126,20 @@ def test_a_model_of_ones_own(newcomer, tmp_path):
 
     (models / "top_ratio.py").write_text((models / "top_ratio.py").read_text().replace("return []", "return 1 / 0"))
     assert re.search(r"ZeroDivisionError: .*top_ratio.py, line 17\)", newcomer.run("lob", *arguments, code=1))
+
+
+@pytest.mark.skipif(not DRILLS, reason="trading/test_strategies.py runs the same example without the wheel")
+def test_a_strategy_of_ones_own(newcomer, tmp_path):
+    code = examples("python", "docs/strategies.md")[0]
+    assert len(code.splitlines()) < 30
+    named = examples("toml", "docs/strategies.md")[0].replace('"join", ', "").replace("[trading]", "")
+    folder = small_folder(tmp_path, simulated_days(), SETTINGS + named)
+    (folder.root / "code").mkdir()
+    (folder.root / "code/mine.py").write_text(code)
+    assert "mine:Lean" in newcomer.run("lob", "run", "--data", folder.root, "--only", "trading")
+    for view in ("walk_forward_pnl", "orders", "fills", "trades", "strategy_trials"):
+        assert select(folder, f"FROM {view} WHERE strategy = 'mine:Lean'")
+    assert "mine:Lean" in Path(lob(folder, "report").strip()).read_text()
 
 
 def test_a_schedule_that_is_not_cron(tmp_path):

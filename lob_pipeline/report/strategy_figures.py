@@ -13,7 +13,7 @@ from lob_pipeline.trading.outcomes import MARKOUTS_NS
 _MOST_DATE_MARKS = 3
 _PARTS = {
     "spread": ("spread_cash", 1),
-    "price move": ("move_cash", 1),
+    "move": ("move_cash", 1),
     "fees": ("fee_cash", -1),
     "net": ("net_cash", 1),
 }
@@ -71,7 +71,7 @@ def cheap_data(table: pd.DataFrame) -> Figure:
     cheap = table[table.queue_model.isin(["cautious", "proportional"])]
     sets = cheap.groupby("orders", sort=False)
     title = f"{table.symbol.iloc[0]}: orders whose fill differs from that on exact queues"
-    figure, row = panels(title, len(sets), height=2.4, sharey=True, sharex=True)
+    figure, row = panels(title, len(sets), height=2.4, sharey=True)
     data = list(cheap.data.unique())
     for axes, (name, own) in zip(row, sets, strict=True):
         for index, (queue_model, rows) in enumerate(own.groupby("queue_model")):
