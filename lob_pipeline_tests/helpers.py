@@ -111,6 +111,23 @@ def as_tables(day):
     return trades[day.messages[:, 1] == 4], quotes
 
 
+def sizes_of(book, end=""):
+    """A recreated book's deep sizes, as [row, side, level]."""
+    names = [f"{side}_size_{level}{end}" for side in ("ask", "bid") for level in range(2, 6)]
+    return book[names].to_numpy().reshape(-1, 2, 4)
+
+
+def fed(recreator, rows):
+    """Its sizes and whether it was warm, after each row of a table from `api.trades_and_quotes`."""
+    sizes, warmth = [], []
+    for row in rows.itertuples():
+        if row.trade_size:
+            recreator.trade(row.time_ns, row.trade_price, row.trade_size, row.trade_direction)
+        sizes.append(recreator.quote(row.time_ns, row.ask_price, row.ask_size, row.bid_price, row.bid_size))
+        warmth.append(recreator.is_warm)
+    return np.array(sizes), warmth
+
+
 def examples(language, page=None):
     """The code blocks of one page of the docs, or of all."""
     pages = [ROOT / page] if page else [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -1,9 +1,12 @@
 """Recreating a book through the command, the API, the chain and the registry."""
 
 import dataclasses
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from unittest import mock
 
 import mlflow
 import numpy as np
@@ -14,9 +17,23 @@ import pytest
 from lob_pipeline import api
 from lob_pipeline.errors import LobError
 from lob_pipeline.pipeline.choosing import choose_models
+from lob_pipeline.recreation.models.floors import Median
+from lob_pipeline.recreation.models.ladder import Ladder
+from lob_pipeline.stages.recreation.champions import best_by_side
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.tracking.tracker import embedded_uri
-from lob_pipeline_tests.helpers import SMALL, as_tables, level_one, lob, select, simulated_days, small_folder
+from lob_pipeline_tests.helpers import (
+    SMALL,
+    as_tables,
+    examples,
+    fed,
+    level_one,
+    lob,
+    select,
+    simulated_days,
+    sizes_of,
+    small_folder,
+)
 
 MODELS = ("ladder", "lobrm_decay_t", "ridge", "xgboost", "last_seen", "median")
 DAYS = simulated_days(6)
@@ -74,9 +91,8 @@ def test_days_without_depth_flow_through_the_chain(folder):
 
 def test_the_champion_is_the_best_on_validation_and_a_variant_does_not_move_it(folder):
     client = mlflow.MlflowClient(embedded_uri(folder), embedded_uri(folder))
-    best = (
-        "SELECT arg_min(mlflow_run_id, mae_shares) FROM recreation_scores WHERE split = 'validation' AND side = 'ask'"
-    )
+    best = """SELECT arg_min(mlflow_run_id, mae_shares) FROM recreation_scores
+        WHERE split = 'validation' AND side = 'ask' AND model IN ('ladder', 'last_seen', 'median')"""
     ((run_id,),) = select(folder, best)
     assert client.get_model_version_by_alias(f"{SYMBOL}-ask", "champion").run_id == run_id
     variant = ("--set", "recreation.samples.window=5", "--set", "recreation.models=median")
@@ -136,8 +152,102 @@ def test_the_pooled_model_is_announced_and_a_simulated_one_serves_no_real_stock(
         return lob(folder, "recreate", *pair, "--symbol", symbol, "--out", tmp_path / "out", *options, code=code)
 
     assert f"the pooled one, trained on {SYMBOL}. Did you mean '{SYMBOL}'?" in printed("SIMULATED-B")
-    assert "holds only simulated stocks" in printed("ORCL", code=1)
+    assert "ORCL gets the filter" in printed("ORCL")
+    assert "simulated stocks say nothing" in printed("ORCL", "--model", "ladder_pooled", code=1)
     assert "Did you mean 'lobrm_" in printed(SYMBOL, "--model", "lobrm", code=1)
+
+
+def test_the_live_champions_give_the_batchs_sizes(folder):
+    trades, quotes = (table[table.time < 37_500] for table in as_tables(DAYS[5]))
+    for symbol in (SYMBOL, "SIMULATED-NEW"):
+        book = api.recreate(trades, quotes, symbol, data=folder.root)
+        sizes, _ = fed(api.recreator(symbol, data=folder.root), api.trades_and_quotes(trades, quotes))
+        assert np.array_equal(sizes, sizes_of(book))
+    with pytest.raises(LobError, match="ridge needs a whole table"):
+        api.recreator(SYMBOL, model="ridge", data=folder.root)
+
+
+def test_an_empty_folder_gives_a_book_from_the_filter_and_stays_empty(tmp_path):
+    trades, quotes = (table[table.time < 36_060] for table in as_tables(DAYS[0]))
+    trades.to_csv(tmp_path / "t.csv", index=False)
+    quotes.to_csv(tmp_path / "q.csv", index=False)
+    files = tmp_path / "t.csv", tmp_path / "q.csv"
+    printed = lob(tmp_path / "data", "recreate", *files, "--symbol", "XYZ", "--out", tmp_path / "out")
+    assert "On our data its mean error" in printed
+    assert "All rows rest on too little" in printed
+    assert not (tmp_path / "data").exists()
+    with pytest.warns(UserWarning) as warned:
+        book = api.recreate(trades, quotes, "XYZ", data=tmp_path / "data")
+        api.recreate(trades[:0], quotes.assign(ask_price=quotes.ask_price + 0.05), "XYZ", data=tmp_path / "data")
+    for phrase in ("the filter is used", "rest on too little", "one tick in only 0%"):
+        assert any(phrase in str(warning.message) for warning in warned)
+    pd.testing.assert_frame_equal(book, pd.read_parquet(next((tmp_path / "out").glob("*.parquet"))))
+    assert set(book.ask_model) == {"filter"}
+    assert sizes_of(book).all()
+
+
+def test_a_model_of_trade_times_is_champion_only_if_floors_are_its_only_rivals():
+    def winner(**errors):
+        slot = mock.Mock(date=DAYS[0].date)
+        packages = [
+            mock.Mock(
+                slot=slot,
+                skipped=None,
+                arguments={"side": side, "model": name},
+                info={"validation_mae_shares": error, "any_row": name != "ridge"},
+            )
+            for name, error in errors.items()
+            for side in ("ask", "bid")
+        ]
+        return best_by_side(packages)["ask"].arguments["model"]
+
+    assert winner(ridge=1, ladder=2, median=3) == "ladder"
+    assert winner(ridge=1, ladder=3, median=2) == "median"
+    assert winner(ridge=1, median=2) == "ridge"
+
+
+def test_the_ladder_trains_once_for_both_sides_on_the_days_before_the_fold_too(tmp_path):
+    days = simulated_days(6)
+    folder = small_folder(tmp_path, days, 'recreation = { models = ["ladder", "median"], samples.window = 10 }')
+    with mock.patch.object(Ladder, "fit", autospec=True, side_effect=Ladder.fit) as fit:
+        lob(folder, "run", "--only", "recreation")
+    assert [len(call.args[1]) for call in fit.call_args_list] == [4]
+    scored = "SELECT mae_shares FROM {} WHERE model = 'ladder' AND split = 'test' {} ORDER BY side"
+    at_trades = select(folder, scored.format("depth_scores", "AND times = 'trade'"))
+    assert at_trades == select(folder, scored.format("recreation_scores", ""))
+
+    dataclasses.replace(days[0], book=days[0].book * np.tile([1, 2], days[0].book.shape[1] // 2)).write(folder.raw)
+    with mock.patch.object(Median, "fit") as other_fit:
+        lob(folder, "run", "--only", "recreation")
+    assert not other_fit.called
+    assert select(folder, scored.format("recreation_scores", "")) != at_trades
+
+
+def test_a_users_model_reaches_the_tables_the_registry_and_the_report(tmp_path):
+    settings = 'recreation = { models = ["mine:TopRatio"], samples.window = 10 }'
+    folder = small_folder(tmp_path / "data", DAYS[:1], settings)
+    code = folder.root / "mine.py"
+    code.write_text(examples("python", "docs/recreate.md")[-1])
+    run = "run", "--only", "recreation"
+    lob(folder, *run)
+    lob(folder, *run, "--set", "recreation.parameters.mine:TopRatio.quantile=0.9")
+    sizes = "SELECT avg(predicted_2) FROM predictions WHERE model = 'mine:TopRatio' GROUP BY settings_id"
+    (usual,), (higher,) = select(folder, f"{sizes} ORDER BY settings_id")
+    assert higher > usual
+    assert "mine:TopRatio" in Path(lob(folder, "report").strip()).read_text()
+    assert "Did you mean 'quantile'" in lob(
+        folder, *run, "--set", "recreation.parameters.mine:TopRatio.quantle=1", code=1
+    )
+
+    source = code.read_text()
+    code.unlink()
+    client = mlflow.MlflowClient(embedded_uri(folder), embedded_uri(folder))
+    champion = mlflow.pyfunc.load_model(client.get_model_version_by_alias(f"{SYMBOL}-ask", "champion").source)
+    book = api.recreate(*as_tables(DAYS[1]), SYMBOL, data=folder.root)
+    assert champion.predict(api.trades_and_quotes(*as_tables(DAYS[1]))).ask_size_3.equals(book.ask_size_3)
+
+    code.write_text(source.replace("return []", "return 1 / 0"))
+    assert re.search(r"ZeroDivisionError: .*mine.py, line \d+", lob(folder, *run, code=1))
 
 
 def test_simulated_stocks_leave_the_pool_when_another_has_data(tmp_path):

@@ -7,7 +7,8 @@ from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.schema import EMPTY_PRICE, SIDES, Event
 from lob_pipeline.market.snapshots import snapshots
 from lob_pipeline.market.taq import is_taq_row, taq_from_ticks
-from lob_pipeline.recreation.ladder.price_memory import feature_blocks
+from lob_pipeline.recreation.following import quote_records
+from lob_pipeline.recreation.ladder.features import Describer
 from lob_pipeline.report.figures import depth_heat_maps
 from lob_pipeline_tests.helpers import TEN, clean, simulated_days, taq_of
 
@@ -43,7 +44,7 @@ def test_another_grid_gives_the_same_sizes_and_features(name):
     assert (summary.tick_size, summary.one_tick_spread) == (tick_size, usual_summary.one_tick_spread)
     assert moved.select(SIZES).equals(usual.select(SIZES))
     assert np.array_equal(moved["trade_price"], grid(usual["trade_price"].to_numpy() // 100 - 2100))
-    found, expected = (next(feature_blocks(each, "bid", each.trades.row)) for each in (taq, usual_taq))
+    found, expected = (next(Describer("bid").blocks(quote_records(each), each.trades.row)) for each in (taq, usual_taq))
     for feature in ("excess", "standing", "emptied", "filled", "distance"):
         assert np.array_equal(found[feature], expected[feature])
 

@@ -8,10 +8,11 @@ import pytest
 from lob_pipeline.market.clock import DAY
 from lob_pipeline.market.units import Units
 from lob_pipeline.recreation import models
-from lob_pipeline.recreation.book import calibrate, side_columns
+from lob_pipeline.recreation.book import side_columns
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Setup
 from lob_pipeline.recreation.scaling import Scale
+from lob_pipeline.recreation.uncertainty import calibrate
 from lob_pipeline.settings.recreation import RecreationSettings
 from lob_pipeline_tests.helpers import taq_of
 from lob_pipeline_tests.recreation.test_models import fitted, parts

@@ -8,7 +8,7 @@ import pytest
 from lob_pipeline.errors import LobError
 from lob_pipeline.market.snapshots import snapshots
 from lob_pipeline.recreation import models
-from lob_pipeline.recreation.examples import make_examples
+from lob_pipeline.recreation.examples import Examples, make_examples
 from lob_pipeline.recreation.lobrm.training import l1_error
 from lob_pipeline.recreation.models.base import Setup, load_model
 from lob_pipeline.recreation.scaling import fit_scales
@@ -48,6 +48,24 @@ def test_a_faulty_prediction_is_refused_and_a_negative_one_counts_as_zero(median
         model.sizes(test.taq, test.rows)
 
 
+QUOTES_ONLY = ("last_seen", "best_size", "filter", "ladder_pooled", "lobrm_hc")
+
+
+def later_quotes(taq, later):
+    shifts = {"ask_price": 300, "bid_price": 300, "ask_size": 9000, "bid_size": 9000, "time_ns": 7 * 10**9}
+    return dataclasses.replace(taq, **{name: getattr(taq, name) + later * shift for name, shift in shifts.items()})
+
+
+def later_trades(taq, later):
+    traded = later & (taq.trade_size > 0)
+    return dataclasses.replace(
+        taq,
+        trade_size=np.where(traded, 7 * taq.trade_size + 100, taq.trade_size),
+        trade_price=taq.trade_price + 100 * traded,
+        trade_direction=np.where(traded, -taq.trade_direction, taq.trade_direction),
+    )
+
+
 @pytest.mark.parametrize("name", models.MODELS)
 def test_rewriting_the_future_changes_no_prediction_and_saving_changes_none(name, tmp_path):
     model, test = fitted(name)[0], parts("bid")[3]
@@ -55,12 +73,11 @@ def test_rewriting_the_future_changes_no_prediction_and_saving_changes_none(name
     assert predicted.shape == (80, 4)
     assert (predicted >= 0).all()
 
-    later = np.arange(len(test.taq)) > test.rows[39]
-    shifts = {"ask_price": 300, "bid_price": 300, "ask_size": 9000, "bid_size": 9000, "time_ns": 7 * 10**9}
-    rewritten = dataclasses.replace(test.taq, **{k: getattr(test.taq, k) + later * v for k, v in shifts.items()})
-    after = model.predict(rewritten, test.rows)
-    np.testing.assert_allclose(after[:40], predicted[:40], rtol=1e-5)
-    assert np.allclose(after[40:], predicted[40:], rtol=1e-5) == (name == "median")
+    for rewrite in (later_quotes, later_trades):
+        after = model.predict(rewrite(test.taq, np.arange(len(test.taq)) > test.rows[39]), test.rows)
+        np.testing.assert_allclose(after[:40], predicted[:40], rtol=1e-5)
+        ignores_it = name == "median" or (rewrite is later_trades and name in QUOTES_ONLY)
+        assert np.allclose(after[40:], predicted[40:], rtol=1e-6) == ignores_it
 
     model.save(tmp_path)
     assert np.array_equal(load_model(tmp_path).predict(test.taq, test.rows), predicted)
@@ -84,6 +101,34 @@ def test_training_learns_stops_early_and_keeps_the_best_epoch():
     assert len(curves) == np.argmin(errors) + 6
     predicted = model.scale.z(model.predict(validation.taq, validation.rows))
     assert l1_error(predicted, model.scale.winsorized_z(validation.labels)) == pytest.approx(min(errors), rel=1e-5)
+
+
+def test_drawn_epochs_stop_after_half_the_patience_without_a_clear_gain():
+    def epochs(**lobrm):
+        return len(fitted("lobrm_hc", epochs=30, patience=4, learning_rate=1e-7, **lobrm)[1])
+
+    assert epochs(epoch_windows=64) == 3
+    assert epochs(epoch_windows=0) >= 5
+
+
+@pytest.mark.parametrize(
+    ("lobrm", "windows", "expected"),
+    [({}, 900, 900), ({}, 5000, 1500), ({}, 80_000, 10_000), ({"patience": 0}, 5000, 5000)],
+)
+def test_the_windows_of_an_epoch(lobrm, windows, expected):
+    assert RecreationSettings(lobrm=lobrm).lobrm.windows_of_an_epoch(windows) == expected
+
+
+def test_best_size_by_hand():
+    taq = taq_of(
+        (0, 1001, 100, 1000, 300, 0, 0, 0), (30, 1001, 500, 1000, 700, 0, 0, 0), (60, 1001, 9, 1000, 9, 0, 0, 0)
+    )
+    kept = np.exp(-30 / 600)
+    means = np.array([200, 200, (kept * 200 + 600) / (kept + 1)])
+    depth = np.outer(means * [1, 2, 7], [1, 2, 3, 4])  # the last row outweighs both others
+    model = untrained("best_size")
+    model.fit([Examples(taq, "bid", {"bid": depth}, 0, np.arange(3))], [])
+    assert model.predict(taq, np.arange(3)) == pytest.approx(np.outer(means * 7, [1, 2, 3, 4]))
 
 
 def test_last_seen_by_hand():

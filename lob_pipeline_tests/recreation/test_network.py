@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from lob_pipeline.recreation.lobrm.fused_decoder import fused_mean_output
 from lob_pipeline.recreation.lobrm.fused_scan import fused_scan
-from lob_pipeline.recreation.lobrm.network import Architecture, Lobrm, Recurrence, plain_scan
+from lob_pipeline.recreation.lobrm.network import Architecture, Lobrm, Recurrence, plain_mean_output, plain_scan
 from lob_pipeline.recreation.scaling import Scale
 from lob_pipeline.recreation.windows import Batch, OneHots, Windows, encoded_width
 from lob_pipeline.settings.recreation import SampleSettings
@@ -102,7 +103,7 @@ def test_the_fused_scan_agrees_with_plain_pytorch(seed, side, windows, samples, 
     torch.manual_seed(seed)
     model, direction = Lobrm(encoded_width(samples), architecture), torch.randn(windows, 4)
     found = []
-    for model.scan in (plain_scan, fused_scan):
+    for model.scan, model.mean_output in ((plain_scan, plain_mean_output), (fused_scan, fused_mean_output)):
         output = model(batch)
         found.append([output, *torch.autograd.grad((output * direction).sum(), [*model.parameters()])])
     for plain, fused in zip(*found, strict=True):

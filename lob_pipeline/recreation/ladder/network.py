@@ -21,7 +21,16 @@ _OUTPUTS = 16  # three are used; whole vector registers are quicker than a remai
 _BATCH = 512
 _MOST_STEPS = 2500  # more, or a wider network, only learned the training days by heart
 _LEARNING_RATE = 3e-3
-_WEIGHT_DECAY = 2.0
+_ADAM: dict[str, Any] = {
+    "weight_decay": 2.0,
+    "decoupled_weight_decay": True,
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
 # Months of quotes hold only some thousands of independent queues, so the inputs are blurred, in standard deviations.
 _BOOK_NOISE = 0.7
 _PRICE_NOISE = 0.2
@@ -62,7 +71,7 @@ class Lessons(NamedTuple):
 
 @kernel
 def _base(linear_size: Any, trust: float) -> Any:
-    """What the network gives a multiple of. With little data it corrects the linear blend; with much, it stands alone."""
+    """What the network gives a multiple of: with little data, nearly the linear blend; with much, the scale."""
     return trust**2 + (1 - trust**2) * np.maximum(linear_size, 0.0)
 
 
@@ -117,13 +126,7 @@ def train_layers(lessons: Lessons, capacity: Capacity, seed: int, start: Layers 
         rate = _LEARNING_RATE * min(10 * progress, (1 - progress) / 0.9)
         with torch.no_grad():
             # The function, since making a `torch.optim` class loads the compiler, which takes seconds.
-            adam(
-                *(weights, gradients, means, squares, [], counts),
-                **{"fused": True, "amsgrad": False, "maximize": False, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8},
-                lr=rate,
-                weight_decay=_WEIGHT_DECAY,
-                decoupled_weight_decay=True,
-            )
+            adam(weights, gradients, means, squares, [], counts, lr=rate, **_ADAM)
     return _rescaled(Layers(*(weight.detach().numpy() for weight in weights)), centre, deviation)
 
 

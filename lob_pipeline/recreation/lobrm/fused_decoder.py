@@ -70,10 +70,10 @@ class _MeanHidden(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *d_mean: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, transposed, _, hidden = ctx.arrays
+        inputs, transposed, weights, hidden = ctx.arrays
         d_states = np.empty_like(inputs)
         d_matrix = np.zeros(transposed.shape[::-1], np.float32)
         d_biases = np.zeros_like(hidden[0])
-        _backward(*ctx.arrays, d_mean[0].contiguous().numpy(), d_states, d_matrix, d_biases)
+        _backward(inputs, transposed, weights, hidden, d_mean[0].contiguous().numpy(), d_states, d_matrix, d_biases)
         gradients = d_states, d_matrix.T.copy(), d_biases.sum(axis=0)
         return *map(torch.from_numpy, gradients), None, None

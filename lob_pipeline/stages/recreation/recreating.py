@@ -30,7 +30,8 @@ def read_taq(ticks: Result) -> Taq:
 def load_sides(packages: Mapping[str, Result]) -> dict[str, Model]:
     """With no packages, the filter that needs no training."""
     if not packages:
-        return {side: models.create(Setup(name=models.FILTER, side=side, scales={})) for side in SIDES}
+        untrained = models.create(Setup(name=models.FILTER, side="ask", scales={}))
+        return {side: untrained.for_side(side) for side in SIDES}
     return {side: load_model(result.path / "model") for side, result in packages.items()}
 
 

@@ -23,7 +23,7 @@ from lob_pipeline.stages.recreation.pooling import POOLED_MODEL, load_members, m
 from lob_pipeline.stages.recreation.samples import FOLD_INPUTS, SAMPLE_SETTINGS, load_part
 from lob_pipeline.stages.recreation.training import EVALUATIONS, model_arguments, new_model
 from lob_pipeline.stages.studies.experiments import conclude, fold_recipe
-from lob_pipeline.stages.studies.recreation import comparison, for_each_model, scored, users_models
+from lob_pipeline.stages.studies.recreation import SHORT_LADDER, comparison, for_each_model, scored, users_models
 from lob_pipeline.stages.studies.study import Needs, Study
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _poolings(plan: Plan, date: dt.date) -> Needs:
     fold = timeline(plan, "recreation").fold(date)
     if timeline(plan, "recreation").long_training(fold, plan.settings.recreation.history_days) != fold.train:
         short = plan.variant({"recreation.history_days": len(fold.train)})
-        needs["ladder, the fold's days only"] = for_each_model(short, EVALUATIONS, date, models.LADDER)
+        needs[SHORT_LADDER] = for_each_model(short, EVALUATIONS, date, models.LADDER)
     with contextlib.suppress(NotEnoughData):  # the other rows need no second symbol
         labels = {"ladder, pooled with earlier stocks": False, "ladder, other stocks only (any date)": True}
         needs |= {name: for_each_model(plan, POOLS, date, POOLED_MODEL, leave_out=out) for name, out in labels.items()}

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _TRAINING_DAYS = (1, 2, 3, 10, 20, 40, 60)
 _FEWEST_IN_AN_HOUR = 20
+SHORT_LADDER = "ladder, the fold's days only"
 
 
 def for_each_model(plan: Plan, stage: Stage, date: dt.date, model: str, **more: Any) -> list[Task]:
@@ -96,9 +97,9 @@ def comparison(name: str, variants: Callable[[Plan, dt.date], Needs], *also_read
     def needs(plan: Plan, date: dt.date) -> Needs:
         return variants(plan, date) | scored(plan, date, *FLOORS)
 
-    return Study(
-        name, "recreation", [EVALUATIONS, *also_read], needs, _compare, _draw_comparison, [SAMPLE_SETTINGS], version=2
-    )
+    reads = [EVALUATIONS, *also_read]
+    newer = ("best_size", models.FILTER, SHORT_LADDER)
+    return Study(name, "recreation", reads, needs, _compare, _draw_comparison, [SAMPLE_SETTINGS], 2, newer)
 
 
 def users_models(plan: Plan) -> list[str]:

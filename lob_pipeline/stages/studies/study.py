@@ -4,7 +4,7 @@ import datetime as dt
 import functools
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from lob_pipeline.engine.plan import Plan
@@ -31,6 +31,7 @@ class Study:
     draw: Callable[[Work, "pd.DataFrame"], Mapping[str, "Figure"]] = lambda _, __: {}
     settings: Sequence[str] = ()
     version: int = 1
+    newer: Sequence[str] = ()  # needs that data format 1 lacks; a result stored without them stays current
 
     @property
     def table(self) -> str:
@@ -50,9 +51,11 @@ class Study:
         except NotEnoughData as reason:
             return Recipe("study", facts=facts | {"lacking": str(reason)})
         # The keys of its inputs already cover the instrument's units.
-        return Recipe(
+        recipe = Recipe(
             "study", needs, self.settings, facts, hints={"units": timeline(plan, self.branch).day(date).units}
         )
+        earlier = replace(recipe, needs={name: tasks for name, tasks in needs.items() if name not in self.newer})
+        return earlier if self.newer and plan.has_result(self.stage, date, {}, earlier) else recipe
 
     def _conclude(self, work: Work) -> Info:
         import pandas as pd
