@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import databento, ingestion, limit, lobrm, planted, ppo, tables
+from benchmarks import databento, ingestion, limit, live, lobrm, planted, ppo, tables
 from benchmarks.days import Day, days
 from benchmarks.measuring import Measure, measure
 from lob_pipeline.cli.display import print_table
@@ -38,6 +38,15 @@ def _backtest(day: Day) -> Pair:
     return plain, compiled
 
 
+def _live(day: Day) -> Pair:
+    replayed = measure(live.replaying, day)
+    streamed = measure(live.streaming, day)
+    sizes, median_us = streamed.outcome
+    np.testing.assert_array_equal(sizes, replayed.outcome)
+    print(f"{day.name}: {median_us:.0f} µs a quote at the median", file=sys.stderr)
+    return replayed, streamed
+
+
 def _ingest(day: Day) -> Pair:
     options = {"repeats": ingestion.REPEATS, "all_cores": True}
     script = measure(ingestion.pandas_script, day, **options)
@@ -50,6 +59,7 @@ ROWS: dict[str, tuple[str, Callable[[Day], Pair]]] = {
     "lobrm_train_64": ("windows", _training(64)),
     "lobrm_train_512": ("windows", _training(512)),
     "lobrm_infer": ("windows", _inference),
+    "live": ("quotes", _live),
     "ppo_train": ("steps", lambda day: (measure(ppo.training, day, False), measure(ppo.training, day, True))),
     "backtest": ("decisions", _backtest),
     "ingest": ("rows", _ingest),

@@ -79,7 +79,8 @@ class Model(abc.ABC):
     def sizes(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
         """`predict`, checked and never negative: what is scored and written."""
         shape = len(rows), DEEP_LEVELS
-        predicted = np.asarray(self.predict(taq, rows)) if len(rows) else np.empty(shape)
+        with users.explaining_faults(self.setup.name, self.source):
+            predicted = np.asarray(self.predict(taq, rows)) if len(rows) else np.empty(shape)
         if predicted.shape != shape:
             fault = f"has the shape {predicted.shape}, not {shape}"
         elif unusable := np.count_nonzero(~(np.abs(predicted) < _LARGEST_SIZE)):

@@ -1,6 +1,5 @@
 """Training a recreation model on a fold, and scoring it."""
 
-import contextlib
 import dataclasses
 import datetime as dt
 import time
@@ -17,6 +16,7 @@ from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import metrics, models, uses
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Curves, Model, Setup, load_model
+from lob_pipeline.recreation.models.users import explaining_faults
 from lob_pipeline.recreation.uncertainty import calibrate
 from lob_pipeline.settings.recreation import BUSY_DAY_WINDOWS
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
@@ -29,7 +29,7 @@ from lob_pipeline.stages.recreation.samples import (
     DaysOnDemand,
     load_part,
 )
-from lob_pipeline.store.code import code_revision, code_source, load_code, running_code
+from lob_pipeline.store.code import code_revision, code_source, load_code
 from lob_pipeline.user_code import is_user_name
 
 _FORMAT_1_LADDER = 1  # its revision
@@ -76,11 +76,6 @@ def _plan_model(plan: Plan, date: dt.date, side: str, model: str, seed: int) -> 
     return dataclasses.replace(recipe, needs={**recipe.needs, "both_sides": [both_sides]})
 
 
-def explaining_faults(work: Work, model: str) -> contextlib.AbstractContextManager[None]:
-    """An exception in a user's model becomes a message that names its line."""
-    return running_code(work.folder, model) if is_user_name(model) else contextlib.nullcontext()
-
-
 def new_model(work: Work) -> Model:
     name, side, seed = (work.arguments[argument] for argument in ("model", "side", "seed"))
     scales = work.input("standardized").info["scales"]
@@ -111,10 +106,10 @@ def _fit(work: Work, model: Model, validation: Sequence[Examples]) -> tuple[Curv
 
 def _train(work: Work) -> Info:
     validation = list(load_part(work, "validation", work.arguments["side"]).values())
-    with explaining_faults(work, work.arguments["model"]):
-        model = new_model(work)
+    model = new_model(work)
+    with explaining_faults(model.setup.name, model.source):
         curves, seconds = _fit(work, model, validation)
-        error = calibrate(model, validation)
+    error = calibrate(model, validation)
     model.save(work.out / "model")
     labels = {**work.facts, **work.arguments}
     work.write("training_curves", (labels | point | {"epoch": epoch} for epoch, point in enumerate(curves, 1)))
@@ -142,10 +137,7 @@ def _evaluate(work: Work) -> Info:
     labels = {**work.arguments, **work.facts, **trained.info, "mlflow_run_id": run["run_id"]}
     tables: dict[str, list[Info]] = {}
     for part in work.facts["parts"]:
-        days = load_part(work, part, work.arguments["side"])
-        with explaining_faults(work, work.arguments["model"]):
-            scored = score_part(model, days)
-        for table, rows in scored.items():
+        for table, rows in score_part(model, load_part(work, part, work.arguments["side"])).items():
             tables.setdefault(table, []).extend(labels | {"split": part} | row for row in rows)
     for table, rows in tables.items():
         work.write(table, rows)
