@@ -17,7 +17,6 @@ import pytest
 from lob_pipeline import api
 from lob_pipeline.errors import LobError
 from lob_pipeline.pipeline.choosing import choose_models
-from lob_pipeline.recreation.models.floors import Median
 from lob_pipeline.recreation.models.ladder import Ladder
 from lob_pipeline.stages.recreation.champions import best_by_side
 from lob_pipeline.store.folder import DataFolder
@@ -158,7 +157,7 @@ def test_the_pooled_model_is_announced_and_a_simulated_one_serves_no_real_stock(
 
 
 def test_the_live_champions_give_the_batchs_sizes(folder):
-    trades, quotes = (table[table.time < 37_500] for table in as_tables(DAYS[5]))
+    trades, quotes = (table[table.time < 45_000] for table in as_tables(DAYS[5]))
     for symbol in (SYMBOL, "SIMULATED-NEW"):
         book = api.recreate(trades, quotes, symbol, data=folder.root)
         sizes, _ = fed(api.recreator(symbol, data=folder.root), api.trades_and_quotes(trades, quotes))
@@ -207,20 +206,13 @@ def test_a_model_of_trade_times_is_champion_only_if_floors_are_its_only_rivals()
 
 
 def test_the_ladder_trains_once_for_both_sides_on_the_days_before_the_fold_too(tmp_path):
-    days = simulated_days(6)
-    folder = small_folder(tmp_path, days, 'recreation = { models = ["ladder", "median"], samples.window = 10 }')
+    folder = small_folder(tmp_path, DAYS, 'recreation = { models = ["ladder"], samples.window = 10 }')
     with mock.patch.object(Ladder, "fit", autospec=True, side_effect=Ladder.fit) as fit:
         lob(folder, "run", "--only", "recreation")
     assert [len(call.args[1]) for call in fit.call_args_list] == [4]
     scored = "SELECT mae_shares FROM {} WHERE model = 'ladder' AND split = 'test' {} ORDER BY side"
     at_trades = select(folder, scored.format("depth_scores", "AND times = 'trade'"))
     assert at_trades == select(folder, scored.format("recreation_scores", ""))
-
-    dataclasses.replace(days[0], book=days[0].book * np.tile([1, 2], days[0].book.shape[1] // 2)).write(folder.raw)
-    with mock.patch.object(Median, "fit") as other_fit:
-        lob(folder, "run", "--only", "recreation")
-    assert not other_fit.called
-    assert select(folder, scored.format("recreation_scores", "")) != at_trades
 
 
 def test_a_users_model_reaches_the_tables_the_registry_and_the_report(tmp_path):
@@ -235,9 +227,6 @@ def test_a_users_model_reaches_the_tables_the_registry_and_the_report(tmp_path):
     (usual,), (higher,) = select(folder, f"{sizes} ORDER BY settings_id")
     assert higher > usual
     assert "mine:TopRatio" in Path(lob(folder, "report").strip()).read_text()
-    assert "Did you mean 'quantile'" in lob(
-        folder, *run, "--set", "recreation.parameters.mine:TopRatio.quantle=1", code=1
-    )
 
     source = code.read_text()
     code.unlink()

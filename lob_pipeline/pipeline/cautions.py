@@ -13,8 +13,8 @@ from lob_pipeline.store.results import Result
 
 # From docs/results.md.
 FILTER_ACCURACY = (
-    "On our data its mean error was FILTERSTOCKS of the mean deep size on three Nasdaq stocks and FILTERREBAR on a future, "
-    "against LADDERSTOCKS and LADDERREBAR for a model of the instrument itself. `lob run` on days with depth trains one."
+    "On our data its mean error was 15 to 24% of the mean deep size on three Nasdaq stocks with a day each, and 27% on "
+    "20 days of a future, where its 80% intervals covered 66%. With 60 days of depth, `lob run` brought that to 19%."
 )
 _LEAST_SHARE = 0.5
 

@@ -83,6 +83,16 @@ def test_rewriting_the_future_changes_no_prediction_and_saving_changes_none(name
     assert np.array_equal(load_model(tmp_path).predict(test.taq, test.rows), predicted)
 
 
+def test_a_model_gets_its_own_parameters_and_a_misspelt_one_is_refused():
+    model = untrained("median")
+    model.defaults = {"quantile": 0.5, "floor": 1}
+    model.setup.settings = RecreationSettings(parameters={"median.quantile": 0.9, "other.floor": 2})
+    assert model.parameters == {"quantile": 0.9, "floor": 1}
+    model.setup.settings = RecreationSettings(parameters={"median.quantle": 0.9})
+    with pytest.raises(LobError, match="Did you mean 'quantile'"):
+        _ = model.parameters
+
+
 def test_examples_hold_nothing_after_their_part():
     _, train, validation, _ = parts("ask")
     assert len(train.taq) == train.rows[-1] + 1 == validation.start

@@ -93,5 +93,6 @@ def blend_filter(x: np.ndarray, trust: float, estimates: np.ndarray) -> None:
         size = estimates[row, SIZE] = max(dense, x[row, _COVERED]) * queue
         # As wide as the filter's misses on this day, and narrower at a price whose queue was seen lately.
         width = x[row, _MISS] * (1.6 - 0.5 * x[row, _STANDING] + x[row, _NOVICE])
-        estimates[row, LOW] = size * dense**4 * math.exp(-width)
+        # Below 0 in a sparse book, so that a calibration on dense ones cannot rule out an empty price.
+        estimates[row, LOW] = size * (math.exp(-width) - 2 * (1 - dense))
         estimates[row, HIGH] = max(size, queue * math.exp(1.25 * width * dense))  # queues are skewed upwards

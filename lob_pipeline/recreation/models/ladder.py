@@ -139,9 +139,9 @@ class Ladder(_LadderBase):
     def _fit_linear(self, days: Sequence[_Samples], moves: int) -> Weights:
         entries = sum(len(day.x) for day in days)
         stride = entries // (_MOST_LINEAR_ROWS * len(SIDES) * DEEP_LEVELS) | 1  # odd, so that it meets every level
-        x = np.concatenate([day.x[::stride] for day in days], dtype=np.float32)
-        y = linear.targets(np.concatenate([day.shares[::stride] for day in days]), x)
-        inputs = x[:, linear.columns_of(self.linear_inputs)]
+        columns = linear.columns_of(self.linear_inputs)
+        inputs = np.concatenate([day.x[::stride, columns] for day in days], dtype=np.float32)
+        y = np.concatenate([linear.targets(day.shares[::stride], day.x[::stride].astype(np.float32)) for day in days])
         centre = linear.centre_of(inputs, self.linear_inputs)
         penalty = _RIDGE_MOVES / (moves + 1)
         prior = linear.prior(self.linear_inputs)
