@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 import pydantic
 
-from lob_pipeline.configuration import Configuration, flatten
+from lob_pipeline.configuration import PARAMETERS, Configuration, flatten
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.settings import Settings
 from lob_pipeline.settings.presets import PRESETS
@@ -28,6 +28,8 @@ def _overrides(section: Section) -> dict[str, Any]:
             kind = pydantic.create_model(kind.__name__, __base__=dg.Config, **_overrides(default))
         elif isinstance(default, tuple):
             kind = list[type(default[0]) if default else str]  # type: ignore[misc]
+        elif isinstance(default, dict):
+            kind = dict[str, Any]
         fields[name] = kind | None, pydantic.Field(None, description=field.description)
     return fields
 
@@ -58,6 +60,6 @@ def resource_config(configuration: Configuration, own_fold: bool = False) -> dic
         config["preset"] = configuration.preset
     values = flatten(configuration.settings().model_dump(mode="json"))
     for name in configuration.overrides:
-        *sections, leaf = name.split(".")
+        *sections, leaf = name.split(".", 2 if name.startswith(PARAMETERS) else -1)
         functools.reduce(lambda node, key: node.setdefault(key, {}), sections, config)[leaf] = values[name]
     return config

@@ -61,7 +61,7 @@ def test_every_setting_goes_through_the_launchpad_and_none_is_set_by_default(tmp
     def looking():
         look()
 
-    everything = {name: field.default for name, field in setting_fields() if field.default is not None}
+    everything = {name: field.default for name, field in setting_fields() if field.default not in (None, {})}
     for overrides in ({}, everything | {"market.tick_size": 0.05}):
         config = resource_config(Configuration("paper", overrides))
         looking.execute_in_process({"resources": {"pipeline": {"config": config}}})
