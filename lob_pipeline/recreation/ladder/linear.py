@@ -44,7 +44,8 @@ def targets(shares: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 def corrected(shares: np.ndarray, x: np.ndarray, correction: np.ndarray) -> np.ndarray:
     """The shares whose target is higher by `correction`."""
-    return (shares + (offset := _OFFSET * np.exp(x[:, _SCALE]))) * np.exp(correction) - offset
+    offset = _OFFSET * np.exp(x[:, _SCALE])
+    return (shares + offset) * np.exp(correction) - offset
 
 
 def prior(names: Sequence[str]) -> np.ndarray:

@@ -91,8 +91,7 @@ def _loss(outputs: "Tensor", base: "Tensor", sizes: "Tensor") -> "Tensor":
     return log_miss + (_pinball(sizes - low, _QUANTILE) + _pinball(sizes - high, 1 - _QUANTILE)) / 2
 
 
-def train_layers(lessons: Lessons, capacity: Capacity, seed: int, start: Layers | None = None) -> Layers:
-    """From random weights, or by fine-tuning `start`."""
+def train_layers(lessons: Lessons, capacity: Capacity, seed: int) -> Layers:
     import torch
     from torch import nn
     from torch.optim.adam import adam
@@ -107,15 +106,15 @@ def train_layers(lessons: Lessons, capacity: Capacity, seed: int, start: Layers 
     offsets = torch.from_numpy(random.normal(size=(_NOISE_ROWS + _BATCH, _INPUTS)) * blur - centre / deviation).float()
     per_deviation = torch.from_numpy(1 / deviation)
 
-    start = _rescaled(start, -centre / deviation, 1 / deviation) if start else _random_layers(capacity.units, random)
-    weights = [torch.tensor(array, requires_grad=True) for array in start]
+    weights = [torch.tensor(array, requires_grad=True) for array in _random_layers(capacity.units, random)]
     first, hidden, last, biases = weights
-    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    means = [torch.zeros_like(weight) for weight in weights]
+    squares = [torch.zeros_like(weight) for weight in weights]
     counts = [torch.zeros(()) for _ in weights]
     for step in range(capacity.steps):
         # The latest day is drawn twice as often as the middle one, since the market drifts.
         rows = (np.sqrt(random.random(_BATCH)) * len(x)).astype(np.int64)
-        blurring = offsets[(at := random.integers(_NOISE_ROWS)) : at + _BATCH]
+        blurring = offsets[random.integers(_NOISE_ROWS) :][:_BATCH]
         values = torch.addcmul(blurring, torch.from_numpy(x[rows]).float(), per_deviation)
         for matrix, bias in zip((first, *hidden), biases, strict=False):
             values = nn.functional.relu(torch.addmm(bias, values, matrix))

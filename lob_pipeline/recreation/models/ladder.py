@@ -90,7 +90,7 @@ class _LadderBase(FollowingModel):
 
     @property
     def has_intervals(self) -> bool:
-        return "trees" not in self.weights
+        return "trees" not in self.weights  # see `Ladder._estimator_with_trees`
 
     @abc.abstractmethod
     def _estimator(self) -> Estimator: ...
@@ -107,10 +107,7 @@ class _LadderBase(FollowingModel):
 
 
 class Ladder(_LadderBase):
-    """For the instrument that it was trained on: a linear blend, which gives way to a network as the data grows.
-
-    If it has a network already, as from another instrument, `fit` fine-tunes that.
-    """
+    """For the instrument that it was trained on: a linear blend, which gives way to a network as the data grows."""
 
     linear_inputs = (*PRICE_SIZES, *BOOK_SIZES, "is_ask", "is_level_2", "distance", "neared", "moves", "covered")
 
@@ -129,11 +126,10 @@ class Ladder(_LadderBase):
             whole_days.append(_samples(day, quotes, rows, 1.0))
             with_cold_starts += [whole_days[-1], *_cold_starts(day, quotes, rows)]
 
-        start = self._layers() if "first" in self.weights else None
         capacity = Capacity.for_moves(moves)
         self.weights = {"trust": np.array([capacity.trust]), **self._fit_linear(whole_days, moves)}
         lessons = Lessons(*map(np.concatenate, zip(*map(self._lessons, with_cold_starts), strict=True)))
-        self.weights |= train_layers(lessons, capacity, self.setup.seed, start)._asdict()
+        self.weights |= train_layers(lessons, capacity, self.setup.seed)._asdict()
         return []
 
     def _fit_linear(self, days: Sequence[_Samples], moves: int) -> Weights:
@@ -157,14 +153,11 @@ class Ladder(_LadderBase):
         steady_scale = np.exp(x[:, FEATURES.index("steady_scale")])
         return Lessons(samples.x, estimates[:, SIZE] / steady_scale, (samples.shares / steady_scale).astype(np.float32))
 
-    def _layers(self) -> Layers:
-        return Layers(*(self.weights[name] for name in Layers._fields))
-
     def _estimator(self) -> Estimator:
         blend = self._linear()
         if "trees" in self.weights:
             return self._estimator_with_trees(blend)
-        layers = self._layers()
+        layers = Layers(*(self.weights[name] for name in Layers._fields))
         trust = float(self.weights["trust"][0])
 
         def estimator(x: np.ndarray, estimates: np.ndarray) -> None:

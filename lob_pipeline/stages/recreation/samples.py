@@ -91,17 +91,18 @@ FOLD_INPUTS = (TICKS, SNAPSHOTS, STANDARDIZED, WINDOWS)  # what a training on th
 def load_part(work: Work, part: str, side: str) -> dict[dt.date, Examples]:
     """A training takes its windows and z-scores from the fold's stored tables. A day outside the fold has none."""
     is_prepared = WINDOWS.name in work.inputs
+    stored = {stage: read_table(work.input(stage.name), stage.name) for stage in (WINDOWS, STANDARDIZED) if is_prepared}
     examples = {}
     for span in work.facts["parts"][part]:
         if is_prepared:
-            windows = _stored(work, WINDOWS, span.date).filter(pc.field("split") == part)
+            windows = _of_day(stored[WINDOWS], span.date).filter(pc.field("split") == part)
             ends = windows["snapshot"].to_numpy()
         else:
             ends = _window_ends(work, span, _snapshots(work, span))
         if len(ends):
             day = _examples(work, span, side, ends)
             if is_prepared:
-                day = replace(day, standardized=_stored(work, STANDARDIZED, span.date)[: ends[-1] + 1])
+                day = replace(day, standardized=_of_day(stored[STANDARDIZED], span.date)[: ends[-1] + 1])
             examples[span.date] = day
     return examples
 
@@ -129,5 +130,5 @@ class DaysOnDemand(Sequence[Examples]):
         return _examples(self._work, span, self._side, ends)
 
 
-def _stored(work: Work, stage: Stage, date: dt.date) -> pa.Table:
-    return read_table(work.input(stage.name), stage.name).filter(pc.field("day") == date).sort_by("snapshot")
+def _of_day(table: pa.Table, date: dt.date) -> pa.Table:
+    return table.filter(pc.field("day") == date).sort_by("snapshot")
