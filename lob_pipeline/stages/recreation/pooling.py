@@ -60,9 +60,10 @@ def load_members(work: Work, part: str, side: str) -> list[Examples]:
     examples: list[Examples] = []
     for symbol, parts in work.facts["members"].items():
         member = copy.copy(work)
-        member.facts = {"parts": parts}
         member.inputs = {name: work.inputs[f"{symbol} {name}"] for name in ("ticks", "snapshots")}
-        examples += load_part(member, part, side).values()
+        for span in parts[part]:  # singly, since two spans of one day would count as one
+            member.facts = {"parts": {part: [span]}}
+            examples += load_part(member, part, side).values()
     if not examples:
         raise NotEnoughData("the pooled symbols have no window to learn from")
     return examples
