@@ -21,7 +21,16 @@ _OUTPUTS = 16  # three are used; whole vector registers are quicker than a remai
 _BATCH = 512
 _MOST_STEPS = 2500  # more, or a wider network, only learned the training days by heart
 _LEARNING_RATE = 3e-3
-_WEIGHT_DECAY = 2.0
+_ADAM: dict[str, Any] = {
+    "weight_decay": 2.0,
+    "decoupled_weight_decay": True,
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}
 # Months of quotes hold only some thousands of independent queues, so the inputs are blurred, in standard deviations.
 _BOOK_NOISE = 0.7
 _PRICE_NOISE = 0.2
@@ -62,7 +71,7 @@ class Lessons(NamedTuple):
 
 @kernel
 def _base(linear_size: Any, trust: float) -> Any:
-    """What the network gives a multiple of. With little data it corrects the linear blend; with much, it stands alone."""
+    """What the network gives a multiple of: with little data, nearly the linear blend; with much, the scale."""
     return trust**2 + (1 - trust**2) * np.maximum(linear_size, 0.0)
 
 
@@ -82,8 +91,7 @@ def _loss(outputs: "Tensor", base: "Tensor", sizes: "Tensor") -> "Tensor":
     return log_miss + (_pinball(sizes - low, _QUANTILE) + _pinball(sizes - high, 1 - _QUANTILE)) / 2
 
 
-def train_layers(lessons: Lessons, capacity: Capacity, seed: int, start: Layers | None = None) -> Layers:
-    """From random weights, or by fine-tuning `start`."""
+def train_layers(lessons: Lessons, capacity: Capacity, seed: int) -> Layers:
     import torch
     from torch import nn
     from torch.optim.adam import adam
@@ -98,15 +106,15 @@ def train_layers(lessons: Lessons, capacity: Capacity, seed: int, start: Layers 
     offsets = torch.from_numpy(random.normal(size=(_NOISE_ROWS + _BATCH, _INPUTS)) * blur - centre / deviation).float()
     per_deviation = torch.from_numpy(1 / deviation)
 
-    start = _rescaled(start, -centre / deviation, 1 / deviation) if start else _random_layers(capacity.units, random)
-    weights = [torch.tensor(array, requires_grad=True) for array in start]
+    weights = [torch.tensor(array, requires_grad=True) for array in _random_layers(capacity.units, random)]
     first, hidden, last, biases = weights
-    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    means = [torch.zeros_like(weight) for weight in weights]
+    squares = [torch.zeros_like(weight) for weight in weights]
     counts = [torch.zeros(()) for _ in weights]
     for step in range(capacity.steps):
         # The latest day is drawn twice as often as the middle one, since the market drifts.
         rows = (np.sqrt(random.random(_BATCH)) * len(x)).astype(np.int64)
-        blurring = offsets[(at := random.integers(_NOISE_ROWS)) : at + _BATCH]
+        blurring = offsets[random.integers(_NOISE_ROWS) :][:_BATCH]
         values = torch.addcmul(blurring, torch.from_numpy(x[rows]).float(), per_deviation)
         for matrix, bias in zip((first, *hidden), biases, strict=False):
             values = nn.functional.relu(torch.addmm(bias, values, matrix))
@@ -117,13 +125,7 @@ def train_layers(lessons: Lessons, capacity: Capacity, seed: int, start: Layers 
         rate = _LEARNING_RATE * min(10 * progress, (1 - progress) / 0.9)
         with torch.no_grad():
             # The function, since making a `torch.optim` class loads the compiler, which takes seconds.
-            adam(
-                *(weights, gradients, means, squares, [], counts),
-                **{"fused": True, "amsgrad": False, "maximize": False, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8},
-                lr=rate,
-                weight_decay=_WEIGHT_DECAY,
-                decoupled_weight_decay=True,
-            )
+            adam(weights, gradients, means, squares, [], counts, lr=rate, **_ADAM)
     return _rescaled(Layers(*(weight.detach().numpy() for weight in weights)), centre, deviation)
 
 
