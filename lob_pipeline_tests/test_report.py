@@ -79,7 +79,9 @@ def test_the_picture_has_the_books_sizes_the_trades_and_the_fills(finished_run):
     assert [time_ns, price] in lines.get("buy fills", []) + lines.get("sell fills", [])
     window = f"FROM ticks {day} AND abs(time_ns - {time_ns}) <= 300e9"
     assert lines["trades"] == [list(row) for row in select(folder, f"SELECT time_ns, price {window} AND type = 4")]
-    ((ask, best, second),) = select(folder, f"SELECT ask_price_1, ask_size_1, ask_size_2 {window} ORDER BY row DESC LIMIT 1")
+    ((ask, best, second),) = select(
+        folder, f"SELECT ask_price_1, ask_size_1, ask_size_2 {window} ORDER BY row DESC LIMIT 1"
+    )
     for axes in (true, recreated):
         (mesh,) = axes.collections
         row = np.searchsorted(mesh.get_coordinates()[:, 0, 1], ask) - 1

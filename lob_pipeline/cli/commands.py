@@ -234,8 +234,12 @@ def status(
 ) -> None:
     """Show coverage, gaps, failures, damage and stale results. With --symbol, every gap and failure is listed."""
     from lob_pipeline.cli.status import print_status
+    from lob_pipeline.store.status_notes import IMPORTS
 
-    folder = _open(data, create=False)
+    # Opening loads DuckDB to check the catalog, which a folder with a note of its status has had checked.
+    folder = DataFolder.at(data)
+    if not folder.status_note(IMPORTS).exists():
+        folder = _open(data, create=False)
     print_status(folder, _configure(folder, preset, None), symbols or [], verify)
 
 

@@ -31,8 +31,11 @@ def print_unused_settings(configuration: Configuration, known: Sequence[str]) ->
 
 
 def _look_at_imports(folder: DataFolder) -> ImportStatus:
+    from lob_pipeline.cli.opening import open_data
     from lob_pipeline.pipeline.status import import_status
 
+    if not folder.stands_in:
+        open_data(folder.root, create=False)
     return import_status(folder)
 
 

@@ -18,6 +18,7 @@ from lob_pipeline.stages.market.days import cleaned_days
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.recreating import RECREATED_BOOKS, shallow_days
 from lob_pipeline.stages.walk_forward import WALK_FORWARD
+from lob_pipeline.store.code import code_files
 from lob_pipeline.store.failures import Failures
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports
@@ -53,7 +54,9 @@ def import_status(folder: DataFolder) -> ImportStatus:
     imports = Imports(folder)
     layouts = folder.root / LAYOUTS
     of_imports = (folder.imported, Ledger(folder).path, *folder.imported.glob("*/"))
-    watched = stamps([folder.raw, folder.settings_file, layouts, *layouts.glob("*"), *of_imports], folder)
+    watched = stamps(
+        [folder.raw, folder.catalog, folder.settings_file, layouts, *layouts.glob("*"), *of_imports], folder
+    )
     symbols = imports.symbols()
     inbox = find_sources([folder.raw])[0] if folder.raw.exists() else []
     errors = [*imports.source_errors().values()]
@@ -72,7 +75,8 @@ class Look:
 
     def __init__(self, folder: DataFolder, preset: str | None = None) -> None:
         self._folder = folder
-        self._watched = stamps([folder.settings_file, folder.imported, *folder.imported.glob("*/")], folder)
+        self._of_every_symbol = stamps([folder.settings_file, *code_files(folder)], folder)
+        self._watched = stamps([folder.imported, *folder.imported.glob("*/")], folder)
         self._configuration = Configuration.load(folder.settings_file, preset)
         self._plans = Plans(folder)
 
@@ -83,11 +87,11 @@ class Look:
     def noting(self, symbol: str) -> SymbolStatus:
         """As `at`, and it leaves a note."""
         folder = self._folder
-        own_files = {str(folder.settings_file), str(folder.imported / symbol)}
+        own = str(folder.imported / symbol)
         is_shared = staleness.draws_on_others(self._plans.of(symbol, self._configuration))
-        watched = {path: stamp for path, stamp in self._watched.items() if is_shared or path in own_files}
+        watched = {path: stamp for path, stamp in self._watched.items() if is_shared or path == own}
         with Results(folder).lock(symbol):
-            watched |= stamps([folder.root / "failures" / symbol], folder)
+            watched |= self._of_every_symbol | stamps([folder.root / "failures" / symbol], folder)
             status = self.at(symbol)
             write_note(folder, symbol, status, watched)
         return status

@@ -43,6 +43,13 @@ def code_revisions(folder: DataFolder) -> dict[str, str]:
     return {note.name: code_revision(folder, note.name) for note in _notes(folder).glob("[!.]*")}
 
 
+def code_files(folder: DataFolder) -> Iterator[Path]:
+    """The files of every module that the folder's results have used, of those that are there."""
+    for note in _notes(folder).glob("[!.]*"):
+        with contextlib.suppress(MissingCode):
+            yield from code_source(folder, note.name).files
+
+
 def load_code(folder: DataFolder, name: str, base: type, revision: str | None = None) -> Any:
     """The class `module:Class`. Work passes the `revision` in its key, so that no other code fills that key."""
     source = code_source(folder, name)
