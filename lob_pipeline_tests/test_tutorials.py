@@ -20,7 +20,7 @@ def follow(tmp_path, monkeypatch):
 
     def run(heading, more_settings="", days=()):
         (text,) = (part for part in (ROOT / "docs/tutorials.md").read_text().split("\n## ") if heading in part[:60])
-        blocks = {language: block for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL)}
+        blocks = dict(re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL))
         folder = tmp_path / "data"
         if "toml" in blocks:
             folder = small_folder(folder, days, blocks["toml"] + more_settings)

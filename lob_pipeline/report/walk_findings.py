@@ -33,7 +33,8 @@ def profit_verdict(summary: Any) -> str:
 
 
 def _period(branch: Branch) -> str:
-    first, *_, last = [*branch.dates, *branch.dates]
+    first = branch.dates.iloc[0]
+    last = branch.dates.iloc[-1]
     if (branch.rows.split_kind == "within_day").all():
         return f"On the last fifth of {last}"
     return f"On {last}" if first == last else f"Over {len(branch.dates)} test days, {first} to {last}"
@@ -43,7 +44,8 @@ def recreation_finding(walk: Walk) -> str:
     assert walk.recreation
     errors = walk.errors.set_index("model").mae_shares
     model = walk.leading_model
-    words = f"{_period(walk.recreation)}, {model} misses the size at a deep level by {text(errors[model], 'size')} on average"
+    error = text(errors[model], "size")
+    words = f"{_period(walk.recreation)}, {model} misses the size at a deep level by {error} on average"
     if MAIN_MODEL in errors and model != MAIN_MODEL:
         words += f", and LOBRM by {text(errors[MAIN_MODEL], 'size')}"
     if not (against := walk.against_floor) or not against.baseline:
