@@ -88,6 +88,7 @@ def _describe(folder: DataFolder, configuration: Configuration, symbol: str, pac
         console.print(
             f"This is not a model of {symbol}, but the pooled one, trained on {', '.join(pool.info['symbols'])}.{hint}"
         )
+        console.print("For an instrument of another kind than those, `--model filter` was more accurate on our data.")
     elif any(stale(plans.of(symbol, configuration), packages.values())):
         console.print("Files or settings have changed since these models were trained. `lob run` retrains them.")
 

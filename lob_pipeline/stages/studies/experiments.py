@@ -112,7 +112,8 @@ def _fit_trend(work: Work) -> Info:
         part: [stretch(*dataclasses.astuple(span)) for span in spans] for part, spans in work.facts["parts"].items()
     }
     settings, started = work.settings.recreation.lobrm, time.perf_counter()
-    settings = settings.model_copy(update={"epochs": min(settings.epochs, _TREND_EPOCHS)})
+    # Accuracy stands at the majority class's for a while, so short epochs would stop it before it learns.
+    settings = settings.model_copy(update={"epochs": min(settings.epochs, _TREND_EPOCHS), "epoch_windows": 0})
     samples = work.settings.recreation.samples
     accuracies, curves = fit_trend(parts, settings=settings, progress=work.progress, samples=samples, **work.arguments)
     return accuracies | {
