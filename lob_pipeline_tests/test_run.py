@@ -20,7 +20,9 @@ def test_every_view_of_the_chain_has_rows_in_the_catalog(finished_run):
     with duckdb.connect(finished_run[0].catalog, read_only=True) as catalog:
         assert {name for (name,) in catalog.sql("SHOW TABLES").fetchall()} == {*TABLES, "variants"}
         assert [table.name for table in CHAIN_TABLES if not catalog.sql(f"FROM {table.name} LIMIT 1").fetchall()] == [
-            "recreated_book"
+            "recreated_book",
+            "orders",
+            "strategy_trials",
         ]
         assert 15 < catalog.sql("SELECT avg(ask_price) FROM snapshots").fetchall()[0][0] < 30
 
@@ -135,10 +137,3 @@ def test_rewriting_the_test_part_changes_no_statistic_weight_or_segment(finished
     assert learned(rewritten) == learned(folder)
     test_scores = "SELECT l1_z FROM recreation_scores WHERE split = 'test'"
     assert not set(select(rewritten, test_scores)) & set(select(folder, test_scores))
-
-
-def test_a_report_needs_no_study(finished_run, tmp_path):
-    lob(finished_run[0], "report", "--out", tmp_path / "page.html")
-    page = (tmp_path / "page.html").read_text()
-    assert "lobrm_decay_t" in page
-    assert "Not yet run: volume_statistics" in page

@@ -39,3 +39,18 @@ def kernel_float(function: Function) -> Function:
 def kernel_leaf(function: Function) -> Function:
     """A kernel that allocates no array, so it can skip reference counting, which would dominate a small function."""
     return kernel(function, _nrt=False)
+
+
+def kernel_part(function: Function, **options: Any) -> Function:
+    """A `kernel_leaf` that only other kernels may call. Leaving out its entry from Python halves its compilation."""
+    return kernel(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+
+
+def kernel_inline(function: Function) -> Function:
+    """A `kernel_part` that is copied into its callers, since passing a tuple of arrays costs more than it does."""
+    return kernel_part(function, forceinline=True)
+
+
+def kernel_source(function: Function) -> Function:
+    """Compiled only as part of each kernel that calls it, with that kernel's options and constants."""
+    return numba.njit(inline="always")(function)

@@ -11,6 +11,7 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work, read_table
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.stages.market.folds import fold_facts, timeline
+from lob_pipeline.stages.trading.days import event_files
 from lob_pipeline.stages.trading.segments import trading_facts
 from lob_pipeline.store.results import Result
 
@@ -50,17 +51,16 @@ class Study:
             needs = self.needs(plan, date)
         except NotEnoughData as reason:
             return Recipe("study", facts=facts | {"lacking": str(reason)})
-        # The keys of its inputs already cover the instrument's units.
-        recipe = Recipe(
-            "study", needs, self.settings, facts, hints={"units": timeline(plan, self.branch).day(date).units}
-        )
+        # The keys of its inputs already cover the instrument's units and the days' files.
+        hints = {"units": timeline(plan, self.branch).day(date).units, **event_files(plan, fold.test)}
+        recipe = Recipe("study", needs, self.settings, facts, hints=hints)
         earlier = replace(recipe, needs={name: tasks for name, tasks in needs.items() if name not in self.newer})
         return earlier if self.newer and plan.has_result(self.stage, date, {}, earlier) else recipe
 
     def _conclude(self, work: Work) -> Info:
         import pandas as pd
 
-        from lob_pipeline.report.figures import save_png
+        from lob_pipeline.report.drawing import save_png
 
         if "lacking" in work.facts:
             raise NotEnoughData(work.facts["lacking"])
