@@ -133,7 +133,7 @@ def test_a_strategy_of_ones_own(newcomer, tmp_path):
     code = examples("python", "docs/strategies.md")[0]
     assert len(code.splitlines()) < 30
     named = examples("toml", "docs/strategies.md")[0].replace('"join", ', "").replace("[trading]", "")
-    folder = small_folder(tmp_path, simulated_days(), SETTINGS + named)
+    folder = small_folder(tmp_path, simulated_days(6), SETTINGS + named)
     (folder.root / "code").mkdir()
     (folder.root / "code/mine.py").write_text(code)
     assert "mine:Lean" in newcomer.run("lob", "run", "--data", folder.root, "--only", "trading")

@@ -55,7 +55,7 @@ def run(fitted: Strategy, day: Day) -> Log:
         decide = _compiled_on_book(type(strategy), memory.dtype)  # type: ignore[arg-type]
         handle = memory.view(np.uint8)[:1].view(_ANY_RECORD)[0]
         return play_to_the_end(day.feed, exchange, lambda: _compiled_loop()(exchange, view, decide, handle))
-    arguments = exchange.state.base, view.base, tuple(exchange[1:])
+    arguments: Any = exchange.state.base, view.base, tuple(exchange[1:])
 
     def play() -> None:
         while next_turn(*arguments):
