@@ -131,7 +131,7 @@ def _backtest(work: Work) -> Info:
 
 def _mirror_totals(work: Work, info: Info) -> None:
     """Add the test totals to the policy's MLflow run. The yardsticks share one, so their metrics are prefixed."""
-    is_shared = work.input("policy").slot.stage == YARDSTICKS.name
+    is_shared = work.arguments["strategy"] in strategies.YARDSTICKS
     prefix = "{strategy}_{seed}_test".format(**work.arguments) if is_shared else "test"
     totals = {f"{prefix}_{name}": total for name, total in info.items() if name.startswith(FILL_MODELS)}
     if "test" in work.facts["parts"]:
