@@ -111,9 +111,27 @@ def as_tables(day):
     return trades[day.messages[:, 1] == 4], quotes
 
 
+def sizes_of(book, end=""):
+    """A recreated book's deep sizes, as [row, side, level]."""
+    names = [f"{side}_size_{level}{end}" for side in ("ask", "bid") for level in range(2, 6)]
+    return book[names].to_numpy().reshape(-1, 2, 4)
+
+
+def fed(recreator, rows):
+    """Its sizes and whether it was warm, after each row of a table from `api.trades_and_quotes`."""
+    sizes, warmth = [], []
+    for row in rows.itertuples():
+        if row.trade_size:
+            recreator.trade(row.time_ns, row.trade_price, row.trade_size, row.trade_direction)
+        sizes.append(recreator.quote(row.time_ns, row.ask_price, row.ask_size, row.bid_price, row.bid_size))
+        warmth.append(recreator.is_warm)
+    return np.array(sizes), warmth
+
+
 def examples(language, page=None):
-    """The code blocks of one page of the docs, or of all."""
-    pages = [ROOT / page] if page else [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    """The code blocks of one page of the docs, or of all but the tutorials, which have tests of their own."""
+    manual = [path for path in sorted(ROOT.glob("docs/*.md")) if path.name != "tutorials.md"]
+    pages = [ROOT / page] if page else [ROOT / "README.md", *manual]
     return [block for path in pages for block in re.findall(rf"```{language}\n(.*?)```", path.read_text(), re.DOTALL)]
 
 
@@ -185,6 +203,16 @@ def lob_process(folder, command, *arguments, code=0, **environment):
     assert done.returncode == code, printed
     assert "Traceback" not in printed, printed
     return printed
+
+
+def catch_up(folder, monkeypatch):
+    """The job that the schedule starts."""
+    from lob_pipeline.definitions import defs
+
+    monkeypatch.setenv("LOB_DATA_DIR", str(folder.root))
+    config = {"resources": {"pipeline": {"config": {"runtime": {"quiet_seconds": 0}}}}}
+    with open_instance(folder) as instance:
+        assert defs.resolve_job_def("catch_up").execute_in_process(config, instance=instance).success
 
 
 def select(folder, sql):

@@ -14,6 +14,7 @@ from lob_pipeline.market.symbols import is_simulated
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Setup
+from lob_pipeline.recreation.uncertainty import calibrate
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, cleaned_days
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.recreation.packages import package, register
@@ -59,9 +60,10 @@ def load_members(work: Work, part: str, side: str) -> list[Examples]:
     examples: list[Examples] = []
     for symbol, parts in work.facts["members"].items():
         member = copy.copy(work)
-        member.facts = {"parts": parts}
         member.inputs = {name: work.inputs[f"{symbol} {name}"] for name in ("ticks", "snapshots")}
-        examples += load_part(member, part, side).values()
+        for span in parts[part]:  # singly, since two spans of one day would count as one
+            member.facts = {"parts": {part: [span]}}
+            examples += load_part(member, part, side).values()
     if not examples:
         raise NotEnoughData("the pooled symbols have no window to learn from")
     return examples
@@ -89,7 +91,8 @@ def _train_pooled(work: Work) -> Info:
     started = time.perf_counter()
     model.fit(train, validation)
     symbols = {"symbols": list(work.facts["members"])}
-    return package(work, model, validation, work.track("recreation", time.perf_counter() - started, symbols)) | symbols
+    run = work.track("recreation", time.perf_counter() - started, symbols)
+    return package(work, model, calibrate(model, validation), run) | symbols
 
 
 POOLED_PACKAGES = Stage(

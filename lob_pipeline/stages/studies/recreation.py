@@ -20,12 +20,14 @@ from lob_pipeline.stages.recreation.samples import SAMPLE_SETTINGS, STANDARDIZED
 from lob_pipeline.stages.recreation.training import EVALUATIONS, MODELS, model_arguments
 from lob_pipeline.stages.studies.experiments import SHUFFLED, TRANSFERS, TRENDS, transfer_source
 from lob_pipeline.stages.studies.study import Needs, Study, frame
+from lob_pipeline.user_code import is_user_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _TRAINING_DAYS = (1, 2, 3, 10, 20, 40, 60)
 _FEWEST_IN_AN_HOUR = 20
+SHORT_LADDER = "ladder, the fold's days only"
 
 
 def for_each_model(plan: Plan, stage: Stage, date: dt.date, model: str, **more: Any) -> list[Task]:
@@ -90,19 +92,25 @@ def _draw_comparison(work: Work, table: "pd.DataFrame") -> dict[str, Any]:
 
 
 def comparison(name: str, variants: Callable[[Plan, dt.date], Needs], *also_read: Stage) -> Study:
-    """Every table also shows the two floors."""
+    """Every table also shows the floors."""
 
     def needs(plan: Plan, date: dt.date) -> Needs:
         return variants(plan, date) | scored(plan, date, *FLOORS)
 
-    return Study(
-        name, "recreation", [EVALUATIONS, *also_read], needs, _compare, _draw_comparison, [SAMPLE_SETTINGS], version=2
-    )
+    reads = [EVALUATIONS, *also_read]
+    newer = ("best_size", models.FILTER, SHORT_LADDER)
+    return Study(name, "recreation", reads, needs, _compare, _draw_comparison, [SAMPLE_SETTINGS], 2, newer)
+
+
+def users_models(plan: Plan) -> list[str]:
+    """Those of lob.toml. A study's slot does not tell a command's choice of models from the folder's own."""
+    return list(filter(is_user_name, plan.own.settings.recreation.models))
 
 
 def _all_models(plan: Plan, date: dt.date) -> Needs:
     names = [name for name, entry in models.MODELS.items() if not entry.ablation and name not in FLOORS]
-    return scored(plan, date, MAIN_MODEL, *names) | {"_curves": for_each_model(plan, MODELS, date, MAIN_MODEL)}
+    curves = {"_curves": for_each_model(plan, MODELS, date, MAIN_MODEL)}
+    return scored(plan, date, MAIN_MODEL, *names, *users_models(plan)) | curves
 
 
 def _training_sizes(plan: Plan, date: dt.date) -> Needs:
