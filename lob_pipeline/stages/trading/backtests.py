@@ -86,7 +86,7 @@ def _plan_backtest(plan: Plan, date: dt.date, fold_date: str, strategy: str, sta
         day_tasks(plan, *parts.values()) | {"policy": [policy]},
         settings_read(strategy) if policy.stage is STRATEGIES else PLAY_SETTINGS,
         trading_facts(plan, fold, parts),
-        hints=event_files(plan, *parts.values()),
+        hints=event_files(plan, *parts.values()) | {"fitted_under": policy.slot.settings_id},
     )
 
 
@@ -137,7 +137,7 @@ def _mirror_totals(work: Work, info: Info) -> None:
     is_shared = work.arguments["strategy"] in strategies.YARDSTICKS
     prefix = "{strategy}_{seed}_test".format(**work.arguments) if is_shared else "test"
     totals = {f"{prefix}_{name}": total for name, total in info.items() if name.startswith(FILL_MODELS)}
-    is_replay = work.input("policy").slot.settings_id != work.slot.settings_id
+    is_replay = work.facts["fitted_under"] != work.slot.settings_id
     if "test" in work.facts["parts"] and not is_replay:
         work.tracker.add_metrics(info["mlflow"]["run_id"], totals)
 
