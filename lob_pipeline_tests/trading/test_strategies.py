@@ -52,7 +52,7 @@ def test_it_walks_forward_beside_ppo_into_the_views_mlflow_and_the_report(folder
     assert best == chosen == run.metrics["chosen_validation_net_cash"]
     assert [(run.metrics["test_realistic_net_cash"],)] == select(folder, f"SELECT net_cash {OWN} AND date = fold_date")
     assert "mine:Lean" in (page := Path(lob(folder, "report").strip()).read_text())
-    assert "A figure of strategies, walking forward" in page
+    assert f"A figure of {SYMBOL}: trading" in page
 
 
 def test_the_api_gives_the_stored_numbers_and_writes_nothing(folder):
