@@ -23,7 +23,7 @@ from lob_pipeline.store.variants import variant_label
 
 _MOST_OPEN_SYMBOLS = 4  # beyond it, a table stands for the symbols' findings, and their sections start folded
 _MOST_DRAWN_SYMBOLS = 12
-_LABELS = ("", "symbol", "side", "model", "strategy", "data", "seed")
+_LABELS = ("", "symbol", "side", "model", "strategy", "data", "seed", "state", "variant")
 _WIDE_PIXELS = 900  # the figures of an earlier release's studies
 
 

@@ -181,7 +181,7 @@ def costs(_: str, table: pd.DataFrame) -> Shown:
     free = table[table.fee == 0].assign(
         latency=lambda rows: rows.latency_ms.map(lambda ms: "next row" if pd.isna(ms) else f"{ms:g} ms")
     )
-    keys = ["symbol", "currency", "variant"]
+    keys = ["symbol", "variant", "currency"]
     fees = free.set_index([*keys, "latency"]).break_even_fee.map(lambda fee: text(fee, "+.4f")).unstack(sort=False)
     latencies = table.groupby([*keys, "fee"], sort=False).break_even_latency_ms.first()
     limits = (
