@@ -40,12 +40,13 @@ from lob_pipeline_tests.helpers import (
 KILLS = 51 if DRILLS else 3
 EVERY_WORKER = ("--set", "runtime.workers=0")
 RUN = ("run", "--from", "2024-03-01")
-SETTINGS = SMALL.replace('"ridge", ', "") + "[runtime]\ncheckpoint_seconds = 0\nworkers = {}\n"
+SETTINGS = SMALL.replace('"ridge", ', "") + "[runtime]\ncheckpoint_seconds = 0\n"
 
 
 def new_folder(root):
     """Each worker spends seconds loading libraries, so only the drills use two, and start without databases."""
-    return small_folder(root, simulated_days(8, rows=8000), SETTINGS.format(2 if DRILLS else 1), not DRILLS)
+    settings = f"{SETTINGS}workers = {2 if DRILLS else 1}\n"
+    return small_folder(root, simulated_days(8, rows=8000), settings, databases=not DRILLS)
 
 
 @pytest.fixture(scope="module")
