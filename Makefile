@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/lob demo
 
 test: install
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --quiet --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 drills: install
 	$(BIN)/pip install --quiet --no-deps dagster-postgres psycopg2-binary  # with its dependencies, it would move Dagster's version

@@ -34,7 +34,7 @@ from lob_pipeline_tests.helpers import (
 from lob_pipeline_tests.ui import browser_page, serving
 
 DAYS = simulated_days(7, rows=8000)
-SETTINGS = TINY.replace("[recreation]", "runtime.quiet_seconds = 0\n[recreation]")
+SETTINGS = TINY.replace("[recreation]", "runtime.quiet_seconds = 0\nruntime.workers = 1\n[recreation]")
 MONDAY = "2024-03-11|SIMULATED-A"
 POSTGRES = "storage:\n  postgres:\n    postgres_url:\n      env: DAGSTER_POSTGRES_URL\n"
 
@@ -136,64 +136,72 @@ def holds(check, seconds=120):
     check()
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def backfill(ui, instance, folder):
+    ui.backfill([f"{day.date}|SIMULATED-A" for day in DAYS[:6]])
+    assert ui.finished_backfill(300) == "COMPLETED_SUCCESS"
+    assert_shows_the_store(instance, folder)
+    assert [ui.partition_counts(asset) for asset in ("ticks", "recreation_scores")] == [(6, 0, 0), (2, 0, 0)]
+
+
+def variant_from_the_browser(ui, instance, folder):
+    own = figures(instance, "backtests", MONDAY)
+    launch_backfill(ui, examples("yaml", "docs/operations.md")[0])
+    follow_link_to_mlflow(ui)
+    assert ui.finished_backfill(300) == "COMPLETED_SUCCESS"
+    paid = "SELECT DISTINCT round((gross_ticks - net_ticks) / trades, 6) FROM daily_pnl WHERE fill_model = 'realistic'"
+    assert select(folder, f"{paid} AND settings_id LIKE 'quick-%'") == [(0.2,)]
+    assert figures(instance, "backtests", MONDAY) == own
+    assert ["trading.rules.fee = 0.001" in label for label in note(instance, "backtests", MONDAY)] == [True]
+    assert_shows_the_store(instance, folder)
+
+
+def broken_day(ui, instance, folder):
+    dataclasses.replace(DAYS[6], book=DAYS[6].book[:-9]).write(folder.raw)
+    lob(folder, "ingest", code=1)
+    assert_shows_the_store(instance, folder)
+    assert ui.partition_counts("ticks") == (6, 1, 0)
+
+
+def setting_that_no_command_has_seen(ui, instance, folder):
+    folder.settings_file.write_text(SETTINGS + "rules.fee = 0.002")
+    holds(lambda: assert_shows_the_store(instance, folder, out_of_date=["ppo_policies", "backtests"]))
+
+
+def corrections(ui, instance, folder):
+    """Of a training day, and of the broken one."""
+    simulated_days(7, rows=8000, seed=1)[1].write(folder.raw)
+    DAYS[6].write(folder.raw)
+    lob(folder, "ingest")
+    assert_shows_the_store(instance, folder)
+    assert ui.partition_counts("recreation_scores") == (0, 0, 0)
+
+
+def kill_of_the_sensors_catch_up(ui, instance, folder):
+    ui.switch_on("sensor", "on_arrival")
+    wait_for(lambda: list(folder.results.glob("folds/symbol=SIM*/*")))
+    (killed,) = (run.run_id for run in instance.get_runs(dg.RunsFilter(job_name="catch_up")))
+    (started,) = instance.all_logs(killed, dg.DagsterEventType.RUN_START)
+    os.kill(started.dagster_event.pid, signal.SIGKILL)
+    wait_for(lambda: instance.get_run_by_id(killed).is_failure)
+    assert_shows_the_store(instance, folder, unfinished=True)
+    wait_for(lambda: ui.statuses("catch_up")[:-1] in (["SUCCESS"], ["FAILURE"]))
+    assert ui.statuses("catch_up") == ["SUCCESS", "FAILURE"]
+    assert_shows_the_store(instance, folder)
+    assert len(coloured(instance, "backtests", "MATERIALIZED")) == 3
+    assert ui.partition_counts("backtests") == (3, 0, 0)
+
+
+def reexecution_of_a_command(ui, instance, folder):
+    again = ui.reexecute(next(run["id"] for run in ui.runs() if run["jobName"] == "lob_ingest"))
+    assert wait_for(lambda: (run := instance.get_run_by_id(again)).is_finished and run).is_success
+
+
 def test_partitions_show_the_store_through_backfills_faults_changes_and_a_kill(folder):
+    """Each further run of the daemon's spends most of a minute loading libraries, so those steps are for the drills."""
+    steps = [backfill, broken_day, setting_that_no_command_has_seen, corrections]
+    if DRILLS:
+        steps[1:1] = [variant_from_the_browser] if shutil.which("chromium") else []
+        steps += [kill_of_the_sensors_catch_up, reexecution_of_a_command]
     with serving(folder) as ui, open_instance(folder) as instance:
-
-        def shows_the_store(**options):
-            assert_shows_the_store(instance, folder, **options)
-
-        ui.backfill([f"{day.date}|SIMULATED-A" for day in DAYS[:6]])
-        assert ui.finished_backfill(300) == "COMPLETED_SUCCESS"
-        shows_the_store()
-        assert [ui.partition_counts(asset) for asset in ("ticks", "recreation_scores")] == [(6, 0, 0), (2, 0, 0)]
-
-        # A variant, from the browser
-        own = figures(instance, "backtests", MONDAY)
-        launch_backfill(ui, examples("yaml", "docs/operations.md")[0])
-        follow_link_to_mlflow(ui)
-        assert ui.finished_backfill(300) == "COMPLETED_SUCCESS"
-        paid = (
-            "SELECT DISTINCT round((gross_ticks - net_ticks) / trades, 6) FROM daily_pnl WHERE fill_model = 'realistic'"
-        )
-        assert select(folder, f"{paid} AND settings_id LIKE 'quick-%'") == [(0.2,)]
-        assert figures(instance, "backtests", MONDAY) == own
-        assert ["trading.rules.fee = 0.001" in label for label in note(instance, "backtests", MONDAY)] == [True]
-        shows_the_store()
-
-        # A broken day
-        dataclasses.replace(DAYS[6], book=DAYS[6].book[:-9]).write(folder.raw)
-        lob(folder, "ingest", code=1)
-        shows_the_store()
-        assert ui.partition_counts("ticks") == (6, 1, 0)
-
-        # A changed setting, which no command has seen
-        folder.settings_file.write_text(SETTINGS + "rules.fee = 0.002")
-        holds(lambda: shows_the_store(out_of_date=["ppo_policies", "backtests"]))
-
-        # A correction of a training day, and of the broken one
-        simulated_days(7, rows=8000, seed=1)[1].write(folder.raw)
-        DAYS[6].write(folder.raw)
-        lob(folder, "ingest")
-        shows_the_store()
-        assert ui.partition_counts("recreation_scores") == (0, 0, 0)
-
-        # A kill of the catch-up that the sensor starts, and the one that it starts in its place
-        ui.switch_on("sensor", "on_arrival")
-        wait_for(lambda: list(folder.results.glob("folds/symbol=SIM*/*")))
-        (killed,) = (run.run_id for run in instance.get_runs(dg.RunsFilter(job_name="catch_up")))
-        os.kill(
-            next(entry.dagster_event.pid for entry in instance.all_logs(killed, dg.DagsterEventType.RUN_START)),
-            signal.SIGKILL,
-        )
-        wait_for(lambda: instance.get_run_by_id(killed).is_failure)
-        shows_the_store(unfinished=True)
-        wait_for(lambda: ui.statuses("catch_up")[:-1] in (["SUCCESS"], ["FAILURE"]))
-        assert ui.statuses("catch_up") == ["SUCCESS", "FAILURE"]
-        shows_the_store()
-        assert len(coloured(instance, "backtests", "MATERIALIZED")) == 3
-        assert ui.partition_counts("backtests") == (3, 0, 0)
-
-        # A command's run can be re-executed
-        again = ui.reexecute(next(run["id"] for run in ui.runs() if run["jobName"] == "lob_ingest"))
-        assert wait_for(lambda: (run := instance.get_run_by_id(again)).is_finished and run).is_success
+        for step in steps:
+            step(ui, instance, folder)

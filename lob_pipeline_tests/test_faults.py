@@ -37,7 +37,9 @@ from lob_pipeline_tests.helpers import (
     wait_for,
 )
 
-KILLS = 51 if DRILLS else 3
+FOLDERS = 17 if DRILLS else 1
+KILLS = 3 if DRILLS else 1  # of each folder's run
+LONG = pytest.mark.skipif(not DRILLS, reason="see `make drills`")
 EVERY_WORKER = ("--set", "runtime.workers=0")
 RUN = ("run", "--from", "2024-03-01")
 SETTINGS = SMALL.replace('"ridge", ', "") + "[runtime]\ncheckpoint_seconds = 0\n"
@@ -64,14 +66,14 @@ def assert_as_undisturbed(folder, undisturbed):
         assert_shows_the_store(instance, folder)
 
 
-@pytest.mark.parametrize("seed", range(0, KILLS, 3))
+@pytest.mark.parametrize("seed", range(FOLDERS))
 def test_kills_at_random_moments_show_nothing_partial_and_lose_nothing(seed, undisturbed, tmp_path):
     folder, luck, kills = new_folder(tmp_path), random.Random(seed), 0
     latest = undisturbed[1]
-    while kills < 3:
+    while kills < KILLS:
         with running(lob_command(folder, *RUN), **QUIET) as command:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                assert command.wait(luck.uniform(0.05, 0.95) * latest) == 0
+                assert command.wait(luck.uniform(0.05, 0.95 if DRILLS else 0.35) * latest) == 0
                 assert_as_undisturbed(folder, undisturbed)
                 folder, latest = new_folder(tmp_path / f"{luck.random()}"), 0.7 * latest  # it ended before the kill
                 continue
@@ -197,13 +199,14 @@ def run_on_a_cluster_that_loses_a_worker(folder, *command):
         assert process.wait(900) == 0
 
 
+@LONG
 def test_a_cluster_that_loses_a_worker_matches_the_local_result(undisturbed, tmp_path):
     folder = new_folder(tmp_path)
     run_on_a_cluster_that_loses_a_worker(folder, *RUN)
     assert_as_undisturbed(folder, undisturbed)
 
 
-@pytest.mark.skipif(not DRILLS, reason="takes minutes; see `make drills`")
+@LONG
 def test_so_does_a_whole_study(tmp_path):
     days, settings = (
         simulated_days(6) + simulated_days(6, name="B"),

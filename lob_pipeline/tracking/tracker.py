@@ -24,7 +24,12 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 # Licensed data is involved, so nothing is reported home. The retry limit makes a dead server fail quickly.
-MLFLOW_ENVIRONMENT = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2"}
+# With a pool, a process would keep reading a damaged database that has since been replaced.
+MLFLOW_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",
+}
 MLFLOW_UI_VARIABLE = "LOB_MLFLOW_UI"
 KEY_TAG = "lob.key"
 FOLDER_TAG = "lob.folder"

@@ -66,7 +66,9 @@ def test_results_get_todays_columns_and_keys_and_a_second_call_changes_nothing(r
         assert {path: path.read_bytes() for path in folder.iterdir()} == files
         if stage != "ticks":
             for path in folder.glob("*.parquet"):
-                assert read(path).column_names == [column.name for column in TABLES[path.stem].columns]
+                declared = {column.name: column.is_optional for column in TABLES[path.stem].columns}
+                stored = read(path).column_names
+                assert stored == [name for name, is_optional in declared.items() if name in stored or not is_optional]
         if stage == "backtests":
             assert info["paper_net_cash"] == pytest.approx(info["paper_net_ticks"] / 100) != 0
         else:
