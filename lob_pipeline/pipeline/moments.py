@@ -8,6 +8,7 @@ import pandas as pd
 
 from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.market.clock import DAY, SECOND, clock, midnight_ns, to_utc
+from lob_pipeline.market.instruments import LONGEST_CLOSURE_DAYS
 from lob_pipeline.market.schema import SIDES, Event
 from lob_pipeline.market.snapshots import LEVELS
 from lob_pipeline.market.taq import Taq
@@ -20,7 +21,6 @@ from lob_pipeline.stages.recreation.recreating import read_taq, recreate_day
 from lob_pipeline.store.results import Result
 
 _LONGEST_SECONDS = 86_400
-_DAYS_BACK = 11  # from a trading date to its evening session
 # The strategy's rows of the fold that was in force on the day.
 _IN_FORCE = """
 FROM {view} AS own SEMI JOIN walk_forward_pnl AS walked
@@ -118,9 +118,8 @@ def _on_the_day(time: str, date: dt.date, taq: Taq) -> tuple[int, int]:
         clock_time = dt.time.fromisoformat(time.zfill(len(time) + (time.find(":") == 1)))
     except ValueError:
         raise LobError(f"{time!r} is not a time of day. Write it as 10:15 or 10:15:30.250.") from None
-    local = np.datetime64(dt.datetime.combine(date, clock_time, None), "ns").astype(np.int64) - DAY * np.arange(
-        _DAYS_BACK
-    )
+    on_the_date = np.datetime64(dt.datetime.combine(date, clock_time, None), "ns").astype(np.int64)
+    local = on_the_date - DAY * np.arange(LONGEST_CLOSURE_DAYS)
     candidates = to_utc(local, taq.units.timezone) - midnight_ns(date, taq.units.timezone)
     nearest = int(np.argmin([np.abs(taq.time_ns - each).min() for each in candidates]))
     return int(candidates[nearest]), int((local[nearest] - candidates[nearest]) % DAY)

@@ -28,9 +28,8 @@ inlined = functools.partial(kernel, _nrt=False, forceinline=True)
 
 class OrderBook(NamedTuple):
     orders: np.ndarray  # open addressing; the length is a power of two
-    levels: (
-        np.ndarray
-    )  # a row for the asks and one for the bids, each with its best price last, where changes are cheap
+    # A row for the asks and one for the bids, each with its best price last, where changes are cheap.
+    levels: np.ndarray
     counts: np.ndarray  # of ask levels, bid levels and orders
 
     @classmethod

@@ -4,6 +4,7 @@ import glob
 from collections.abc import Iterable
 from pathlib import Path
 
+from lob_pipeline.formats.tables import cells
 from lob_pipeline.market.units import US_STOCK
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.views.columns import PRICE_SCALE, Column, Table
@@ -18,7 +19,7 @@ _FROM_PATH = {
 
 
 def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
+    return cells.text(str(text))
 
 
 def list_literal(texts: Iterable[object]) -> str:
