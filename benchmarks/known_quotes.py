@@ -21,11 +21,12 @@ from lob_pipeline.settings.market import MarketSettings
 from lob_pipeline.settings.trading import OrderSettings, TradingSettings
 from lob_pipeline.trading.exchange.feed import make_feed
 from lob_pipeline.trading.exchange.market import BUY, SELL, Market
-from lob_pipeline.trading.simulation.book_rows import BookRows, pause_starts
+from lob_pipeline.trading.one_share.book_rows import BookRows
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.days import Day
 from lob_pipeline.trading.strategies.quoting import Quoting
 from lob_pipeline.trading.strategies.tuning import fit_and_tune
+from lob_pipeline.trading.times import pause_starts
 
 SETTINGS = TradingSettings(orders=OrderSettings(maker_fee=-0.002))
 FEES = {"fee": TradingSettings(), "rebate": SETTINGS}  # for a resting order

@@ -14,13 +14,13 @@ from lob_pipeline.market.schema import MESSAGE_COLUMNS, book_columns
 from lob_pipeline.market.simulator import SimulatedDay, simulate
 from lob_pipeline.settings.market import MarketSettings
 from lob_pipeline.settings.trading import TradingSettings
+from lob_pipeline.trading.one_share.backtest import play_policy, trade_columns
+from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling, fit_scaling, ticks_from_table
+from lob_pipeline.trading.one_share.environment import TradingEnv
+from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.ppo.network import Network
 from lob_pipeline.trading.ppo.segments import draw_segments, select_segments
 from lob_pipeline.trading.ppo.training import Checkpoint, choose_checkpoint, train_checkpoints, training_envs
-from lob_pipeline.trading.simulation.backtest import play_policy, trade_columns
-from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling, fit_scaling, ticks_from_table
-from lob_pipeline.trading.simulation.environment import TradingEnv
-from lob_pipeline.trading.simulation.tape import make_tape
 from lob_pipeline.trading.strategies.yardsticks import play_planted_rule
 
 SEEDS = range(5)

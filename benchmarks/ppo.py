@@ -9,12 +9,12 @@ from benchmarks.days import Day
 from benchmarks.known_truth import environments
 from lob_pipeline.engine.tasks import read_table
 from lob_pipeline.settings.trading import TradingSettings
+from lob_pipeline.trading.one_share.backtest import play_policy
+from lob_pipeline.trading.one_share.book_rows import TICK_COLUMNS, BookRows, fit_scaling, ticks_from_table
+from lob_pipeline.trading.one_share.environment import TradingEnv
+from lob_pipeline.trading.one_share.tape import Tape, make_tape
 from lob_pipeline.trading.ppo.agent import CompiledPPO, SharedTrunkPolicy, make_ppo
 from lob_pipeline.trading.ppo.network import Network
-from lob_pipeline.trading.simulation.backtest import play_policy
-from lob_pipeline.trading.simulation.book_rows import TICK_COLUMNS, BookRows, fit_scaling, ticks_from_table
-from lob_pipeline.trading.simulation.environment import TradingEnv
-from lob_pipeline.trading.simulation.tape import Tape, make_tape
 
 SETTINGS = TradingSettings()
 _TRAINING_STEPS = 64_000

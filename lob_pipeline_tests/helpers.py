@@ -39,7 +39,7 @@ from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.views.querying import query_rows
 from lob_pipeline.store.views.tables import TABLES
 from lob_pipeline.tracking.tracker import Tracker, embedded_uri
-from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling
+from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling
 
 DRILLS = bool(os.environ.get("LOB_TEST_DRILLS"))  # `make drills`: the long forms of the tests of faults
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -8,8 +8,8 @@ from lob_pipeline.recreation.lobrm.training import Dataset, Trainer, seeded
 from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings.recreation import LobrmSettings
 from lob_pipeline.settings.trading import PpoSettings, TradingSettings
+from lob_pipeline.trading.one_share.book_rows import fit_scaling, ticks_from_table
 from lob_pipeline.trading.ppo.training import train_checkpoints, training_envs
-from lob_pipeline.trading.simulation.book_rows import fit_scaling, ticks_from_table
 from lob_pipeline_tests.helpers import simulated_ticks
 
 

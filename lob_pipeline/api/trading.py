@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from lob_pipeline.api.backtest_result import Backtest
+    from lob_pipeline.trading.one_share.environment import TradingEnv
     from lob_pipeline.trading.ppo.agent import SharedTrunkPolicy
     from lob_pipeline.trading.ppo.quoting_env import QuotingEnv
-    from lob_pipeline.trading.simulation.environment import TradingEnv
 
 
 def backtest(

@@ -11,8 +11,7 @@ from lob_pipeline.pipeline.environments import latest_fold
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import PARTIAL_BOOK, timeline
-from lob_pipeline.stages.trading.days import day_of, event_files
-from lob_pipeline.stages.trading.segments import past_opens
+from lob_pipeline.stages.trading.days import day_of, event_files, past_opens
 from lob_pipeline.stages.trading.strategies import own_settings, strategy_class
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.days import Days

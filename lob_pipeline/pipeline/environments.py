@@ -7,14 +7,15 @@ from lob_pipeline.market.folds import PARTS, Fold
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.stages.market.days import TICKS
 from lob_pipeline.stages.market.folds import timeline
+from lob_pipeline.stages.trading.days import read_ticks, trading_facts
 from lob_pipeline.stages.trading.policies import POLICIES, stored_weights
-from lob_pipeline.stages.trading.segments import SEGMENTS, read_ticks, scaling_of, segment_pool, trading_facts
+from lob_pipeline.stages.trading.segments import SEGMENTS, scaling_of, segment_pool
+from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.ppo.segments import draw_segments
-from lob_pipeline.trading.simulation.tape import make_tape
 
 if TYPE_CHECKING:
+    from lob_pipeline.trading.one_share.environment import TradingEnv
     from lob_pipeline.trading.ppo.agent import SharedTrunkPolicy
-    from lob_pipeline.trading.simulation.environment import TradingEnv
 
 
 def latest_fold(pipeline: Pipeline, symbol: str) -> Fold:
@@ -44,7 +45,7 @@ def fold_policy(pipeline: Pipeline, symbol: str, state: int, seed: int) -> "Shar
 
 def fold_environment(pipeline: Pipeline, symbol: str, part: str, state: int) -> "TradingEnv":
     """Training episodes are its segments; the others are whole days."""
-    from lob_pipeline.trading.simulation.environment import TradingEnv
+    from lob_pipeline.trading.one_share.environment import TradingEnv
 
     if part not in PARTS:
         raise LobError(f"There is no split {part!r}. {suggestion(part, PARTS)}")

@@ -23,7 +23,7 @@ from lob_pipeline.stages.market.days import source_columns
 from lob_pipeline.store.folder import flush_to_disk
 from lob_pipeline.store.views.tables import TABLES
 from lob_pipeline.store.views.writing import ARROW_TYPES
-from lob_pipeline.trading.simulation.tape import FILL_MODELS
+from lob_pipeline.trading.one_share.tape import FILL_MODELS
 
 # Format 1 stored only an error's message. These are its words, whatever today's messages say.
 _FAULTS_BY_PHRASE = {

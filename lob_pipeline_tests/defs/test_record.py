@@ -12,7 +12,7 @@ from lob_pipeline.definitions import defs
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline.defs.record import Recorder
 from lob_pipeline.store.folder import DataFolder
-from lob_pipeline.trading.simulation import backtest
+from lob_pipeline.trading.one_share import backtest
 from lob_pipeline_tests.dagster_oracle import (
     ASSETS,
     assert_shows_the_store,

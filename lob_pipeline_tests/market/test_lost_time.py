@@ -16,7 +16,7 @@ from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.settings.market import MarketSettings
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
-from lob_pipeline.stages.trading.segments import read_ticks
+from lob_pipeline.stages.trading.days import read_ticks
 from lob_pipeline_tests.helpers import DATE, TEN, select, simulated_days, small_folder
 
 GOOD = [100_100, 5, 100_000, 7]

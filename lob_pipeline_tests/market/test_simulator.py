@@ -5,9 +5,9 @@ import numpy as np
 from lob_pipeline.market.simulator import simulate
 from lob_pipeline.market.taq import is_taq_row, taq_from_ticks
 from lob_pipeline.settings.trading import RuleSettings
-from lob_pipeline.trading.simulation.backtest import trade_columns
-from lob_pipeline.trading.simulation.book_rows import ticks_from_table
-from lob_pipeline.trading.simulation.tape import make_tape
+from lob_pipeline.trading.one_share.backtest import trade_columns
+from lob_pipeline.trading.one_share.book_rows import ticks_from_table
+from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.strategies import yardsticks
 from lob_pipeline_tests.helpers import UNSCALED, clean, simulated_days
 

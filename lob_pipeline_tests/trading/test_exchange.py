@@ -14,7 +14,7 @@ from lob_pipeline.market.units import Units
 from lob_pipeline.trading.exchange.feed import Feed
 from lob_pipeline.trading.exchange.market import BUY, SELL
 from lob_pipeline.trading.exchange.replaying import replay
-from lob_pipeline.trading.simulation.book_rows import ticks_from_table
+from lob_pipeline.trading.one_share.book_rows import ticks_from_table
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.yardsticks import BuyAndHold
 from lob_pipeline_tests.helpers import TEN, simulated_days, simulated_ticks

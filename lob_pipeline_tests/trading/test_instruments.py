@@ -9,11 +9,11 @@ import pytest
 from lob_pipeline.market.clock import DAY, MINUTE
 from lob_pipeline.market.units import Units
 from lob_pipeline.settings.trading import RuleSettings
-from lob_pipeline.trading.simulation.backtest import day_totals, intraday_columns, trade_columns
-from lob_pipeline.trading.simulation.book_rows import fit_scaling, ticks_from_table
-from lob_pipeline.trading.simulation.environment import TradingEnv
-from lob_pipeline.trading.simulation.rules import BUY, VOLUME_INPUTS
-from lob_pipeline.trading.simulation.tape import CANCELLED, make_tape
+from lob_pipeline.trading.one_share.backtest import day_totals, intraday_columns, trade_columns
+from lob_pipeline.trading.one_share.book_rows import fit_scaling, ticks_from_table
+from lob_pipeline.trading.one_share.environment import TradingEnv
+from lob_pipeline.trading.one_share.rules import BUY, VOLUME_INPUTS
+from lob_pipeline.trading.one_share.tape import CANCELLED, make_tape
 from lob_pipeline.trading.strategies.yardsticks import Random, follow
 from lob_pipeline_tests.helpers import TEN, UNSCALED, simulated_ticks, ticks_of
 

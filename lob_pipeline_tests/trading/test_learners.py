@@ -12,14 +12,14 @@ from benchmarks.known_quotes import SETTINGS, Knowing, as_day, market_days, net_
 from lob_pipeline.errors import LobError
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.exchange.replaying import replay
+from lob_pipeline.trading.one_share.backtest import play_any_policy, play_policy
+from lob_pipeline.trading.one_share.book_rows import fit_scaling, ticks_from_table
+from lob_pipeline.trading.one_share.environment import TradingEnv
+from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.ppo.agent import make_ppo
 from lob_pipeline.trading.ppo.network import Network
 from lob_pipeline.trading.ppo.quoting_env import QuotingEnv
 from lob_pipeline.trading.ppo.quoting_rules import ACTIONS
-from lob_pipeline.trading.simulation.backtest import play_any_policy, play_policy
-from lob_pipeline.trading.simulation.book_rows import fit_scaling, ticks_from_table
-from lob_pipeline.trading.simulation.environment import TradingEnv
-from lob_pipeline.trading.simulation.tape import make_tape
 from lob_pipeline.trading.strategies.agent import Agent
 from lob_pipeline.trading.strategies.quoting import Quoting
 from lob_pipeline.trading.strategies.tuning import fit_and_tune

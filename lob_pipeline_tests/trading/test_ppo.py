@@ -6,13 +6,13 @@ import torch
 from stable_baselines3 import PPO
 
 from lob_pipeline.settings.trading import RuleSettings, TradingSettings
+from lob_pipeline.trading.one_share.backtest import play_policy
+from lob_pipeline.trading.one_share.book_rows import fit_scaling, ticks_from_table, with_price_features
+from lob_pipeline.trading.one_share.environment import TradingEnv
+from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.ppo.agent import CompiledPPO, make_ppo
 from lob_pipeline.trading.ppo.network import Network
 from lob_pipeline.trading.ppo.training import choose_checkpoint, train_checkpoints, training_envs
-from lob_pipeline.trading.simulation.backtest import play_policy
-from lob_pipeline.trading.simulation.book_rows import fit_scaling, ticks_from_table, with_price_features
-from lob_pipeline.trading.simulation.environment import TradingEnv
-from lob_pipeline.trading.simulation.tape import make_tape
 from lob_pipeline_tests.helpers import simulated_ticks, ticks_of
 
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as sb3_check
 
 from lob_pipeline.settings.trading import RuleSettings
+from lob_pipeline.trading.one_share.backtest import day_totals, intraday_columns, trade_columns
+from lob_pipeline.trading.one_share.book_rows import ticks_from_table
+from lob_pipeline.trading.one_share.environment import TradingEnv
+from lob_pipeline.trading.one_share.rules import BUY, SELL, STAY, STOP
+from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.ppo.training import future_marks
-from lob_pipeline.trading.simulation.backtest import day_totals, intraday_columns, trade_columns
-from lob_pipeline.trading.simulation.book_rows import ticks_from_table
-from lob_pipeline.trading.simulation.environment import TradingEnv
-from lob_pipeline.trading.simulation.rules import BUY, SELL, STAY, STOP
-from lob_pipeline.trading.simulation.tape import make_tape
 from lob_pipeline.trading.strategies.yardsticks import follow
 from lob_pipeline_tests.helpers import TEN, UNSCALED, simulated_ticks, ticks_of
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lob_pipeline.settings.trading import SegmentSettings
+from lob_pipeline.trading.one_share.book_rows import fit_scaling
 from lob_pipeline.trading.ppo.segments import draw_segments, select_segments
-from lob_pipeline.trading.simulation.book_rows import fit_scaling
 from lob_pipeline_tests.helpers import ticks_of
 
 

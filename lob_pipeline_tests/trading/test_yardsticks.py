@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lob_pipeline.settings.trading import PpoSettings, RuleSettings
+from lob_pipeline.trading.one_share.backtest import intraday_columns, trade_columns
+from lob_pipeline.trading.one_share.rules import BUY, SELL, STAY
+from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.ppo.tuning import suggest
-from lob_pipeline.trading.simulation.backtest import intraday_columns, trade_columns
-from lob_pipeline.trading.simulation.rules import BUY, SELL, STAY
-from lob_pipeline.trading.simulation.tape import make_tape
 from lob_pipeline.trading.strategies.yardsticks import BuyAndHold, Hindsight, NeverTrade, Thresholds, follow
 from lob_pipeline_tests.helpers import UNSCALED, ticks_of
 

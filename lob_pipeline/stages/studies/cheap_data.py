@@ -68,7 +68,7 @@ def _errors(found: "pd.DataFrame", exact: "pd.DataFrame") -> Info:
 def _rows(work: Work) -> Iterator[Info]:
     import pandas as pd
 
-    from lob_pipeline.trading.exchange.cheap_data import EXACT_DATA, Case, play_cases
+    from lob_pipeline.trading.cheap_data import EXACT_DATA, Case, play_cases
 
     by_day = collections.defaultdict(list)
     for date, part in load_part(work, "test", SIDES[0]).items():

@@ -16,9 +16,10 @@ from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.studies.study import Needs, Study
 from lob_pipeline.stages.studies.trading import MAIN_STATE, backtests
 from lob_pipeline.stages.trading.backtests import PLAY_SETTINGS, YARDSTICKS, player
+from lob_pipeline.stages.trading.days import load_rows
 from lob_pipeline.stages.trading.policies import POLICIES
-from lob_pipeline.stages.trading.segments import load_rows, scaling_of
-from lob_pipeline.trading.simulation.tape import make_tape
+from lob_pipeline.stages.trading.segments import scaling_of
+from lob_pipeline.trading.one_share.tape import make_tape
 
 if TYPE_CHECKING:
     import pandas as pd

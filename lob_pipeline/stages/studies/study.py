@@ -11,8 +11,7 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work, read_table
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.stages.market.folds import fold_facts, timeline
-from lob_pipeline.stages.trading.days import event_files
-from lob_pipeline.stages.trading.segments import trading_facts
+from lob_pipeline.stages.trading.days import event_files, trading_facts
 from lob_pipeline.store.results import Result
 
 if TYPE_CHECKING:

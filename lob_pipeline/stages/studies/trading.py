@@ -14,7 +14,7 @@ from lob_pipeline.stages.trading.backtests import BACKTESTS
 from lob_pipeline.stages.trading.policies import TRIALS, trial_tasks
 from lob_pipeline.stages.trading.strategies import seeds_of
 from lob_pipeline.store.results import Result
-from lob_pipeline.trading.simulation.tape import FILL_MODELS
+from lob_pipeline.trading.one_share.tape import FILL_MODELS
 from lob_pipeline.trading.summary import interval_of_minutes
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, timeline
-from lob_pipeline.stages.trading.days import days_of, event_files
+from lob_pipeline.stages.trading.days import ROW_SETTINGS, days_of, event_files, trading_facts
 from lob_pipeline.stages.trading.policies import POLICIES, stored_weights, training_recipe
-from lob_pipeline.stages.trading.segments import ROW_SETTINGS, TRAINING_INPUTS, scaling_of, trading_facts
+from lob_pipeline.stages.trading.segments import TRAINING_INPUTS, scaling_of
 from lob_pipeline.stages.trading.strategies import STRATEGIES, running, settings_read, stored_strategy
 from lob_pipeline.store.results import Result
 from lob_pipeline.store.views.trading_tables import DAILY_PNL
 from lob_pipeline.trading import strategies
-from lob_pipeline.trading.simulation.tape import FILL_MODELS
+from lob_pipeline.trading.one_share.tape import FILL_MODELS
 from lob_pipeline.trading.summary import summarize
 
 if TYPE_CHECKING:

@@ -14,20 +14,18 @@ from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.stages.market.folds import day_tasks, timeline
+from lob_pipeline.stages.trading.days import ROW_SETTINGS, load_rows, trading_facts
 from lob_pipeline.stages.trading.segments import (
-    ROW_SETTINGS,
     SEGMENTS,
     TRAINING_INPUTS,
     day_segments,
-    load_rows,
     load_segments,
     scaling_of,
     segment_pool,
-    trading_facts,
 )
 from lob_pipeline.store.results import Result
+from lob_pipeline.trading.one_share.tape import Tape, make_tape
 from lob_pipeline.trading.ppo.segments import draw_segments
-from lob_pipeline.trading.simulation.tape import Tape, make_tape
 
 if TYPE_CHECKING:
     from lob_pipeline.trading.ppo.training import Checkpoint

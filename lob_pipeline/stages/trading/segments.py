@@ -1,48 +1,21 @@
-"""Loading book rows for trading, and a fold's pool of training segments."""
+"""A fold's pool of training segments, and the scaling of its volumes."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
 import numpy as np
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work, read_table
 from lob_pipeline.errors import NotEnoughData
-from lob_pipeline.market.folds import Fold, Span
-from lob_pipeline.settings.trading import TradingSettings
-from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, read_outages, units_of
+from lob_pipeline.market.folds import Span
+from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
+from lob_pipeline.stages.trading.days import load_rows, read_rows
 from lob_pipeline.store.results import Result
+from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling, fit_scaling
 from lob_pipeline.trading.ppo.segments import no_segment, select_segments
-from lob_pipeline.trading.simulation.book_rows import (
-    TICK_COLUMNS,
-    BookRows,
-    Scaling,
-    fit_scaling,
-    ticks_from_table,
-    with_price_features,
-)
-
-ROW_SETTINGS = ("trading.edge_ticks", "trading.ppo.price_features")
-_OPENS_AVERAGED = 5
-
-
-def past_opens(plan: Plan, spans: Iterable[Span]) -> dict[str, Any]:
-    """The facts that price features need."""
-    if not plan.settings.trading.ppo.price_features:
-        return {}
-    line = timeline(plan, "trading")
-    opens = {
-        str(span.date): [day.first_mid / day.tick_size for day in line.before(span.date, _OPENS_AVERAGED)]
-        for span in spans
-    }
-    return {"past_opens": opens}
-
-
-def trading_facts(plan: Plan, fold: Fold, parts: dict[str, tuple[Span, ...]]) -> dict[str, Any]:
-    return fold_facts(fold, parts) | past_opens(plan, (span for part in parts.values() for span in part))
 
 
 def scaling_of(result: Result) -> Scaling:
@@ -51,30 +24,6 @@ def scaling_of(result: Result) -> Scaling:
 
 def segment_pool(result: Result) -> list[Span]:
     return [Span(row["day"], row["start"], row["stop"]) for row in read_table(result, "segments").to_pylist()]
-
-
-def breaks_of(ticks: Result) -> np.ndarray:
-    return np.array(ticks.info["breaks_ns"], np.int64).reshape(-1, 2)
-
-
-def _read_rows(result: Result, span: Span, edge_rows: int, opens: Sequence[float] | None = None) -> BookRows:
-    """With `opens`, the rows have price features, which look back before the span."""
-    table = read_table(result, "ticks", TICK_COLUMNS).slice(edge_rows, span.stop)
-    day = ticks_from_table(table, result.info["tick_size"], result.info["halts_ns"])
-    day = replace(day, outages_ns=read_outages(result), breaks_ns=breaks_of(result), units=units_of(result.info))
-    if opens is not None:
-        day = with_price_features(day, opens)
-    return day.cut(span.start, span.stop) if span.start else day
-
-
-def read_ticks(result: Result, span: Span, settings: TradingSettings, facts: Mapping[str, Any]) -> BookRows:
-    """A span of a `ticks` result, as the agent sees it. It reads `ROW_SETTINGS`; `facts` are `trading_facts`."""
-    opens = facts["past_opens"][str(span.date)] if settings.ppo.price_features else None
-    return _read_rows(result, span, settings.edge_ticks, opens)
-
-
-def load_rows(work: Work, span: Span) -> BookRows:
-    return read_ticks(work.input("ticks", span.date), span, work.settings.trading, work.facts)
 
 
 def load_segments(work: Work, segments: Sequence[Span]) -> list[BookRows]:
@@ -109,7 +58,7 @@ def _select(work: Work) -> Info:
 
     def training_days() -> Iterator[BookRows]:
         for span in work.facts["parts"]["train"]:
-            day = _read_rows(work.input("ticks", span.date), span, work.settings.trading.edge_ticks)
+            day = read_rows(work.input("ticks", span.date), span, work.settings.trading.edge_ticks)
             for segment in day_segments(work, span, day):
                 ends = [segment.start - span.start, segment.stop - span.start - 1]
                 (start_time, end_time) = day.time_ns[ends]

@@ -11,8 +11,7 @@ from lob_pipeline.engine.tasks import Info, Recipe, Stage, Work
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, units_of
 from lob_pipeline.stages.market.folds import day_tasks, timeline
-from lob_pipeline.stages.trading.days import days_of, event_files
-from lob_pipeline.stages.trading.segments import ROW_SETTINGS, trading_facts
+from lob_pipeline.stages.trading.days import ROW_SETTINGS, days_of, event_files, trading_facts
 from lob_pipeline.store.code import code_revision, load_code, running_code
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result

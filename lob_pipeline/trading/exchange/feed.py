@@ -11,7 +11,7 @@ import pyarrow as pa
 from lob_pipeline.market.grid import PriceGrid
 from lob_pipeline.market.schema import TICK_LEVELS, DayFormat, Event, book_columns
 from lob_pipeline.market.units import US_STOCK, Units
-from lob_pipeline.trading.simulation.tape import ends_burst
+from lob_pipeline.trading.times import ends_burst
 
 FEED_COLUMNS = ["row", *book_columns(TICK_LEVELS)]  # of the cleaned rows
 ASK, BID = range(2)  # along the side axis of `Feed.book`

@@ -3,6 +3,7 @@
 import math
 
 from lob_pipeline.compiled import kernel_inline, kernel_part
+from lob_pipeline.trading.accounts import fee_for, settle
 from lob_pipeline.trading.exchange.feed import PRICE, SIZE
 from lob_pipeline.trading.exchange.market import CLOSE, IMMEDIATE, MARKET, POST_ONLY
 from lob_pipeline.trading.exchange.records import (
@@ -18,7 +19,6 @@ from lob_pipeline.trading.exchange.records import (
     Exchange,
     Order,
 )
-from lob_pipeline.trading.simulation.accounts import fee_for, settle
 
 
 @kernel_inline

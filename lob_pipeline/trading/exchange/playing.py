@@ -1,136 +1,113 @@
-"""The compiled loops that play a feed: for a strategy, which sees it through a `Market`, or for a list of orders."""
+"""One play of a feed: setting the exchange up, and gathering the log of what happened on it."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from lob_pipeline.compiled import kernel_inline, kernel_leaf, kernel_part
-from lob_pipeline.trading.exchange.clock import close, logs_are_full, next_moment, send, send_cancel
-from lob_pipeline.trading.exchange.feed import ASK, BID, PRICE, SIZE
-from lob_pipeline.trading.exchange.market import MOST_TRADES
-from lob_pipeline.trading.exchange.records import NEVER, RESTING, Exchange
-from lob_pipeline.trading.simulation.accounts import marked_profit
+from lob_pipeline.errors import LobError
+from lob_pipeline.market.clock import MILLISECOND
+from lob_pipeline.market.schema import TICK_LEVELS
+from lob_pipeline.settings.trading import TradingSettings
+from lob_pipeline.trading.exchange.feed import Feed
+from lob_pipeline.trading.exchange.market import MOST_OPEN_ORDERS, Market
+from lob_pipeline.trading.exchange.records import FILL, NEVER, ORDER, QUEUE_MODELS, STATE, Exchange
 
-View = Any  # the memory of a `Market`, as a record
+VIEW = np.dtype(Market)
 
 
-@kernel_inline
-def show(exchange: Exchange, view: View) -> None:
-    """Copy the present into the strategy's view.
+@dataclass(frozen=True)
+class Log:
+    """Every order and fill of one play, in the feed's units."""
 
-    The strategy is shown a moment, and its own orders as of that moment, one feed latency later.
-    """
+    feed: Feed
+    orders: np.ndarray  # by id
+    fills: np.ndarray  # in order of time
+    profit: float  # realized, by the exchange's own account
+    queue_model: str
+    acting_ns: int
+
+    @property
+    def net_cash(self) -> float:
+        return self.feed.units.cash(self.profit) / self.feed.size_scale
+
+
+def queue_model(feed: Feed, settings: TradingSettings) -> str:
+    chosen = settings.orders.queue
+    if chosen == "exact" and not feed.has_order_ids:
+        raise LobError("trading.orders.queue is 'exact', but this day has no order ids. Use 'auto' to estimate.")
+    return chosen if chosen != "auto" else "exact" if feed.has_order_ids else "cautious"
+
+
+def open_exchange(
+    feed: Feed, settings: TradingSettings, most_open: int = MOST_OPEN_ORDERS, every_ms: float = 0
+) -> Exchange:
+    rules = settings.rules
+    orders = settings.orders
+    units = feed.units
+    state = np.zeros(1, STATE)[0]
+    state["seeing_ns"] = rules.seeing_ns
+    state["acting_ns"] = rules.acting_ns
+    state["every_ns"] = round(every_ms * MILLISECOND)
+    state["queue_model"] = QUEUE_MODELS.index(queue_model(feed, settings))
+    state["true_levels"] = feed.true_levels
+    state["max_position"] = NEVER if orders.max_position is None else round(orders.max_position * feed.size_scale)
+    state["taker_fee"] = units.stored_move(rules.fee)
+    state["taker_fee_rate"] = rules.fee_rate
+    state["maker_fee"] = units.stored_move(rules.fee if orders.maker_fee is None else orders.maker_fee)
+    state["maker_fee_rate"] = rules.fee_rate if orders.maker_fee_rate is None else orders.maker_fee_rate
+    state["fee_cap_below"] = units.price_scale if units.is_us_stock else 0
+    state["moment"] = -1
+    state["last_moment"] = len(feed) - 1
+    state["is_paused"] = True
+    state["due_ns"] = state["next_decision_ns"] = -NEVER
+    # In one moment, an order can take from each level on arrival and again while resting, and end with one more
+    # fill. Beyond that, each execution can leave one order partly filled.
+    most_fills = (most_open + 1) * (2 * TICK_LEVELS + 2) + len(feed.trades)
+    return Exchange(
+        state,
+        feed.moments,
+        np.ascontiguousarray(feed.book),
+        feed.trades,
+        feed.cancels,
+        np.append(feed.pauses_ns, NEVER).astype(np.int64),
+        open=np.zeros(most_open + 1, ORDER),
+        ended=np.empty(2 * (most_open + 1), ORDER),
+        fills=np.empty(2 * most_fills, FILL),
+    )
+
+
+def open_market(feed: Feed, levels: int = TICK_LEVELS) -> tuple[Market, np.void]:
+    """A strategy's view, and the same memory as a record for the kernels."""
+    memory = np.zeros(1, VIEW)
+    market = Market.from_buffer(memory)  # type: ignore[arg-type]
+    market.levels = min(levels, len(feed.book))
+    market._price_scale = feed.units.price_scale
+    market._size_scale = feed.size_scale
+    market._multiplier = feed.units.multiplier
+    grid = feed.grid
+    market._dollar = grid.dollar
+    market._step_below_dollar = grid.below_dollar
+    market._step_from_dollar = grid.from_dollar
+    return market, memory[0]
+
+
+def play_to_the_end(feed: Feed, exchange: Exchange, play: Callable[[], object]) -> Log:
+    """`play` returns when the day is over, and also each time that the exchange's logs are full."""
     state = exchange.state
-    book = exchange.book
-    now = state.moment
-    prices = view._price_scale
-    sizes = view._size_scale
-    for level in range(view.levels):
-        view.ask_sizes[level] = book[level, now, ASK, SIZE] / sizes
-        view.bid_sizes[level] = book[level, now, BID, SIZE] / sizes
-        view.ask_prices[level] = book[level, now, ASK, PRICE] / prices if book[level, now, ASK, SIZE] else 0.0
-        view.bid_prices[level] = book[level, now, BID, PRICE] / prices if book[level, now, BID, SIZE] else 0.0
-    view.time_ns = exchange.moments[now].time_ns + state.seeing_ns
-    view.ask = view.ask_prices[0]
-    view.bid = view.bid_prices[0]
-    view.ask_size = view.ask_sizes[0]
-    view.bid_size = view.bid_sizes[0]
-    mid = (book[0, now, ASK, PRICE] + book[0, now, BID, PRICE]) / 2
-    view.tick = (view._step_below_dollar if mid < view._dollar else view._step_from_dollar) / prices
-    view.position = state.position / sizes
-    view.entry_price = state.entry_price / prices if state.position else 0.0
-    view.profit = marked_profit(state, mid) * view._multiplier / (prices * sizes)
-
-    trades_end = exchange.moments[now].trades_end
-    first_listed = max(state.trades_shown, trades_end - MOST_TRADES)
-    for at in range(state.trades_shown, trades_end):
-        trade = exchange.trades[at]
-        shown = view._trades[max(at - first_listed, 0)]
-        shown.price = trade.price / prices
-        shown.size = trade.size / sizes
-        shown.side = -trade.side
-        view.bought += shown.size * (shown.side > 0)
-        view.sold += shown.size * (shown.side < 0)
-    view._trade_count = trades_end - first_listed
-    state.trades_shown = trades_end
-
-    for index in range(state.open):
-        order = exchange.open[index]
-        own = view._orders[index]
-        own.id = order.id
-        own.kind = order.kind
-        own.side = order.side
-        own.price = order.price / prices
-        own.size = (order.size - order.filled) / sizes
-        own.ahead = order.ahead / sizes
-        own.sent_ns = order.sent_ns
-        own.is_resting = order.status == RESTING
-        own.is_cancelling = order.cancel_sent_ns != NEVER
-    view._order_count = state.open
-    view._next_id = state.sent
-
-
-@kernel_part
-def collect(exchange: Exchange, view: View) -> None:
-    """Send the orders and cancels that the strategy has entered in its view."""
-    state = exchange.state
-    time_ns = exchange.moments[state.moment].time_ns + state.seeing_ns
-    for index in range(view._order_count):
-        own = view._orders[index]
-        if index == state.open:
-            price = round(own.price * view._price_scale)
-            send(exchange, own.kind, own.side, price, round(own.size * view._size_scale), time_ns)
-        if own.is_cancelling and exchange.open[index].cancel_sent_ns == NEVER:
-            send_cancel(exchange, exchange.open[index], time_ns)
-    view._has_sent = 0
-
-
-@kernel_inline
-def next_decision(exchange: Exchange, view: View) -> bool:
-    """Play on to the strategy's next turn. False if the day is over, or if the logs must be emptied first."""
-    state = exchange.state
-    if view._has_sent:
-        collect(exchange, view)
-    while not logs_are_full(exchange):
-        if state.moment == state.last_moment:
-            close(exchange, True)
-            break
-        next_moment(exchange)
-        moment = exchange.moments[state.moment]
-        if moment.is_usable and moment.time_ns >= state.next_decision_ns and state.moment < state.last_moment:
-            state.next_decision_ns = moment.time_ns + state.every_ns
-            show(exchange, view)
-            return True
-    return False
-
-
-@kernel_leaf
-def next_turn(states: np.ndarray, views: np.ndarray, rest: tuple) -> bool:
-    """`next_decision` for Python, which passes an array of one record thirty times as fast as the record itself."""
-    return next_decision(Exchange(states[0], *rest), views[0])
-
-
-@kernel_leaf
-def play_compiled(exchange: Exchange, view: View, decide: Callable[[Any, View], None], strategy: Any) -> None:
-    """`decide` comes as a function pointer, so this loop is compiled once for all strategies."""
-    while next_decision(exchange, view):
-        decide(strategy, view)
-
-
-@kernel_leaf
-def play_orders(exchange: Exchange, orders: np.ndarray) -> None:
-    """Send each at its time; they are in that order. Returns early if the logs must be emptied."""
-    state = exchange.state
-    while not logs_are_full(exchange):
-        is_last = state.moment == state.last_moment
-        until_ns = exchange.moments[state.moment].time_ns + 1 if is_last else exchange.moments[state.moment + 1].time_ns
-        while state.sent < len(orders) and orders[state.sent].sent_ns < until_ns:
-            wanted = orders[state.sent]
-            order = send(exchange, wanted.kind, wanted.side, wanted.price, wanted.size, wanted.sent_ns)
-            if wanted.cancel_sent_ns != NEVER:
-                send_cancel(exchange, order, wanted.cancel_sent_ns)
-        if is_last:
-            close(exchange, False)
-            break
-        next_moment(exchange)
+    ended = []
+    fills = []
+    while not state["is_over"]:
+        play()
+        ended.append(exchange.ended[: state["ended"]].tobytes())
+        fills.append(exchange.fills[: state["fills"]].tobytes())
+        state["ended"] = state["fills"] = 0
+    orders = np.frombuffer(b"".join(ended), ORDER)
+    return Log(
+        feed,
+        orders.take(np.argsort(orders["id"])),
+        np.frombuffer(b"".join(fills), FILL),
+        float(state["profit"]),
+        QUEUE_MODELS[state["queue_model"]],
+        int(state["acting_ns"]),
+    )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lob_pipeline.market.schema import TICK_LEVELS
-from lob_pipeline.trading.simulation.accounts import ACCOUNT_FIELDS
+from lob_pipeline.trading.accounts import ACCOUNT_FIELDS
 
 NEVER = np.iinfo(np.int64).max
 STATUSES = (

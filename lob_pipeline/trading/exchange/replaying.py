@@ -9,11 +9,11 @@ import pandas as pd
 from lob_pipeline.errors import LobError
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.exchange.feed import Feed
+from lob_pipeline.trading.exchange.loops import play_orders
 from lob_pipeline.trading.exchange.market import CLOSE, KINDS, LARGEST_NUMBER, LIMIT, MARKET
-from lob_pipeline.trading.exchange.playing import play_orders
+from lob_pipeline.trading.exchange.playing import Log, open_exchange, play_to_the_end
 from lob_pipeline.trading.exchange.records import NEVER, ORDER
 from lob_pipeline.trading.exchange.reporting import fills_of, mids_of
-from lob_pipeline.trading.exchange.session import Log, open_exchange, play_to_the_end
 
 _REQUIRED = ("time_ns", "side", "price", "size")
 _KIND_CODES = {name: code for code, name in enumerate(KINDS)} | {KINDS[CLOSE]: MARKET}

@@ -6,8 +6,8 @@ import numpy as np
 
 from lob_pipeline.market.clock import SECOND
 from lob_pipeline.trading.exchange.market import CLOSE, KINDS, MARKET
+from lob_pipeline.trading.exchange.playing import Log
 from lob_pipeline.trading.exchange.records import NEVER, STATUSES
-from lob_pipeline.trading.exchange.session import Log
 from lob_pipeline.trading.outcomes import Columns, Fills, Mids, Outcome
 
 

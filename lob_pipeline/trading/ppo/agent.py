@@ -17,11 +17,11 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from torch import Tensor, nn
 
 from lob_pipeline.settings.trading import PpoSettings
+from lob_pipeline.trading.one_share.environment import TradingEnv
+from lob_pipeline.trading.one_share.rules import ACTIONS, VOLUME_INPUTS
+from lob_pipeline.trading.ppo.compiled_env import CompiledEnv, spaces
 from lob_pipeline.trading.ppo.network import UNITS, Network, Record
 from lob_pipeline.trading.ppo.play import IDLE_ACTION_MASK
-from lob_pipeline.trading.ppo.rollouts import CompiledEnv, spaces
-from lob_pipeline.trading.simulation.environment import TradingEnv
-from lob_pipeline.trading.simulation.rules import ACTIONS, VOLUME_INPUTS
 
 
 class SharedTrunk(BaseFeaturesExtractor):

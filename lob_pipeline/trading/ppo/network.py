@@ -9,7 +9,7 @@ import numpy as np
 from lob_pipeline.compiled import kernel_source
 from lob_pipeline.compiled.activations import ZERO, tanh
 from lob_pipeline.compiled.products import product
-from lob_pipeline.trading.simulation.rules import VOLUME_INPUTS
+from lob_pipeline.trading.one_share.rules import VOLUME_INPUTS
 
 UNITS = 64
 BLOCK = 128  # decisions whose first layer is one matrix product

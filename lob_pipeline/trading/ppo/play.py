@@ -4,9 +4,9 @@ import numpy as np
 
 from lob_pipeline.compiled import kernel_float
 from lob_pipeline.compiled.products import product
+from lob_pipeline.trading.one_share import rules
+from lob_pipeline.trading.one_share.tape import Tape
 from lob_pipeline.trading.ppo.network import BLOCK, Network, Record, choose, scratch_for
-from lob_pipeline.trading.simulation import rules
-from lob_pipeline.trading.simulation.tape import Tape
 
 _ACTIONS = len(rules.ACTIONS)
 # Added to the logits at [position + 1, action] when actions that can do nothing are ruled out.

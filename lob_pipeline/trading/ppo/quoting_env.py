@@ -8,11 +8,11 @@ import numpy as np
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.exchange.feed import Feed
-from lob_pipeline.trading.exchange.session import Log, open_exchange, open_market, play_to_the_end
+from lob_pipeline.trading.exchange.playing import Log, open_exchange, open_market, play_to_the_end
 from lob_pipeline.trading.outcomes import Fill
 from lob_pipeline.trading.ppo import quoting_rules as rules
+from lob_pipeline.trading.ppo.compiled_env import CompiledEnv, spaces
 from lob_pipeline.trading.ppo.network import Network, Record
-from lob_pipeline.trading.ppo.rollouts import CompiledEnv, spaces
 
 
 class Stretch(NamedTuple):

@@ -7,12 +7,12 @@ import numpy as np
 
 from lob_pipeline.compiled import kernel_float, kernel_leaf
 from lob_pipeline.compiled.products import product
+from lob_pipeline.trading.accounts import marked_profit
 from lob_pipeline.trading.exchange.compiled_market import as_market
+from lob_pipeline.trading.exchange.loops import View, next_decision
 from lob_pipeline.trading.exchange.market import POST_ONLY
-from lob_pipeline.trading.exchange.playing import View, next_decision
 from lob_pipeline.trading.exchange.records import NEVER, Exchange
 from lob_pipeline.trading.ppo.network import BLOCK, Network, Record, choose, scratch_for
-from lob_pipeline.trading.simulation.accounts import marked_profit
 
 # On each side it leaves the best price, joins it, or chases it: moves there from even one tick behind.
 _WITHDRAW, _JOIN, _CHASE = range(3)

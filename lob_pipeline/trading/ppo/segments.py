@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from lob_pipeline.settings.trading import SegmentSettings
-from lob_pipeline.trading.simulation.book_rows import BookRows
+from lob_pipeline.trading.one_share.book_rows import BookRows
 
 Item = TypeVar("Item")
 

@@ -12,13 +12,13 @@ from stable_baselines3 import PPO
 
 from lob_pipeline.resuming import SavedProgress, State
 from lob_pipeline.settings.trading import TradingSettings
+from lob_pipeline.trading.one_share.backtest import play_policy
+from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling
+from lob_pipeline.trading.one_share.environment import TradingEnv
+from lob_pipeline.trading.one_share.tape import Tape, make_tape
 from lob_pipeline.trading.ppo.agent import TrunkPolicy, make_ppo
+from lob_pipeline.trading.ppo.compiled_env import CompiledEnv
 from lob_pipeline.trading.ppo.network import Network
-from lob_pipeline.trading.ppo.rollouts import CompiledEnv
-from lob_pipeline.trading.simulation.backtest import play_policy
-from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling
-from lob_pipeline.trading.simulation.environment import TradingEnv
-from lob_pipeline.trading.simulation.tape import Tape, make_tape
 
 _LOGGED = ("entropy_loss", "value_loss", "approx_kl", "explained_variance")
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from lob_pipeline.errors import LobError, NotEnoughData
 from lob_pipeline.settings.trading import FillModel
+from lob_pipeline.trading.one_share.backtest import Played, play_any_policy, play_policy
+from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling, fit_scaling
+from lob_pipeline.trading.one_share.environment import TradingEnv
+from lob_pipeline.trading.one_share.tape import Tape, make_tape
 from lob_pipeline.trading.ppo.network import Network
 from lob_pipeline.trading.ppo.segments import draw_segments, no_segment, select_segments
 from lob_pipeline.trading.ppo.training import training_envs
-from lob_pipeline.trading.simulation.backtest import Played, play_any_policy, play_policy
-from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling, fit_scaling
-from lob_pipeline.trading.simulation.environment import TradingEnv
-from lob_pipeline.trading.simulation.tape import Tape, make_tape
 from lob_pipeline.trading.strategies.base import Curves
 from lob_pipeline.trading.strategies.days import Day
 from lob_pipeline.trading.strategies.learning import Learner

@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pydantic
@@ -16,6 +16,10 @@ from lob_pipeline.settings.trading import FillModel
 from lob_pipeline.trading.exchange.market import Market
 from lob_pipeline.trading.outcomes import Outcome
 from lob_pipeline.trading.strategies.days import Day
+from lob_pipeline.trading.times import minute_ends
+
+if TYPE_CHECKING:
+    from lob_pipeline.trading.exchange.playing import Log
 
 Curves = list[dict[str, float]]  # for MLflow: one entry for each round of a fit
 _SCALARS = (bool, int, float, str)
@@ -51,11 +55,10 @@ class Strategy:
 
     def play(self, day: Day, fill_model: FillModel = "realistic") -> Outcome:
         from lob_pipeline.trading.exchange.reporting import outcome_of
-        from lob_pipeline.trading.simulation.backtest import minute_ends
 
         return outcome_of(self.trade(day), minute_ends(day.time_ns, day.breaks_ns))
 
-    def trade(self, day: Day) -> Any:
+    def trade(self, day: Day) -> "Log":
         """The exchange's log of the day."""
         from lob_pipeline.trading.strategies.running import run
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.exchange.feed import ASK, BID, PRICE, SIZE, Feed
-from lob_pipeline.trading.simulation.book_rows import BookRows
+from lob_pipeline.trading.one_share.book_rows import BookRows
 
 
 @dataclass(frozen=True)

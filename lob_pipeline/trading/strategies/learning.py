@@ -11,8 +11,8 @@ from stable_baselines3.common.logger import Logger
 from lob_pipeline.errors import LobError
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.ppo.agent import load_weights, policy_weights, side_by_side
+from lob_pipeline.trading.ppo.compiled_env import CompiledEnv
 from lob_pipeline.trading.ppo.network import Network
-from lob_pipeline.trading.ppo.rollouts import CompiledEnv
 from lob_pipeline.trading.ppo.training import Checkpoint, train_checkpoints
 from lob_pipeline.trading.strategies.base import Curves, Strategy
 from lob_pipeline.trading.strategies.days import Day

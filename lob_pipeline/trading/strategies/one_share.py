@@ -1,11 +1,11 @@
 """Strategies that play by the paper's one-share rules, under both of its fill models."""
 
 from lob_pipeline.settings.trading import FillModel
+from lob_pipeline.trading.one_share.backtest import Played, outcome_of, play_policy
+from lob_pipeline.trading.one_share.book_rows import UNSCALED, BookRows, Scaling
+from lob_pipeline.trading.one_share.tape import FILL_MODELS, Tape, make_tape
 from lob_pipeline.trading.outcomes import Outcome
 from lob_pipeline.trading.ppo.network import Network
-from lob_pipeline.trading.simulation.backtest import Played, outcome_of, play_policy
-from lob_pipeline.trading.simulation.book_rows import UNSCALED, BookRows, Scaling
-from lob_pipeline.trading.simulation.tape import FILL_MODELS, Tape, make_tape
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.days import Day
 

@@ -12,8 +12,8 @@ from lob_pipeline.errors import LobError
 from lob_pipeline.settings.trading import PpoSettings, TradingSettings
 from lob_pipeline.trading.exchange.feed import PRICE, SIZE
 from lob_pipeline.trading.exchange.market import BUY, SELL
+from lob_pipeline.trading.exchange.playing import Log
 from lob_pipeline.trading.exchange.records import NEVER
-from lob_pipeline.trading.exchange.session import Log
 from lob_pipeline.trading.ppo.quoting_env import QuotingEnv, Stretch
 from lob_pipeline.trading.ppo.quoting_rules import Course, patient_logits
 from lob_pipeline.trading.ppo.quoting_state import decision_moments, side_features

@@ -20,9 +20,9 @@ from lob_pipeline.errors import LobError
 from lob_pipeline.market.schema import TICK_LEVELS
 from lob_pipeline.trading.exchange.compiled_market import as_market
 from lob_pipeline.trading.exchange.feed import MOMENT, REMOVAL
-from lob_pipeline.trading.exchange.playing import next_turn, play_compiled
+from lob_pipeline.trading.exchange.loops import next_turn, play_compiled
+from lob_pipeline.trading.exchange.playing import VIEW, Log, open_exchange, open_market, play_to_the_end
 from lob_pipeline.trading.exchange.records import FILL, ORDER, STATE, Exchange
-from lob_pipeline.trading.exchange.session import VIEW, Log, open_exchange, open_market, play_to_the_end
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.days import Day
 

@@ -10,11 +10,11 @@ from lob_pipeline.compiled import kernel
 from lob_pipeline.market.schema import TICK_LEVELS
 from lob_pipeline.market.simulator import SIGNAL_LEVEL
 from lob_pipeline.settings.trading import FillModel
-from lob_pipeline.trading.simulation import rules
-from lob_pipeline.trading.simulation.backtest import Played
-from lob_pipeline.trading.simulation.book_rows import BookRows
-from lob_pipeline.trading.simulation.rules import BUY, SELL, STAY
-from lob_pipeline.trading.simulation.tape import CANCELLED, FILL_MODELS, Tape
+from lob_pipeline.trading.one_share import rules
+from lob_pipeline.trading.one_share.backtest import Played
+from lob_pipeline.trading.one_share.book_rows import BookRows
+from lob_pipeline.trading.one_share.rules import BUY, SELL, STAY
+from lob_pipeline.trading.one_share.tape import CANCELLED, FILL_MODELS, Tape
 from lob_pipeline.trading.strategies.days import Day
 from lob_pipeline.trading.strategies.one_share import OneShare
 

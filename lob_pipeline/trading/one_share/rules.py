@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from lob_pipeline.compiled import kernel_leaf
-from lob_pipeline.trading.simulation import accounts
-from lob_pipeline.trading.simulation.book_rows import VOLUME_COLUMNS
-from lob_pipeline.trading.simulation.tape import CANCELLED, HISTORY, Tape
+from lob_pipeline.trading import accounts
+from lob_pipeline.trading.one_share.book_rows import VOLUME_COLUMNS
+from lob_pipeline.trading.one_share.tape import CANCELLED, HISTORY, Tape
 
 SELL, STAY, BUY, STOP = range(4)
 ACTIONS = ("sell", "stay", "buy", "stop")

@@ -1,4 +1,4 @@
-"""The passing of time on the exchange: moments, arrivals, cancels, pauses and the close, each in its turn."""
+"""Advancing the exchange through time: moments, arrivals, cancels, pauses and the close, each in its turn."""
 
 import math
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lob_pipeline.settings.trading import FillModel, RuleSettings
-from lob_pipeline.trading.simulation.book_rows import BookRows, Scaling
+from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling
+from lob_pipeline.trading.times import ends_burst
 
 HISTORY = 10  # book rows in the state
 CANCELLED = -1
@@ -29,11 +30,6 @@ class Tape(NamedTuple):
     stop_ends_day: bool
     time_ns: np.ndarray  # [row]
     tick: float  # in the currency
-
-
-def ends_burst(time_ns: np.ndarray) -> np.ndarray:
-    """Whether each row is the last of its timestamp."""
-    return np.append(time_ns[1:] != time_ns[:-1], True)
 
 
 def make_tape(book: BookRows, scaling: Scaling, fill_model: FillModel, rules: RuleSettings) -> Tape:

@@ -8,13 +8,13 @@ import numpy as np
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.schema import MOST_DECIMALS
 from lob_pipeline.resuming import State
+from lob_pipeline.trading.one_share import rules
+from lob_pipeline.trading.one_share.book_rows import clear_deeper_levels
+from lob_pipeline.trading.one_share.tape import HISTORY, Tape
 from lob_pipeline.trading.outcomes import Fill
+from lob_pipeline.trading.ppo.compiled_env import CompiledEnv, spaces
 from lob_pipeline.trading.ppo.network import Network, Record
 from lob_pipeline.trading.ppo.play import play
-from lob_pipeline.trading.ppo.rollouts import CompiledEnv, spaces
-from lob_pipeline.trading.simulation import rules
-from lob_pipeline.trading.simulation.book_rows import clear_deeper_levels
-from lob_pipeline.trading.simulation.tape import HISTORY, Tape
 
 _NOISE_ROWS = 50
 

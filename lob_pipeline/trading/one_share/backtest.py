@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lob_pipeline.market.clock import MINUTE
+from lob_pipeline.trading.one_share import rules
+from lob_pipeline.trading.one_share.book_rows import BookRows
+from lob_pipeline.trading.one_share.tape import Tape
 from lob_pipeline.trading.outcomes import Fills, Mids, Outcome
 from lob_pipeline.trading.ppo.network import Network, Record
 from lob_pipeline.trading.ppo.play import play
-from lob_pipeline.trading.simulation import rules
-from lob_pipeline.trading.simulation.book_rows import BookRows, within
-from lob_pipeline.trading.simulation.tape import Tape, ends_burst
+from lob_pipeline.trading.times import ends_burst, minute_ends
 
 _MOST_AHEAD = 1024
 
@@ -77,12 +77,6 @@ def trade_columns(played: Played, book: BookRows) -> dict[str, np.ndarray]:
         "closed_by": np.array(rules.CLOSED_BY)[trades["closed_by"]],
         "burst_fills": inside_burst[opened].astype(np.int64) + inside_burst[closed],
     }
-
-
-def minute_ends(time_ns: np.ndarray, breaks_ns: np.ndarray) -> np.ndarray:
-    """The end of each minute in session, from that of the first time to that of the last."""
-    ends = np.arange(time_ns[0] // MINUTE + 1, time_ns[-1] // MINUTE + 2) * MINUTE
-    return ends[~(within(breaks_ns, ends - MINUTE) & within(breaks_ns, ends - 1))]
 
 
 def intraday_columns(played: Played, book: BookRows, trades: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

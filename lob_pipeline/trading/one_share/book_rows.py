@@ -10,6 +10,7 @@ import pyarrow as pa
 from lob_pipeline.market.grid import PriceGrid
 from lob_pipeline.market.schema import SIDES, TICK_LEVELS
 from lob_pipeline.market.units import US_STOCK, Units
+from lob_pipeline.trading.times import pause_starts, within
 
 Amount = TypeVar("Amount", float, np.ndarray)
 
@@ -77,15 +78,6 @@ class BookRows:
         """The same market upside down: buyers become sellers."""
         volumes = np.roll(self.volumes, TICK_LEVELS, axis=1)
         return replace(self, ask=-self.bid, bid=-self.ask, volumes=volumes, features=-self.features)
-
-
-def pause_starts(halts_ns: Iterable[int], breaks_ns: Iterable[Sequence[int]]) -> np.ndarray:
-    """When each halt or break began."""
-    return np.sort(np.array([*halts_ns, *(start for start, _ in breaks_ns)], np.int64))
-
-
-def within(spans_ns: np.ndarray, time_ns: np.ndarray) -> np.ndarray:
-    return np.searchsorted(spans_ns.ravel(), time_ns, "right") % 2 == 1
 
 
 def ticks_from_table(table: pa.Table, tick_size: int, halts_ns: Sequence[int] = ()) -> BookRows:

@@ -1,1 +1,0 @@
-"""Fills, accounts and the environment: the rules that every strategy plays by."""
