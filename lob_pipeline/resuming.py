@@ -13,7 +13,8 @@ class SavedProgress:
     """A training's state in `path`, written at most every `seconds`. With no path, nothing is kept."""
 
     def __init__(self, path: Path | None = None, seconds: float = 0) -> None:
-        self._path, self._seconds = path, seconds
+        self._path = path
+        self._seconds = seconds
         self._started = self._saved = time.perf_counter()
         self.earlier_seconds = 0.0  # of training by the attempts before this one
 
@@ -32,7 +33,8 @@ class SavedProgress:
         import torch
 
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished, seconds = self._path.with_suffix(".part"), time.perf_counter() - self._started
+        unfinished = self._path.with_suffix(".part")
+        seconds = time.perf_counter() - self._started
         with unfinished.open("wb") as file:
             torch.save((self.earlier_seconds + seconds, state()), file)
             file.flush()

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.snapshots import ladder_sizes
 from lob_pipeline.market.taq import Taq, is_taq_row, taq_from_ticks
 from lob_pipeline.market.units import US_STOCK, Units
 from lob_pipeline.recreation.scaling import Scale, column_matrix, size_columns
+
+_CLOCK_NS = 5 * SECOND
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,10 @@ class Examples:
     def labels(self) -> np.ndarray:
         return self.depth[self.side][self.rows]
 
-    def rows_on_the_clock(self, interval_ns: int) -> np.ndarray:
-        """The row in force at each interval of the part, outside halts and breaks. A quiet row may come again."""
+    def rows_on_the_clock(self) -> np.ndarray:
+        """The row in force every five seconds of the part, outside halts and breaks. A quiet row may come again."""
         time_ns = self.taq.time_ns
-        rows = np.searchsorted(time_ns, np.arange(time_ns[self.start], time_ns[-1], interval_ns), "right") - 1
+        rows = np.searchsorted(time_ns, np.arange(time_ns[self.start], time_ns[-1], _CLOCK_NS), "right") - 1
         return rows[self.taq.run[rows] == self.taq.run[rows + 1]]
 
     def standardized_labels(self, scale: Scale) -> np.ndarray:

@@ -74,7 +74,7 @@ class Recreator:
     def trade(self, time_ns: int, price: float, size: float, direction: int = 0) -> None:
         """Take a trade, before or after the quotes of its timestamp. `direction` is +1 if the bid was hit.
 
-        The models of today use only its time and size.
+        The built-in models use only its time and size.
         """
         if not 0 <= size < math.inf:
             raise LobError(f"A trade cannot have the size {size}. Give its side as `direction`.")
@@ -85,7 +85,7 @@ class Recreator:
         """The low and high ends of the 80% intervals at the latest quote, shaped as its sizes."""
         if not self._estimates:
             raise LobError("There is no interval before the first quote.")
-        if lacking := [model.setup.name for model in self._models if not model.has_intervals]:
+        if lacking := [model.setup.name for model in self._models if not model.has_own_intervals]:
             raise LobError(f"{lacking[0]} has intervals only in `api.recreate`. Use that, or the model `ladder`.")
         ask, bid = map(stretched, self._models, self._estimates)
         rounded = self._units.rounded_sizes

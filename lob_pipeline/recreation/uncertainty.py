@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
 from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.schema import LOT, SIDES
+from lob_pipeline.market.snapshots import LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.following import HIGH, LOW, SIZE
 from lob_pipeline.recreation.models.base import FollowingModel, Model
-from lob_pipeline.recreation.sightings import last_sightings
 
 COVERAGE = 0.8
 _STRETCH = "interval_stretch"  # of a model's own intervals
@@ -35,17 +35,28 @@ def _offset(sizes: np.ndarray, taq: Taq) -> np.ndarray:
     return sizes.mean(axis=1, keepdims=True) / 2 + LOT * taq.units.size_unit
 
 
+def _last_sightings(taq: Taq, side: str, rows: np.ndarray) -> np.ndarray:
+    """At [row, level], the latest earlier row in which that level's price was the side's best; -1 if there is none."""
+    price = taq.quotes(side)[0]
+    order = np.argsort(price, kind="stable")
+    by_price_then_row = price[order] * len(taq) + order
+    wanted = price[rows, None] + np.arange(1, LEVELS)
+    found = np.searchsorted(by_price_then_row, wanted * len(taq) + rows[:, None]) - 1
+    return np.where((found >= 0) & (price[order[found]] == wanted), order[found], -1)
+
+
 def _age_classes(taq: Taq, side: str, rows: np.ndarray) -> np.ndarray:
-    seen_at = last_sightings(taq, side, rows)
+    seen_at = _last_sightings(taq, side, rows)
     seconds = (taq.time_ns[rows, None] - taq.time_ns[seen_at]) / SECOND
     return np.searchsorted(_AGE_SECONDS, np.where(seen_at < 0, np.inf, seconds))
 
 
-def _has_own(model: Model) -> bool:
-    return isinstance(model, FollowingModel) and model.has_intervals
+def _has_own(model: Model) -> TypeGuard[FollowingModel]:
+    return isinstance(model, FollowingModel) and model.has_own_intervals
 
 
 def has_intervals(model: Model) -> bool:
+    """Its own, or those that `calibrate` gave it."""
     return _has_own(model) or not model.weights.keys().isdisjoint((_WIDTHS_BY_AGE, _WIDTHS_BY_LEVEL))
 
 
@@ -59,7 +70,7 @@ def stretched(model: Model, estimates: np.ndarray) -> Estimate:
 
 def estimate(model: Model, taq: Taq, rows: np.ndarray) -> Estimate:
     """For a model of which `has_intervals` holds."""
-    if isinstance(model, FollowingModel) and model.has_intervals:
+    if _has_own(model):
         return stretched(model, model.estimates(taq, rows))
     sizes = model.sizes(taq, rows)
     if _WIDTHS_BY_AGE in model.weights:

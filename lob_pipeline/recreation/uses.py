@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.schema import LOT
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Model
 from lob_pipeline.recreation.uncertainty import COVERAGE, Estimate, estimate, has_intervals
 
 TIMES = ("trade", "clock")
-_CLOCK = 5 * SECOND
 _SWEPT_QUEUES = 3  # a sweep's size, in mean deep queues of the training part
 _INTERVAL_SCORES = ("pinball_shares", "coverage", "coverage_narrow", "coverage_middle", "coverage_wide")
 
@@ -29,7 +27,7 @@ class Depth(NamedTuple):
 
 def depths(model: Model, day: Examples) -> dict[str, Depth]:
     """For each of `TIMES`. Between trades, a model of trade times keeps what it said at the last one."""
-    on_the_clock = day.rows_on_the_clock(_CLOCK)
+    on_the_clock = day.rows_on_the_clock()
     moments = {"trade": day.rows, "clock": on_the_clock[on_the_clock >= day.rows[0]]}
     rows = np.union1d(*moments.values()) if model.any_row else day.rows
     if has_intervals(model):

@@ -32,7 +32,7 @@ def test_it_gives_exactly_the_sizes_of_the_batch(name):
     assert np.array_equal(sizes, sizes_of(book))
     assert warmth == book.is_warm.tolist()
     assert set(warmth) == {False, True}
-    if model.has_intervals:
+    if model.has_own_intervals:
         assert np.array_equal(recreator.interval(), [sizes_of(book, end)[-1] for end in ("_low", "_high")])
 
 

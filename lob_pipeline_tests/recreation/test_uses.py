@@ -26,13 +26,13 @@ def test_pinball_loss_is_scikit_learns():
 
 def test_clock_times_leave_out_a_break():
     taq = taq_of(*[(second, 1001, 5, 1000, 5, 0, 0, 0) for second in (0, 7, 12, 100, 108)], run=[0, 0, 0, 1, 1])
-    assert Examples(taq, "ask", {}, 0, np.arange(5)).rows_on_the_clock(5 * 10**9).tolist() == [0, 0, 1, 3, 3]
+    assert Examples(taq, "ask", {}, 0, np.arange(5)).rows_on_the_clock().tolist() == [0, 0, 1, 3, 3]
 
 
 def test_a_model_of_trade_times_keeps_its_last_sizes_on_the_clock():
     model, test = fitted("ridge")[0], parts("bid")[3]
     found = uses.depths(model, test)
-    rows = [row for row in test.rows_on_the_clock(5 * 10**9) if row >= test.rows[0]]
+    rows = [row for row in test.rows_on_the_clock() if row >= test.rows[0]]
     latest_trades = np.array([test.rows[test.rows <= row][-1] for row in rows])
     assert found["clock"].sizes == pytest.approx(model.sizes(test.taq, latest_trades))
     assert np.array_equal(found["clock"].actual, test.depth["bid"][rows])

@@ -67,8 +67,8 @@ class _Scan(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, steps: Steps, last_only: bool, training: bool, *parameters: Tensor) -> Tensor:
         arrays = [parameter.detach().numpy() for parameter in parameters]
-        (length, windows) = steps.phi.shape
-        (latent, units) = arrays[2].shape
+        length, windows = steps.phi.shape
+        latent, units = arrays[2].shape
         gates = _to_layers(arrays[:_GATE_PARAMETERS], latent, windows)
         rate = _to_layers(arrays[_GATE_PARAMETERS:], latent, windows)
         kept = length if training else 1
@@ -83,7 +83,7 @@ class _Scan(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *d_states: Tensor) -> tuple[Tensor | None, ...]:
         d_gates, d_rate = (Layers(*map(np.zeros_like, layers)) for layers in ctx.scan[:2])
-        (gates, rate) = map(_transposed, ctx.scan[:2])
-        (steps, trace, states) = ctx.scan[2:]
+        gates, rate = map(_transposed, ctx.scan[:2])
+        steps, trace, states = ctx.scan[2:]
         scan_kernels.backward(gates, rate, steps, trace, states, d_states[0].contiguous().numpy(), d_gates, d_rate)
         return None, None, None, *_to_parameters(d_gates), *_to_parameters(d_rate)

@@ -127,7 +127,7 @@ class FollowingModel(Model):
     any_row = True
 
     @property
-    def has_intervals(self) -> bool:
+    def has_own_intervals(self) -> bool:
         """Whether its `Follower` gives intervals."""
         return False
 

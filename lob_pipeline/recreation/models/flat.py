@@ -47,8 +47,8 @@ class FlatModel(Model):
 
     def fit(self, train: Sequence[Examples], validation: Sequence[Examples]) -> Curves:
         most = self.setup.settings.samples.flat_windows
-        (windows, y) = self.labelled_windows(train, most)
-        (later_windows, later_y) = self.labelled_windows(validation, most)
+        windows, y = self.labelled_windows(train, most)
+        later_windows, later_y = self.labelled_windows(validation, most)
         flat = flatten(windows)
         later_flat = flatten(later_windows)
         projections: list[Weights] = [{}]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lob_pipeline.market.clock import MINUTE, SECOND
+from lob_pipeline.market.clock import MINUTE
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.market.snapshots import DEEP_LEVELS
 from lob_pipeline.recreation.examples import Examples
@@ -22,7 +22,6 @@ from lob_pipeline.recreation.ladder.features import (
 from lob_pipeline.recreation.ladder.network import Capacity, Layers, Lessons, blend_network, train_layers
 from lob_pipeline.recreation.models.base import Curves, FollowingModel, Weights
 
-_CLOCK = 5 * SECOND  # it also learns at these intervals, so that it serves quiet moments as well as trade times
 _MOST_LINEAR_ROWS = 40_000  # of each side
 _MOST_NETWORK_ROWS = 100_000
 _MOST_ROWS_OF_A_DAY = 10_000
@@ -42,7 +41,8 @@ class _Samples(NamedTuple):
 
 
 def _training_rows(day: Examples, most: int) -> np.ndarray:
-    rows = np.union1d(day.rows, day.rows_on_the_clock(_CLOCK))
+    """Clock times too, so that it serves quiet moments as well as trade times."""
+    rows = np.union1d(day.rows, day.rows_on_the_clock())
     return rows[:: -(-len(rows) // most)]
 
 
@@ -89,7 +89,7 @@ class _LadderBase(FollowingModel):
     linear_inputs: tuple[str, ...] = ()
 
     @property
-    def has_intervals(self) -> bool:
+    def has_own_intervals(self) -> bool:
         return "trees" not in self.weights  # see `Ladder._estimator_with_trees`
 
     @abc.abstractmethod
@@ -103,7 +103,7 @@ class _LadderBase(FollowingModel):
         return linear.Linear(linear.columns_of(self.linear_inputs), self.weights["centre"], self.weights["linear"])
 
     def follow(self, size_unit: float) -> Follower:
-        return _LadderFollower(self.setup.side, self._counted_in(size_unit), self._estimator(), self.has_intervals)
+        return _LadderFollower(self.setup.side, self._counted_in(size_unit), self._estimator(), self.has_own_intervals)
 
 
 class Ladder(_LadderBase):

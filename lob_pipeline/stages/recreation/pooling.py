@@ -33,14 +33,16 @@ def peers_of(plan: Plan) -> list[str]:
 
 def member_folds(plan: Plan, until: dt.date) -> dict[str, Fold]:
     """The latest scheduled fold up to `until` of each symbol in the pool."""
-    configured, folds = [symbol.upper() for symbol in plan.settings.recreation.pooled_symbols], {}
+    configured = [symbol.upper() for symbol in plan.settings.recreation.pooled_symbols]
+    folds = {}
     peers = peers_of(plan)
     if unknown := [symbol for symbol in configured if symbol not in peers]:
         raise NotEnoughData(
             f"recreation.pooled_symbols names {unknown[0]}, but only these can be pooled: {', '.join(peers[:30])}"
         )
     for symbol in configured or peers:
-        line, days = timeline(plan.sibling(symbol), "recreation"), cleaned_days(plan.sibling(symbol))
+        line = timeline(plan.sibling(symbol), "recreation")
+        days = cleaned_days(plan.sibling(symbol))
         if date := max((date for date in line.scheduled.values() if date <= until), default=None):
             fold = line.fold(date)
             if configured or (days[fold.train[0].date]["one_tick_spread"] or 0) >= _ONE_TICK_SPREAD_TO_JOIN:

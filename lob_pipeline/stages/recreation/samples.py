@@ -71,7 +71,8 @@ def _window_ends(work: Work, span: Span, snapshots: pa.Table) -> np.ndarray:
 
 
 def _index_windows(work: Work) -> Info:
-    pieces, counts = [], dict.fromkeys(work.facts["parts"], 0)
+    pieces = []
+    counts = dict.fromkeys(work.facts["parts"], 0)
     for span, labels in _spans(work):
         snapshots = _snapshots(work, span)
         ends = _window_ends(work, span, snapshots)

@@ -132,7 +132,8 @@ def _plan_evaluation(plan: Plan, date: dt.date, fold_date: str, side: str, model
 
 def _evaluate(work: Work) -> Info:
     trained = work.input("model")
-    model, run = load_model(trained.path / "model"), trained.info["mlflow"]
+    model = load_model(trained.path / "model")
+    run = trained.info["mlflow"]
     model.device = work.settings.runtime.device
     labels = {**work.arguments, **work.facts, **trained.info, "mlflow_run_id": run["run_id"]}
     tables: dict[str, list[Info]] = {}
@@ -155,7 +156,9 @@ def _mirror_scores(work: Work, info: Info) -> None:
 
 
 def score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list[dict[str, Any]]]:
-    predictions, hourly, outputs = [], [], []
+    predictions = []
+    hourly = []
+    outputs = []
     depths = {date: uses.depths(model, day) for date, day in days.items()}
     for date, day in days.items():
         predicted = depths[date]["trade"].sizes
@@ -176,7 +179,8 @@ def score_part(model: Model, days: Mapping[dt.date, Examples]) -> dict[str, list
         hours = clock_hours(date, time_ns, day.taq.units.timezone)
         hourly += [{"day": date, **row} for row in metrics.scores_by_hour(predicted, actual, model.scale, hours)]
     predicted, actual = map(np.concatenate, zip(*outputs, strict=True))
-    whole, last = (predicted, actual, model.scale), {"day": max(days)}
+    whole = (predicted, actual, model.scale)
+    last = {"day": max(days)}
     return {
         "recreation_scores": [last | metrics.scores(*whole)],
         "level_scores": [last | row for row in metrics.scores_by_level(*whole)],

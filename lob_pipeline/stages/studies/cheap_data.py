@@ -14,6 +14,7 @@ from lob_pipeline.market.clock import SECOND
 from lob_pipeline.market.folds import Span
 from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation.examples import Examples
+from lob_pipeline.recreation.models import LADDER
 from lob_pipeline.recreation.models.base import load_model
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, units_of
 from lob_pipeline.stages.market.folds import day_tasks, timeline
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 def _needs(plan: Plan, date: dt.date) -> Needs:
     seed = plan.settings.study.seeds[0]
-    models = {side: [plan.task(MODELS, date, side=side, model="ladder", seed=seed)] for side in SIDES}
+    models = {side: [plan.task(MODELS, date, side=side, model=LADDER, seed=seed)] for side in SIDES}
     return models | day_tasks(plan, timeline(plan, "recreation").fold(date).test)
 
 

@@ -7,17 +7,21 @@ from lob_pipeline.engine.tasks import Task
 from lob_pipeline.recreation.windows import thinned
 from lob_pipeline.store.results import Results
 
-_WINDOWS_A_SECOND, _ODE_WINDOWS_A_SECOND = 4000, 250
+_WINDOWS_A_SECOND = 4000
+_ODE_WINDOWS_A_SECOND = 250
 _QUOTING_STEPS = 2_000_000
 _QUOTING_STEPS_A_SECOND = 130_000
 _USUAL_EPOCHS = 25  # with early stopping
-_ROLLOUT_STEPS_A_SECOND, _UPDATE_STEPS_A_SECOND, _MINIBATCH_SECONDS = 1_000_000, 700_000, 0.0008
+_ROLLOUT_STEPS_A_SECOND = 1_000_000
+_UPDATE_STEPS_A_SECOND = 700_000
+_MINIBATCH_SECONDS = 0.0008
 
 
 def _seconds(task: Task) -> float:
     settings = build_settings(task.values)
     if task.stage.name in ("policies", "trials"):
-        trading, ppo = settings.trading, settings.trading.ppo
+        trading = settings.trading
+        ppo = settings.trading.ppo
         steps = (task.stage.name == "trials" and trading.tuning.trial_steps) or trading.training_steps
         update = ppo.epochs * (1 / _UPDATE_STEPS_A_SECOND + _MINIBATCH_SECONDS / ppo.batch_size)
         return 0.5 + steps * (1 / _ROLLOUT_STEPS_A_SECOND + update)
@@ -38,7 +42,8 @@ def _seconds(task: Task) -> float:
 
 def core_seconds(tasks: Iterable[Task], results: Results) -> float:
     """For these tasks and all that they need, less what is stored already."""
-    pending, waiting = {}, list(tasks)
+    pending = {}
+    waiting = list(tasks)
     while waiting:
         task = waiting.pop()
         if task.key not in pending and not results.current(task.slot, task.key):

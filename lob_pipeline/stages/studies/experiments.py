@@ -43,7 +43,8 @@ def _precedes(source: Fold, target: Fold) -> bool:
 
 def transfer_source(plan: Plan, date: dt.date) -> tuple[str, dt.date]:
     """The other symbol, and its fold, that ends latest without seeing this fold's test period."""
-    target, chosen = timeline(plan, "recreation").fold(date), plan.settings.study.transfer_from.upper()
+    target = timeline(plan, "recreation").fold(date)
+    chosen = plan.settings.study.transfer_from.upper()
     candidates = []
     for symbol in [chosen] if chosen else peers_of(plan):
         line = timeline(plan.sibling(symbol), "recreation")
@@ -65,7 +66,9 @@ def _plan_transfer(plan: Plan, date: dt.date, side: str, model: str, seed: int, 
 
 def _transfer(work: Work) -> Info:
     """The source's weights, under this stock's own standardization."""
-    model, side, started = new_model(work), work.arguments["side"], time.perf_counter()
+    model = new_model(work)
+    side = work.arguments["side"]
+    started = time.perf_counter()
     model.weights = load_model(work.input("source").path / "model").weights
     train, validation, test = (load_part(work, part, side) for part in PARTS)
     curves = model.fit([*train.values()], [*validation.values()]) if work.arguments["tuned"] else []
@@ -77,7 +80,8 @@ TRANSFERS = Stage("transfers", _plan_transfer, _transfer, [MODELS, *FOLD_INPUTS]
 
 def _shuffle(work: Work) -> Info:
     """The earlier study's protocol. It leaks on purpose: a test window's neighbours are in the training set."""
-    model, random = new_model(work), np.random.default_rng(0)
+    model = new_model(work)
+    random = np.random.default_rng(0)
     days: dict[dt.date, Examples] = {}
     for part in PARTS:
         for date, day in load_part(work, part, work.arguments["side"]).items():
@@ -111,7 +115,8 @@ def _fit_trend(work: Work) -> Info:
     parts = {
         part: [stretch(*dataclasses.astuple(span)) for span in spans] for part, spans in work.facts["parts"].items()
     }
-    settings, started = work.settings.recreation.lobrm, time.perf_counter()
+    settings = work.settings.recreation.lobrm
+    started = time.perf_counter()
     # Accuracy stands at the majority class's for a while, so short epochs would stop it before it learns.
     settings = settings.model_copy(update={"epochs": min(settings.epochs, _TREND_EPOCHS), "epoch_windows": 0})
     samples = work.settings.recreation.samples

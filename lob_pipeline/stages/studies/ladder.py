@@ -74,7 +74,7 @@ def _poolings(plan: Plan, date: dt.date) -> Needs:
 
 def _packages(plan: Plan, date: dt.date) -> Needs:
     seed = plan.settings.study.seeds[0]
-    needs = {side: [plan.task(PACKAGES, date, side=side, model="ladder", seed=seed)] for side in SIDES}
+    needs = {side: [plan.task(PACKAGES, date, side=side, model=models.LADDER, seed=seed)] for side in SIDES}
     return needs | day_tasks(plan, timeline(plan, "recreation").fold(date).test)
 
 

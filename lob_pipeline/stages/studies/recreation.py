@@ -69,15 +69,19 @@ def _compare(work: Work) -> Iterator[Info]:
                 "l1_z_sd": scores.l1_z.std() if len(own) > 1 else None,
             }
             row |= scores[["l1_z", "l1_pct", "mae_shares", "r2", "r2_corr", "train_seconds"]].mean().to_dict()
-            interval, difference, verdict = Interval(None, None), None, "reference"
+            interval = Interval(None, None)
+            difference = None
+            verdict = "reference"
             if reference is None:
                 reference = errors
             elif own[0].slot.stage == SHUFFLED.name:
                 verdict = "leaky"
             else:
                 paired = (errors - reference) / len(errors)
-                days, window = paired.index.get_level_values("day").to_numpy(), work.settings.recreation.samples.window
-                interval, difference = interval_of_total(paired.to_numpy(), days, window), paired.sum()
+                days = paired.index.get_level_values("day").to_numpy()
+                window = work.settings.recreation.samples.window
+                interval = interval_of_total(paired.to_numpy(), days, window)
+                difference = paired.sum()
                 verdict = interval.verdict("worse", "better")
             yield row | interval._asdict() | {"difference_shares": difference, "verdict": verdict}
 

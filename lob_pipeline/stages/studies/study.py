@@ -65,7 +65,8 @@ class Study:
             raise NotEnoughData(work.facts["lacking"])
         started = time.perf_counter()
         work.write(self.table, ({**work.facts, **row} for row in self.rows(work)))
-        table, shown = pd.read_parquet(work.out / f"{self.table}.parquet"), work.out / "shown"
+        table = pd.read_parquet(work.out / f"{self.table}.parquet")
+        shown = work.out / "shown"
         shown.mkdir()
         table.to_csv(shown / f"{self.name}.csv", index=False)
         for name, figure in self.draw(work, table.assign(symbol=work.slot.symbol)).items():

@@ -15,6 +15,7 @@ from lob_pipeline.stages.trading.policies import TRIALS, trial_tasks
 from lob_pipeline.stages.trading.strategies import seeds_of
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.one_share.tape import FILL_MODELS
+from lob_pipeline.trading.strategies import YARDSTICKS
 from lob_pipeline.trading.summary import interval_of_minutes
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 STATES = (201, 202, 203)
 MAIN_STATE = 202
-_YARDSTICKS = ("imbalance", "buy_and_hold", "random", "never_trade", "hindsight")
 
 
 def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None) -> list[Task]:
@@ -86,7 +86,7 @@ def _compare(work: Work) -> Iterator[Info]:
 
 
 def _states(plan: Plan, date: dt.date) -> Needs:
-    needs = {name: backtests(plan, date, name) for name in _YARDSTICKS}
+    needs = {name: backtests(plan, date, name) for name in YARDSTICKS}
     tuned = {f"ppo_tuned {state}": backtests(plan, date, "ppo_tuned", state) for state in STATES}
     return {
         "imbalance": needs["imbalance"],

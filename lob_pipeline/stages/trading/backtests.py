@@ -92,7 +92,8 @@ def _plan_backtest(plan: Plan, date: dt.date, fold_date: str, strategy: str, sta
 
 def realistic_rows(stored: "pd.DataFrame") -> "pd.DataFrame":
     """Of a backtest's table, as its view shows them."""
-    columns = [column.name for column in DAILY_PNL if column.name not in stored] if "wins" in stored else []
+    is_daily = "wins" in stored
+    columns = [column.name for column in DAILY_PNL if column.name not in stored] if is_daily else []
     rows = stored[stored.fill_model == "realistic"].rename(columns={"day": "date"})
     return rows.reindex(columns=[*rows, *columns])  # an earlier release stored fewer
 

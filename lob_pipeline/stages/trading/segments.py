@@ -61,8 +61,8 @@ def _select(work: Work) -> Info:
             day = read_rows(work.input("ticks", span.date), span, work.settings.trading.edge_ticks)
             for segment in day_segments(work, span, day):
                 ends = [segment.start - span.start, segment.stop - span.start - 1]
-                (start_time, end_time) = day.time_ns[ends]
-                (first_mid, last_mid) = day.mid[ends]
+                start_time, end_time = day.time_ns[ends]
+                first_mid, last_mid = day.mid[ends]
                 times = {"start_time_ns": start_time, "end_time_ns": end_time}
                 pool.append(
                     {

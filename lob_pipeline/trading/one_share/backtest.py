@@ -87,7 +87,7 @@ def intraday_columns(played: Played, book: BookRows, trades: dict[str, np.ndarra
     opened, closed = (np.searchsorted(log[name], rows, "right") for name in ("entry_row", "exit_row"))
     profit = np.append(0, trades["net_ticks"].cumsum())[closed]
     holding = opened > closed
-    trade = closed[opened > closed]
+    trade = closed[holding]
     entry = book.in_ticks(trades["entry_price"][trade])
     entry_fees = [rules.fee_at(played.episode.tape, price) for price in entry]
     profit[holding] += log["side"][trade] * (book.mid[rows[holding]] - entry) - entry_fees

@@ -162,8 +162,8 @@ def fit_scaling(training_days: Iterable[BookRows]) -> Scaling:
         size_unit = size_unit or day.units.size_unit
         logs = _log_volumes(day, size_unit).reshape(-1, TICK_LEVELS)
         sums += [logs.sum(axis=0, dtype=np.float64), np.einsum("ij,ij->j", logs, logs, dtype=np.float64)]
-        rows = rows + len(day)
-        spread = spread + float((day.ask - day.bid).sum())
+        rows += len(day)
+        spread += float((day.ask - day.bid).sum())
     mean, square = sums / (2 * rows)
     std = np.sqrt(np.maximum(square - mean**2, 0))
     return Scaling(tuple(mean.tolist()), tuple(np.where(std > 1e-3, std, 1).tolist()), spread / rows, levels, size_unit)
