@@ -24,6 +24,7 @@ from lob_pipeline.trading.strategies.agent import Agent
 from lob_pipeline.trading.strategies.quoting import Quoting
 from lob_pipeline.trading.strategies.tuning import fit_and_tune
 from lob_pipeline_tests.helpers import examples, simulated_days, simulated_ticks
+from lob_pipeline_tests.test_resuming import Counted
 from lob_pipeline_tests.trading.markets import drill
 
 SMALL = TradingSettings(segments={"length": 500, "count": 2}, ppo={"checkpoints": 2, "rollout_steps": 64})
@@ -123,6 +124,21 @@ def test_the_documented_features_and_algorithm_train_and_come_back_from_disk(day
         loaded.load(tmp_path)
         assert inputs in {weights.shape[-1] for weights in loaded._weights.values()}
         assert loaded.net_cash(days[0]) == max(checkpoint["validation_net_cash"] for checkpoint in fitted.curves)
+
+
+def test_an_interrupted_quoting_agent_trains_only_the_rest_and_ends_the_same(day, tmp_path):
+    days = [day.with_feed(day.feed.cut(0, 3000))]
+
+    def trained(progress):
+        fitted = fit_and_tune(Quoting(steps=3 * 256 * 32, checkpoints=3, epochs=1), days, days, progress)
+        return fitted.curves, [array.tolist() for array in fitted.strategy._weights.values()]
+
+    whole = trained(None)
+    with pytest.raises(KeyboardInterrupt):
+        trained(Counted(tmp_path / "progress", stop_after=2))
+    resumed = Counted(tmp_path / "progress")
+    assert trained(resumed) == whole
+    assert resumed.saves == 1
 
 
 def test_features_that_look_ahead_are_refused(day):

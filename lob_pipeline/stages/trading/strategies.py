@@ -87,11 +87,10 @@ def _fit(work: Work) -> Info:
     with running(work.folder, name):
         untrained = kind(**given)
         untrained.seed = given.get("seed", work.arguments["seed"])
-        fitted = fit_and_tune(
-            untrained, *(days_of(work, work.facts["parts"][part]) for part in ("train", "validation"))
-        )
+        train, validation = (days_of(work, work.facts["parts"][part]) for part in ("train", "validation"))
+        fitted = fit_and_tune(untrained, train, validation, work.progress)
         fitted.strategy.save(folder)
-    seconds = time.perf_counter() - started
+    seconds = work.seconds_since(started)
     settings = fitted.strategy.settings
     tried = (
         {**work.facts, **work.arguments, "trial": number, **trial.as_row(), "chosen": trial is fitted.chosen}

@@ -1,6 +1,6 @@
 """The Gymnasium environment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,6 @@ class TradingEnv(CompiledEnv):
         self._tapes = tapes
         self.reward_unit = reward_unit
         self._noise = volume_noise
-        self._random_at_reset: Mapping[str, Any] = {}
         self._inputs = rules.state_size(tapes[0], state)
         self.observation_space, self.action_space = spaces(self._inputs, len(rules.ACTIONS))
         self.episode = rules.Episode(tapes[0])
@@ -48,7 +47,6 @@ class TradingEnv(CompiledEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         tape = self._tapes[self.next_turn(seed, len(self._tapes))]
-        self._random_at_reset = self.np_random.bit_generator.state
         if self._noise:
             # Each draw lasts many rows, as a queue's size does. Noise drawn for each row would average out.
             rows, levels = tape.volumes.shape
@@ -102,13 +100,10 @@ class TradingEnv(CompiledEnv):
         return {"time_ns": int(tape.time_ns[row]), **quotes, "position": position, "fills": fills}
 
     def progress(self) -> State:
-        return {"plays": self._plays, "random": self._random_at_reset, "account": self.episode.account.item()}
+        return super().progress() | {"account": self.episode.account.item()}
 
     def resume(self, progress: State) -> None:
-        """Return to that moment of that episode, except for the log of its earlier trades."""
-        self._plays = progress["plays"] - 1
-        self.np_random.bit_generator.state = progress["random"]
-        self.reset()
+        super().resume(progress)
         self.episode.account = np.array([progress["account"]], rules.ACCOUNT)[0]
 
     def observe(self) -> np.ndarray:

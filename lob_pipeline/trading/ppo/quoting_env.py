@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lob_pipeline.errors import NotEnoughData
+from lob_pipeline.resuming import State
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.exchange.feed import Feed
 from lob_pipeline.trading.exchange.playing import Log, open_exchange, open_market, play_to_the_end
@@ -99,6 +100,19 @@ class QuotingEnv(CompiledEnv):
                 self.step(policy.predict(self.observe(), deterministic=True)[0])
 
         return play_to_the_end(self._feed, self._exchange, play)
+
+    def progress(self) -> State:
+        return super().progress() | {"memory": [part.tobytes().hex() for part in self._memory()]}
+
+    def resume(self, progress: State) -> None:
+        super().resume(progress)
+        for part, saved in zip(self._memory(), progress["memory"], strict=True):
+            part[:] = np.frombuffer(bytes.fromhex(saved), np.uint8)
+
+    def _memory(self) -> list[np.ndarray]:
+        """The bytes of all that changes during an episode, except for the logs."""
+        arrays: Any = self._exchange.state.base, self._exchange.open, self._view.base, self._progress.base
+        return [array.view(np.uint8) for array in arrays]
 
     def _empty_logs(self) -> None:
         self._exchange.state["ended"] = self._exchange.state["fills"] = 0

@@ -12,6 +12,7 @@ import safetensors.numpy
 
 from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.market.schema import TICK_LEVELS
+from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings.trading import FillModel
 from lob_pipeline.trading.exchange.market import Market
 from lob_pipeline.trading.outcomes import Outcome
@@ -36,6 +37,7 @@ class Strategy:
     seed = 0
     given: Sequence[str] = ()  # the settings that its user chose, which are not tuned
     is_fitted: bool | None = None
+    _saved_progress: SavedProgress | None = None  # during `fit`: where a long training may keep its state
 
     def __init__(self, **settings: Any) -> None:
         for name, value in settings.items():

@@ -29,7 +29,9 @@ class Learner(Strategy):
 
     def learn(self, envs: Sequence[CompiledEnv], settings: TradingSettings) -> list[Checkpoint]:
         if not self.algorithm:
-            return train_checkpoints(envs, settings, self.seed)
+            progress = self._saved_progress
+            self._saved_progress = None  # it holds one training, so any further one of this `fit` starts afresh
+            return train_checkpoints(envs, settings, self.seed, progress)
         agent = self._new_agent(envs)
         checkpoints = []
         for _ in range(settings.ppo.checkpoints):

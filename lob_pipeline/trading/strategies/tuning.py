@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lob_pipeline.errors import LobError
+from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.trading.strategies.base import Curves, Strategy
 from lob_pipeline.trading.strategies.days import Day
 
@@ -39,7 +40,9 @@ def needs_fitting(strategy: Strategy) -> bool:
     return not strategy.is_fitted and (bool(_open_grid(strategy)) or type(strategy).fit is not Strategy.fit)
 
 
-def fit_and_tune(strategy: Strategy, train: Sequence[Day], validation: Sequence[Day]) -> Fitted:
+def fit_and_tune(
+    strategy: Strategy, train: Sequence[Day], validation: Sequence[Day], progress: SavedProgress | None = None
+) -> Fitted:
     """`fit` runs once. Every combination of the grid then plays the validation days, and the first best is kept."""
     strategy = copy.deepcopy(strategy)
     grid = _open_grid(strategy)
@@ -48,6 +51,7 @@ def fit_and_tune(strategy: Strategy, train: Sequence[Day], validation: Sequence[
             raise LobError(f"{type(strategy).__name__}.grid must give {name} a list of values, not {values!r}.")
     combinations = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     strategy.with_settings(combinations[0])  # a mistyped name shows before a long fit
+    strategy._saved_progress = progress
     curves = strategy.fit(train, validation)
     strategy.is_fitted = True
     candidates = list(map(strategy.with_settings, combinations))
