@@ -24,6 +24,7 @@ from lob_pipeline.tracking.tracker import embedded_uri
 from lob_pipeline_tests.helpers import (
     SMALL,
     as_tables,
+    champion_names,
     examples,
     fed,
     level_one,
@@ -37,13 +38,15 @@ from lob_pipeline_tests.helpers import (
 MODELS = ("ladder", "lobrm_decay_t", "ridge", "xgboost", "last_seen", "median")
 DAYS = simulated_days(6)
 SYMBOL = DAYS[0].symbol
+FUTURE = "SIMULATED-Z"
+AS_FUTURE = "\n[symbols.{}.market]\nmultiplier = 10\n"
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Five days with depth, a sixth without, and a sixth of a symbol that never had any."""
-    days = [*DAYS[:5], level_one(DAYS[5]), level_one(DAYS[5], symbol="SIMULATED-NEW")]
-    folder = small_folder(tmp_path_factory.mktemp("recreate"), days)
+    """Five days with depth, a sixth without, and a sixth of a stock and a future that never had any."""
+    days = [*DAYS[:5], *(level_one(DAYS[5], symbol=symbol) for symbol in (SYMBOL, "SIMULATED-NEW", FUTURE))]
+    folder = small_folder(tmp_path_factory.mktemp("recreate"), days, SMALL + AS_FUTURE.format(FUTURE))
     lob(folder, "run", "--only", "recreation", "--set", f"recreation.models={','.join(MODELS)}")
     return folder
 
@@ -83,9 +86,19 @@ def test_the_pair_is_lobster_shaped_marked_and_never_imported(folder, tmp_path):
 
 
 def test_days_without_depth_flow_through_the_chain(folder):
-    rows = select(folder, """SELECT symbol, day(date), day(fold_date), ask_model = 'ladder_pooled', bool_or(look_ahead)
+    rows = select(folder, """SELECT symbol, day(date), day(fold_date), bool_or(look_ahead), ask_model
         FROM recreated_book GROUP BY ALL ORDER BY 1""")  # fmt: skip
-    assert rows == [(SYMBOL, 11, 8, False, False), ("SIMULATED-NEW", 11, 8, True, False)]
+    assert rows == [
+        (SYMBOL, 11, 8, False, champion_names(folder)[0][0]),
+        ("SIMULATED-NEW", 11, 8, False, "ladder_pooled"),
+        (FUTURE, 11, None, False, "filter"),
+    ]
+
+
+def test_a_pool_of_stocks_serves_another_kind_of_instrument_only_by_name(folder):
+    assert choose_models(folder, FUTURE) == {}
+    assert choose_models(folder, "SIMULATED-NEW", overrides={"market.currency": "CNY"}) == {}
+    assert choose_models(folder, FUTURE, "ladder_pooled")["ask"].info["symbols"] == [SYMBOL]
 
 
 def test_the_champion_is_the_best_on_validation_and_a_variant_does_not_move_it(folder):
@@ -239,10 +252,12 @@ def test_a_users_model_reaches_the_tables_the_registry_and_the_report(tmp_path):
     assert re.search(r"ZeroDivisionError: .*mine.py, line \d+", lob(folder, *run, code=1))
 
 
-def test_simulated_stocks_leave_the_pool_when_another_has_data(tmp_path):
+def test_the_pool_leaves_out_simulated_stocks_and_with_a_future_in_it_is_no_default(tmp_path):
     folder = small_folder(tmp_path / "data", [DAYS[0], dataclasses.replace(DAYS[1], symbol="X")])
     lob(folder, "ingest")
     assert choose_models(folder, "NEW")["ask"].info["symbols"] == ["X"]
+    folder.settings_file.write_text(SMALL + AS_FUTURE.format("X"))
+    assert choose_models(folder, "NEW") == {}
     folder.settings_file.write_text('recreation.pooled_symbols = ["X", "Y"]')
     with pytest.raises(LobError, match="names Y, but only these can be pooled: X"):
         choose_models(folder, "NEW")

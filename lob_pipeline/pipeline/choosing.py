@@ -2,7 +2,7 @@
 
 import datetime as dt
 
-from lob_pipeline.configuration import Configuration
+from lob_pipeline.configuration import Configuration, Flat
 from lob_pipeline.engine.plan import Plans
 from lob_pipeline.errors import LobError, near_miss
 from lob_pipeline.market.symbols import is_simulated
@@ -10,15 +10,18 @@ from lob_pipeline.pipeline.reading import reading_pipeline
 from lob_pipeline.recreation import models
 from lob_pipeline.stages import chain
 from lob_pipeline.stages.recreation.champions import best_by_side, champions, models_named
-from lob_pipeline.stages.recreation.pooling import POOLED, POOLED_MODEL
+from lob_pipeline.stages.recreation.pooling import POOLED, POOLED_MODEL, suits_pooling
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result
 
 
-def choose_models(folder: DataFolder, symbol: str, name: str | None = None) -> dict[str, Result]:
-    """The symbol's champions, or its models of that name. A symbol with none gets the pooled model.
+def choose_models(
+    folder: DataFolder, symbol: str, name: str | None = None, overrides: Flat | None = None
+) -> dict[str, Result]:
+    """The symbol's champions, or its models of that name. A US stock with none gets the model pooled from others.
 
-    Empty stands for the filter, which needs no training, and serves where there is nothing to pool either.
+    Empty stands for the filter, which needs no training, and serves any other symbol. `overrides` are the `market.*`
+    settings that the caller was given for this symbol, which may say that it is no US stock.
     """
     if name:
         models.entry(name)
@@ -32,6 +35,8 @@ def choose_models(folder: DataFolder, symbol: str, name: str | None = None) -> d
         return models_named(plan, name)
     if not name and (own := champions(plan)):
         return own
+    if not name and not suits_pooling(plan.variant(overrides or {}), [symbol]):
+        return {}
     if all(map(is_simulated, plan.symbols)) and not is_simulated(symbol):
         lack = f"simulated stocks say nothing about it, and it has no others.{near_miss(symbol, plan.symbols)}"
     else:
@@ -40,7 +45,8 @@ def choose_models(folder: DataFolder, symbol: str, name: str | None = None) -> d
         if pooled.failures:
             raise next(iter(pooled.failures))
         if not pooled.note:
-            return best_by_side(pooled.results)
+            packages = best_by_side(pooled.results)
+            return packages if name or suits_pooling(plan, packages["ask"].info["symbols"]) else {}
         lack = f"{pooled.note}."
     if name or plan.settings.recreation.pooled_symbols:
         raise LobError(f"{folder.root} has no pooled model for {symbol}: {lack} Use `lob run` on days with depth.")

@@ -1,15 +1,16 @@
-"""The ladder model pooled over symbols. Being scale-free, it also serves a symbol that has never had depth data."""
+"""The ladder model pooled over symbols. Being scale-free, it also serves a stock that has never had depth data."""
 
 import copy
 import datetime as dt
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Recipe, Stage, Task, Work
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import Fold, Span
-from lob_pipeline.market.schema import SIDES
+from lob_pipeline.market.instruments import Instrument
+from lob_pipeline.market.schema import SIDES, DayFormat
 from lob_pipeline.market.symbols import is_simulated
 from lob_pipeline.recreation import models
 from lob_pipeline.recreation.examples import Examples
@@ -29,6 +30,14 @@ Parts = Mapping[str, tuple[Span, ...]]
 def peers_of(plan: Plan) -> list[str]:
     """The symbols whose data may train a model for others. Simulated ones may only where none is real."""
     return [symbol for symbol in plan.symbols if not is_simulated(symbol)] or plan.symbols
+
+
+def suits_pooling(plan: Plan, symbols: Iterable[str]) -> bool:
+    """Whether a pooled model may be the default among these symbols: all must be US stocks.
+
+    Only there is it known to be as good as the filter. Pooled from stocks, it was far worse on a future.
+    """
+    return all(Instrument(plan.sibling(symbol).settings.market).units(DayFormat()).is_us_stock for symbol in symbols)
 
 
 def member_folds(plan: Plan, until: dt.date) -> dict[str, Fold]:
@@ -109,3 +118,9 @@ def pooled_tasks(plan: Plan, until: dt.date) -> list[Task]:
     if date is None:
         raise NotEnoughData("there is no earlier fold of this symbol, or of one with a one-tick spread to pool")
     return [pool.task(POOLED_PACKAGES, date, side=side, model=POOLED_MODEL) for side in SIDES]
+
+
+def default_pooled_tasks(plan: Plan, until: dt.date) -> list[Task]:
+    """As `pooled_tasks`, for a symbol with no model of its own. Empty where the filter serves it instead."""
+    members = member_folds(plan.sibling(POOLED), until) if suits_pooling(plan, [plan.symbol]) else {}
+    return pooled_tasks(plan, until) if members and suits_pooling(plan, members) else []

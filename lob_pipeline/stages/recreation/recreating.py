@@ -18,7 +18,7 @@ from lob_pipeline.stages.market.days import TICKS, cleaned_days, tick_batches, u
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.champions import CHAMPIONS, best_by_side, champions_task
 from lob_pipeline.stages.recreation.packages import PACKAGES
-from lob_pipeline.stages.recreation.pooling import POOLED_PACKAGES, pooled_tasks
+from lob_pipeline.stages.recreation.pooling import POOLED_PACKAGES, default_pooled_tasks
 from lob_pipeline.store.results import Result
 
 
@@ -61,17 +61,19 @@ def _plan_book(plan: Plan, date: dt.date) -> Recipe:
         raise NotEnoughData("only a usable day without depth is recreated")
     folds = [fold for fold in timeline(plan, "recreation").scheduled.values() if fold < date]
     champions = [champions_task(plan, max(folds))] if folds else []
-    packages = champions[0].needs["packages"] if champions else pooled_tasks(plan, date - dt.timedelta(days=1))
+    day_before = date - dt.timedelta(days=1)
+    packages = champions[0].needs["packages"] if champions else default_pooled_tasks(plan, day_before)
     return Recipe("recreation", {"ticks": [plan.task(TICKS, date)], "packages": packages, "champions": champions})
 
 
 def _recreate(work: Work) -> Info:
-    packages = best_by_side(work.inputs["packages"])
+    packages = best_by_side(work.inputs["packages"]) if work.inputs["packages"] else {}
     taq = read_taq(work.input("ticks"))
     book = recreate_day(taq, work.slot.date, packages)
     columns = dict(zip(book.column_names, book.columns, strict=True))
     work.write("recreated_book", [columns | {"day": work.slot.date, "price_scale": taq.units.price_scale}])
-    return {"rows": len(book), **{f"{side}_model": result.arguments["model"] for side, result in packages.items()}}
+    names = {f"{side}_model": packages[side].arguments["model"] if packages else models.FILTER for side in SIDES}
+    return {"rows": len(book), **names}
 
 
 RECREATED_BOOKS = Stage(
