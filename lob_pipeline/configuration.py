@@ -170,6 +170,11 @@ class Configuration:
         """The folder's own: lob.toml alone, whatever this command was given."""
         return replace(self, preset=self.own_preset, overrides={})
 
+    @property
+    def local(self) -> "Configuration":
+        """With the work on this machine, whatever cluster is set."""
+        return self.overridden({"runtime.scheduler": ""})
+
     def overridden(self, overrides: Flat) -> "Configuration":
         return replace(self, overrides=self.overrides | overrides)
 

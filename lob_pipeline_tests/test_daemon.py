@@ -15,7 +15,7 @@ import dagster as dg
 import py7zr
 import pytest
 
-from lob_pipeline.cli.serving import is_listening
+from lob_pipeline.cli.ui import is_listening
 from lob_pipeline.defs.instance import open_instance
 from lob_pipeline_tests.dagster_oracle import assert_shows_the_store, coloured, figures, note
 from lob_pipeline_tests.helpers import (

@@ -9,7 +9,7 @@ from lob_pipeline.configuration import Configuration, Flat
 from lob_pipeline.market.symbols import chosen_symbols
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.pipeline.reading import reading_pipeline
-from lob_pipeline.store.views import querying
+from lob_pipeline.store.views.querying import query_frame
 from lob_pipeline.upgrade.opening import open_folder
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ Data = Path | str | None  # the data folder; by default $LOB_DATA_DIR, and then 
 
 def query(sql: str, parameters: object = None, *, data: Data = None) -> "pd.DataFrame":
     """A read-only query of the views. `parameters` fill its `?` or `$name` marks."""
-    return querying.query(open_folder(data, create=False), sql, lambda result: result.df(), parameters)
+    return query_frame(open_folder(data, create=False), sql, parameters)
 
 
 @contextlib.contextmanager

@@ -33,7 +33,7 @@ def plot(
     """
     import pandas as pd
 
-    from lob_pipeline.pipeline.moments import Played, find_moment, stored_play
+    from lob_pipeline.api.moments import Played, find_moment, stored_play
     from lob_pipeline.report.book_figure import draw_moment
 
     day = pd.Timestamp(date).date()

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from lob_pipeline.api.folder import Data
+from lob_pipeline.api.given_tables import day_of_tables
 from lob_pipeline.configuration import Configuration, Flat, flatten
 from lob_pipeline.engine.plan import Plan, Plans
 from lob_pipeline.errors import LobError
@@ -22,7 +23,6 @@ from lob_pipeline.market.symbols import checked_symbol
 from lob_pipeline.market.units import Units
 from lob_pipeline.pipeline.cautions import FILTER_ACCURACY, cautions
 from lob_pipeline.pipeline.choosing import choose_models
-from lob_pipeline.pipeline.given_tables import day_of_tables
 from lob_pipeline.recreation.live import Recreator
 from lob_pipeline.recreation.models.base import FollowingModel
 from lob_pipeline.stages.market.days import cleaned_days, units_of

@@ -1,4 +1,4 @@
-"""The commands and their options."""
+"""The commands and their options. A command that needs more than a few lines has a module of its name."""
 
 import datetime as dt
 import importlib.metadata
@@ -95,7 +95,7 @@ def ingest(
     ] = False,
 ) -> None:
     """Import LOBSTER, Databento and table files, and make cleaned ticks and snapshots."""
-    from lob_pipeline.cli.running import run_chain
+    from lob_pipeline.cli.run import run_chain
     from lob_pipeline.pipeline.updating import Request
 
     folder = _open(data)
@@ -124,7 +124,7 @@ def run(
     name: Name = None,
 ) -> None:
     """Ingest, then train the folds in force on each symbol's latest day, and score their days."""
-    from lob_pipeline.cli.running import run_chain
+    from lob_pipeline.cli.run import run_chain
     from lob_pipeline.pipeline.updating import Request
     from lob_pipeline.stages.market.folds import BRANCHES
 
@@ -152,7 +152,7 @@ def sweep(
     ] = False,
 ) -> None:
     """Run each combination of settings on the same days, and compare it with lob.toml's and any --set."""
-    from lob_pipeline.cli.sweeping import run_sweep
+    from lob_pipeline.cli.sweep import run_sweep
     from lob_pipeline.configuration import parse_choices
     from lob_pipeline.pipeline.updating import Request
 
@@ -179,7 +179,7 @@ def study(
     name: Name = None,
 ) -> None:
     """Run the papers' experiments on a fold that ends on each symbol's latest day. An interrupted study resumes."""
-    from lob_pipeline.cli.studying import run_studies
+    from lob_pipeline.cli.study import run_studies
     from lob_pipeline.pipeline.updating import Request
 
     folder = _open(data)
@@ -207,7 +207,7 @@ def recreate(
     overrides: Overrides = None,
 ) -> None:
     """Recreate a five-level book from trades and quotes alone."""
-    from lob_pipeline.cli.recreating import Request, only_one, recreate_files
+    from lob_pipeline.cli.recreate import Request, only_one, recreate_files
     from lob_pipeline.market.symbols import checked_symbol
 
     request = Request(
@@ -248,7 +248,7 @@ def prune(
     data: Data = _DATA, dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False
 ) -> None:
     """Delete superseded results, replaced imports, abandoned work and old runs. No view changes."""
-    from lob_pipeline.cli.removing import print_pruned
+    from lob_pipeline.cli.prune import print_pruned
 
     print_pruned(_open(data, create=False), dry_run)
 
@@ -265,7 +265,7 @@ def forget(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Remove a symbol, days or a variant from the store, Dagster and MLflow, after showing what will go."""
-    from lob_pipeline.cli.removing import forget_selection
+    from lob_pipeline.cli.forget import forget_selection
     from lob_pipeline.pipeline.forgetting import Selection
 
     folder = _open(data, create=False)
@@ -283,7 +283,7 @@ def report(
     symbols: Symbols = None,
 ) -> None:
     """Write the results as one self-contained HTML page."""
-    from lob_pipeline.cli.reporting import report_page
+    from lob_pipeline.cli.report import report_page
 
     folder = _open(data, create=False)
     path = out or folder.root / "report.html"
@@ -327,7 +327,7 @@ def sql(
     output: Annotated[Literal["table", "csv", "json"], typer.Option("--format")] = "table",
 ) -> None:
     """Query the results, read-only. "SHOW TABLES" lists the views."""
-    from lob_pipeline.cli.querying import print_query
+    from lob_pipeline.cli.sql import print_query
 
     print_query(_open(data, create=False), query, output)
 
@@ -338,7 +338,7 @@ def ui(data: Data = _DATA, overrides: Overrides = None) -> None:
 
     The ports are 3000 and 5050, unless runtime.dagster_port or runtime.mlflow_port is set.
     """
-    from lob_pipeline.cli.serving import serve
+    from lob_pipeline.cli.ui import serve
 
     folder = _open(data)
     serve(folder, _configure(folder, None, overrides))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lob_pipeline.cli.display import console
 from lob_pipeline.cli.opening import open_data
-from lob_pipeline.cli.running import run_chain
+from lob_pipeline.cli.run import run_chain
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.market.symbols import SIMULATED, is_simulated
 from lob_pipeline.pipeline.updating import Request

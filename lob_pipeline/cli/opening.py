@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from lob_pipeline.errors import LobError
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.views.catalog import refresh_catalog
 from lob_pipeline.upgrade.opening import dagster_is_behind, open_folder
@@ -16,3 +17,8 @@ def open_data(path: Path | str | None, create: bool = True) -> DataFolder:
 
         open_instance(folder).dispose()
     return folder
+
+
+def check_writable(folder: DataFolder) -> None:
+    if not folder.is_writable:
+        raise LobError(f"{folder.root} is read-only. Copy it to a place where you can write.")

@@ -138,6 +138,6 @@ def forget(folder: DataFolder, configuration: Configuration, loss: Loss) -> None
         if not any(folder.results.glob(f"*/*/*/settings_id={settings_id}")):
             drop_variant(folder, settings_id)
     refresh_summaries(folder)
-    with Pipeline(folder, configuration.overridden({"runtime.scheduler": ""})) as pipeline:
+    with Pipeline(folder, configuration.local) as pipeline:
         for symbol in loss.slots:
             align_aliases(pipeline, symbol)

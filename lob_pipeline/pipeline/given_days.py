@@ -63,7 +63,7 @@ class GivenDays:
 @contextlib.contextmanager
 def given_days(paths: Sequence[Path], rules: ImportRules, unnamed: str = "") -> Iterator[GivenDays]:
     """They are imported into a temporary folder. `unnamed` is the symbol to use if no table has one."""
-    local = rules.configuration.overridden({"runtime.scheduler": ""})  # a cluster could not see the folder
+    local = rules.configuration.local  # a cluster could not see the folder
     with tempfile.TemporaryDirectory() as scratch, Pipeline(DataFolder.open(scratch), local) as pipeline:
         report = Imports(pipeline.folder, rules).run(paths)
         # A table that has no symbol or date takes that of the others, if they have only one.

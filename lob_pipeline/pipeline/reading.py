@@ -17,4 +17,4 @@ def _scratch(folder: DataFolder) -> tempfile.TemporaryDirectory:
 
 def reading_pipeline(folder: DataFolder, configuration: Configuration) -> Pipeline:
     overlay = DataFolder(Path(_scratch(folder).name), base=folder)
-    return Pipeline(overlay, configuration.overridden({"runtime.scheduler": ""}))  # a cluster cannot see it
+    return Pipeline(overlay, configuration.local)  # a cluster cannot see it

@@ -11,10 +11,10 @@ from lob_pipeline.engine.tasks import Task
 from lob_pipeline.formats.sources import find_sources
 from lob_pipeline.market.symbols import chosen_symbols
 from lob_pipeline.pipeline.aliases import align_aliases
-from lob_pipeline.pipeline.ignored import check_reads, check_sections
 from lob_pipeline.pipeline.pipeline import Days, Pipeline
 from lob_pipeline.pipeline.repair import repair_tasks, restore_mlflow
 from lob_pipeline.pipeline.status import day_errors, note_status, task_errors
+from lob_pipeline.pipeline.unread_overrides import check_reads, check_sections
 from lob_pipeline.pipeline.walking import latest_days, note_walked, retire_trials
 from lob_pipeline.stages.chain import CHAIN, RECREATED_BOOK, STUDY_ASSETS, Asset
 from lob_pipeline.stages.market.folds import timeline
@@ -41,6 +41,7 @@ class Request:
     replace: bool = False
     quiet_seconds: float = 0
     name: str | None = None  # for the variant that the overrides make
+    days: Mapping[str, Days] | None = None  # by branch, in place of those that `first` and `last` choose
 
     def covers(self, date: dt.date) -> bool:
         return (self.first or date) <= date <= (self.last or date)
@@ -57,7 +58,6 @@ class Update:
         self.computed: set[tuple[str, dt.date]] = set()  # the days that had work
         self.repaired = 0  # damaged results
         self.restored_mlflow = False
-        self._given_days: Mapping[str, Days] | None = None
 
     @property
     def problems(self) -> list[str]:
@@ -108,9 +108,8 @@ class Update:
         if self.request.name and self.symbols:
             name_variants(pipeline.folder, self.request.name, self._variants())
 
-    def run(self, days: Mapping[str, Days] | None = None) -> None:
-        """After `ingest`: repair, and compute the branches and studies. `days` replace each branch's usual ones."""
-        self._given_days = days
+    def run(self) -> None:
+        """After `ingest`: repair, and compute the branches and studies."""
         self._repair([POOLED])
         for symbols in self._batches():
             for plan in map(self.pipeline.plan, symbols):
@@ -146,8 +145,8 @@ class Update:
 
     def days(self, branch: str, symbols: Sequence[str]) -> Days:
         """The days of the request that go through the branch."""
-        if self._given_days:
-            return [day for day in self._given_days[branch] if day[0] in symbols]
+        if self.request.days:
+            return [day for day in self.request.days[branch] if day[0] in symbols]
         if self.pipeline.own_fold and not self.request.first:
             return self.last_days(branch, symbols)
         days = []

@@ -11,7 +11,7 @@ from lob_pipeline.recreation.models import FLOORS
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Slot
 from lob_pipeline.store.views.comparing import Difference, differences, paired
-from lob_pipeline.store.views.querying import query
+from lob_pipeline.store.views.querying import query_frame
 from lob_pipeline.trading.summary import summarize
 
 _VIEWS = {"recreation": "walk_forward_scores", "trading": "walk_forward_pnl"}
@@ -37,10 +37,6 @@ _DATA = """SELECT symbol, count(*) FILTER (status = 'ok') AS usable, count(*) FI
     min(date) AS first, max(date) AS last, sum(ticks) AS rows, avg(one_tick_spread) AS one_tick_spread
 FROM days GROUP BY symbol, settings_id
 QUALIFY settings_id = min(settings_id) OVER (PARTITION BY symbol) ORDER BY symbol"""
-
-
-def frame(folder: DataFolder, sql: str, **parameters: object) -> pd.DataFrame:
-    return query(folder, sql, lambda result: result.df(), parameters or None)
 
 
 @dataclass(frozen=True)
@@ -98,7 +94,7 @@ class Walk:
         assert self.trading
         if self.trading.rows.groupby("strategy").date.nunique().min() >= FEWEST_BLOCKS:
             return {}
-        rows = frame(self.folder, _MINUTES, symbol=self.symbol, settings_id=self.trading.settings_id)
+        rows = query_frame(self.folder, _MINUTES, {"symbol": self.symbol, "settings_id": self.trading.settings_id})
         return dict(iter(rows.groupby("strategy")))
 
     @functools.cached_property
@@ -117,12 +113,12 @@ class Walk:
         last = self.recreation.rows.query("model == @self.leading_model").iloc[-1]
         dates = {"date": last.date.date(), "fold_date": last.fold_date.date()}
         labels = {"symbol": self.symbol, "settings_id": last.settings_id, "model": last.model}
-        return dates["date"], frame(self.folder, _DEPTH, **labels, **dates)
+        return dates["date"], query_frame(self.folder, _DEPTH, labels | dates)
 
 
 def walks(folder: DataFolder, symbols: Sequence[str], preferred: Sequence[str], stale: Collection[Slot]) -> list[Walk]:
     """Of these symbols, or of all. Each branch shows the first `settings_id` of `preferred` that it has."""
-    rows = {"recreation": frame(folder, _ERRORS), "trading": frame(folder, _PROFITS)}
+    rows = {"recreation": query_frame(folder, _ERRORS), "trading": query_frame(folder, _PROFITS)}
     by_symbol = {name: dict(iter(table.groupby("symbol"))) for name, table in rows.items()}
     outdated = {(slot.stage, slot.symbol, slot.settings_id) for slot in stale}
 
@@ -136,6 +132,6 @@ def walks(folder: DataFolder, symbols: Sequence[str], preferred: Sequence[str], 
 
     return [
         Walk(folder, data["symbol"], data, branch("recreation", data["symbol"]), branch("trading", data["symbol"]))
-        for data in frame(folder, _DATA).to_dict("records")
+        for data in query_frame(folder, _DATA).to_dict("records")
         if not symbols or data["symbol"] in symbols
     ]

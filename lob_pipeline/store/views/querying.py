@@ -5,7 +5,7 @@ import itertools
 import re
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import duckdb
 
@@ -17,6 +17,9 @@ from lob_pipeline.store.views.columns import Table
 from lob_pipeline.store.views.selecting import list_literal, select_nothing, view_columns
 from lob_pipeline.store.views.summaries import current_rows, symbols_behind
 from lob_pipeline.store.views.tables import SUMMARIZED, TABLES
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 T = TypeVar("T")
 
@@ -46,6 +49,10 @@ def query_rows(folder: DataFolder, sql: str, parameters: object = None) -> list[
         return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
 
     return query(folder, sql, as_dicts, parameters)
+
+
+def query_frame(folder: DataFolder, sql: str, parameters: object = None) -> "pd.DataFrame":
+    return query(folder, sql, lambda result: result.df(), parameters)
 
 
 def _attempt(folder: DataFolder, sql: str, read: Callable[[duckdb.DuckDBPyConnection], T], parameters: object) -> T:

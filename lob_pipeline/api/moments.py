@@ -15,10 +15,10 @@ from lob_pipeline.market.taq import Taq
 from lob_pipeline.pipeline.choosing import choose_models
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.report.book_figure import Depth, Moment
-from lob_pipeline.report.walks import frame
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.recreation.recreating import read_taq, recreate_day
 from lob_pipeline.store.results import Result
+from lob_pipeline.store.views.querying import query_frame
 
 _LONGEST_SECONDS = 86_400
 # The strategy's rows of the fold that was in force on the day.
@@ -46,15 +46,15 @@ class Played:
 def stored_play(pipeline: Pipeline, symbol: str, date: dt.date, strategy: str) -> Played:
     """Of its first seed. `ppo` stands for the first state."""
     day = {"symbol": symbol, "date": date, "settings_id": pipeline.plan(symbol).settings_id("trading")}
-    traded = frame(pipeline.folder.base or pipeline.folder, _TRADED, **day)
+    folder = pipeline.folder.base or pipeline.folder
+    traded = query_frame(folder, _TRADED, day)
     found = next((row for row in traded.itertuples() if strategy in (row.strategy, row.strategy.split()[0])), None)
     if not found:
         hint = suggestion(strategy, list(traded.strategy)) if len(traded) else "`lob run` trades the test days."
         raise LobError(f"{strategy!r} has not traded {symbol} on {date}. {hint}")
     chosen = day | {"strategy": found.strategy, "seed": int(found.seed)}
-    folder = pipeline.folder.base or pipeline.folder
     return Played(
-        found.strategy, *(frame(folder, _IN_FORCE.format(view=view), **chosen) for view in ("orders", "fills"))
+        found.strategy, *(query_frame(folder, _IN_FORCE.format(view=view), chosen) for view in ("orders", "fills"))
     )
 
 

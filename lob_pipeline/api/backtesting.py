@@ -1,13 +1,13 @@
-"""For a notebook: playing a strategy or a list of orders on a folder's days, without storing anything."""
+"""Playing a strategy or a list of orders on a folder's days, without storing anything."""
 
 import datetime as dt
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from lob_pipeline.configuration import flatten
+from lob_pipeline.api.folder import Data, opened
+from lob_pipeline.configuration import Flat, flatten
 from lob_pipeline.errors import LobError, NotEnoughData, suggestion
-from lob_pipeline.market.folds import PARTS, Span
-from lob_pipeline.pipeline.environments import latest_fold
+from lob_pipeline.market.folds import PARTS, Fold, Span
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import PARTIAL_BOOK, timeline
@@ -17,9 +17,67 @@ from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.days import Days
 
 if TYPE_CHECKING:
-    from lob_pipeline.trading.ppo.quoting_env import QuotingEnv
+    import pandas as pd
+
+    from lob_pipeline.api.backtest_result import Backtest
 
 Date = dt.date | str
+
+
+def backtest(
+    strategy: Strategy | type[Strategy] | str,
+    symbol: str,
+    dates: Date | Iterable[Date] | None = None,
+    *,
+    split: str = "test",
+    fit: bool = True,
+    preset: str | None = None,
+    settings: Flat | None = None,
+    data: Data = None,
+) -> "Backtest":
+    """Play a strategy under realistic fills, and store nothing.
+
+    :param strategy: an instance, a class, a built-in name or `module:Class`
+    :param dates: whole days to play. Without them, it plays `split` of the fold in force on the symbol's latest day
+    :param fit: whether a strategy that has a `fit` or a `grid` is first fitted and tuned, on the fold in force on
+        the first of `dates`. The result's `strategy` is the fitted one, which is not fitted again
+    :param settings: overrides by dotted name, such as `{"trading.orders.maker_fee": -0.002}`
+    """
+    from lob_pipeline.api.backtest_result import play
+
+    with opened(symbol, preset, settings, data) as (pipeline, known):
+        player = new_strategy(pipeline, known, strategy)
+        if dates is None:
+            days = part_of_fold(pipeline, known, split)
+        else:
+            days = _whole_days(pipeline, known, [dates] if isinstance(dates, str | dt.date) else dates)
+        if fit:
+            player = _fitted_before(pipeline, known, player, None if dates is None else days[0].date)
+        return play(player, known, days)
+
+
+def replay(
+    orders: "pd.DataFrame | Mapping[str, Any]",
+    symbol: str,
+    date: Date,
+    *,
+    preset: str | None = None,
+    settings: Flat | None = None,
+    data: Data = None,
+) -> "pd.DataFrame":
+    """The fills that these orders would have had on that day, in its whole sessions.
+
+    :param orders: pandas, Arrow or a dict of columns: `time_ns` (when sent), `side` (+1 buys), `price` (missing for
+        a market order), `size`, and optionally `cancel_time_ns` and `kind`
+    :return: a row for each fill, with `order` (a row number of `orders`), `time_ns`, `price`, `size` and `is_maker`,
+        and its fee, markouts and queue model
+    """
+    from lob_pipeline.trading.exchange import replaying
+
+    no_margins = {"market.open_margin_minutes": 0, "market.close_margin_minutes": 0, "trading.edge_ticks": 0}
+    with opened(symbol, preset, no_margins | (settings or {}), data) as (pipeline, known):
+        (day,) = _whole_days(pipeline, known, [date])
+        return replaying.replay(orders.to_pandas() if hasattr(orders, "to_pandas") else orders, day.feed, day.settings)
 
 
 def _as_date(date: Date) -> dt.date:
@@ -37,7 +95,7 @@ def _days(pipeline: Pipeline, symbol: str, spans: Sequence[Span]) -> Days:
     return Days([day_of(ticks.result(), span, settings, facts) for ticks, span in zip(cleaned, spans, strict=True)])
 
 
-def whole_days(pipeline: Pipeline, symbol: str, dates: Iterable[Date]) -> Days:
+def _whole_days(pipeline: Pipeline, symbol: str, dates: Iterable[Date]) -> Days:
     """A day with a single level will do, since nothing trains on these."""
     plan = pipeline.plan(symbol)
     spans = []
@@ -58,10 +116,22 @@ def whole_days(pipeline: Pipeline, symbol: str, dates: Iterable[Date]) -> Days:
     return _days(pipeline, symbol, spans)
 
 
+def latest_fold(pipeline: Pipeline, symbol: str) -> Fold:
+    pipeline.settle([symbol])
+    line = timeline(pipeline.plan(symbol), "trading")
+    if not line.days:
+        raise NotEnoughData(f"{symbol} has no day to trade on: {next(iter(line.unusable.values()))}")
+    return line.fold(line.in_force(max(line.days)))
+
+
+def check_split(split: str) -> None:
+    if split not in PARTS:
+        raise LobError(f"There is no split {split!r}. {suggestion(split, PARTS)}")
+
+
 def part_of_fold(pipeline: Pipeline, symbol: str, part: str) -> Days:
     """Of the fold in force on the symbol's latest day."""
-    if part not in PARTS:
-        raise LobError(f"There is no split {part!r}. {suggestion(part, PARTS)}")
+    check_split(part)
     return _days(pipeline, symbol, latest_fold(pipeline, symbol).parts()[part])
 
 
@@ -77,7 +147,7 @@ def new_strategy(pipeline: Pipeline, symbol: str, strategy: Strategy | type[Stra
     return strategy
 
 
-def fitted_before(pipeline: Pipeline, symbol: str, strategy: Strategy, first_date: dt.date | None) -> Strategy:
+def _fitted_before(pipeline: Pipeline, symbol: str, strategy: Strategy, first_date: dt.date | None) -> Strategy:
     """Fitted and tuned on the fold in force on that date, or on the latest day. The given one is left as it is."""
     from lob_pipeline.trading.strategies.tuning import fit_and_tune, needs_fitting
 
@@ -94,14 +164,3 @@ def fitted_before(pipeline: Pipeline, symbol: str, strategy: Strategy, first_dat
             )
     train, validation = (_days(pipeline, symbol, spans) for spans in (fold.train, fold.validation))
     return fit_and_tune(strategy, train, validation).strategy
-
-
-def quoting_environment(pipeline: Pipeline, symbol: str, part: str) -> "QuotingEnv":
-    from lob_pipeline.trading.ppo.quoting_env import QuotingEnv
-    from lob_pipeline.trading.strategies.quoting import Quoting
-
-    agent = new_strategy(pipeline, symbol, "quoting")
-    assert isinstance(agent, Quoting)
-    days = part_of_fold(pipeline, symbol, part)
-    stretches = agent.training_stretches(days) if part == "train" else list(map(agent.stretch, days))
-    return QuotingEnv(stretches, pipeline.plan(symbol).settings.trading)

@@ -8,15 +8,15 @@ import typer
 
 from lob_pipeline.cli import summary
 from lob_pipeline.cli.display import console, print_table
-from lob_pipeline.cli.running import ingested
+from lob_pipeline.cli.run import ingested
 from lob_pipeline.configuration import Configuration, Flat, makes_a_variant
 from lob_pipeline.engine.plan import Plan, Plans
 from lob_pipeline.errors import LobError
 from lob_pipeline.intervals import FEWEST_BLOCKS
 from lob_pipeline.market.symbols import is_simulated
-from lob_pipeline.pipeline.ignored import check_reads, check_sections
 from lob_pipeline.pipeline.pipeline import Days, Pipeline
 from lob_pipeline.pipeline.sweeps import combinations, is_retrained
+from lob_pipeline.pipeline.unread_overrides import check_reads, check_sections
 from lob_pipeline.pipeline.updating import Request
 from lob_pipeline.stages.market.folds import BRANCHES
 from lob_pipeline.store.folder import DataFolder
@@ -76,8 +76,8 @@ def run_sweep(
         update.run()
     failed = summary.print_problems(update)
     for variant in variants:
-        with Pipeline(folder, variant) as pipeline, ingested(pipeline, request, "run") as update:
-            update.run(days)
+        with Pipeline(folder, variant) as pipeline, ingested(pipeline, replace(request, days=days), "run") as update:
+            update.run()
         failed |= bool(update.problems) and summary.print_problems(update)
 
     plans = Plans(folder)

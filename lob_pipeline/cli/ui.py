@@ -79,7 +79,7 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
                 f"Port {port} is in use. Is `lob ui` running already? "
                 f"If not, set runtime.{name}_port to another in {folder.settings_file}."
             )
-    here = configuration.overridden({"runtime.scheduler": ""})
+    here = configuration.local
     with console.status("Importing the inbox"), open_instance(folder) as instance, Pipeline(folder, here) as pipeline:
         record_import(instance, pipeline.import_files([folder.raw]))
         restore_mlflow(pipeline)

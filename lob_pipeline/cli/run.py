@@ -7,6 +7,7 @@ import typer
 
 from lob_pipeline.cli import day_notes, summary
 from lob_pipeline.cli.display import Counts, progress_bars
+from lob_pipeline.cli.opening import check_writable
 from lob_pipeline.cli.recording import recorded_update
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.errors import LobError
@@ -19,8 +20,7 @@ from lob_pipeline.store.folder import DataFolder
 @contextlib.contextmanager
 def ingested(pipeline: Pipeline, request: Request, command: str) -> Iterator[Update]:
     """An update that has imported and cleaned, shows its progress, and is recorded in Dagster."""
-    if not pipeline.folder.is_writable:
-        raise LobError(f"{pipeline.folder.root} is read-only. Copy it to a place where you can write.")
+    check_writable(pipeline.folder)
     engine = pipeline.engine
 
     def counts() -> Counts:

@@ -7,7 +7,7 @@ import typer
 
 from lob_pipeline.cli import day_notes, summary
 from lob_pipeline.cli.display import console, print_table
-from lob_pipeline.cli.running import ingested
+from lob_pipeline.cli.run import ingested
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.errors import LobError, suggestion
 from lob_pipeline.pipeline.pipeline import Pipeline
