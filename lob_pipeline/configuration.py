@@ -49,6 +49,11 @@ def setting_fields(section: type[Section] = Settings, prefix: str = "") -> Itera
             yield prefix + name, info
 
 
+@functools.cache
+def _fields() -> dict[str, FieldInfo]:
+    return dict(setting_fields())
+
+
 def keyed_values(values: Flat) -> Flat:
     """Those that count in a result's key: all but the `settings.added` ones that are at their defaults."""
     unchanged = _defaults_of_added().items()
@@ -76,7 +81,7 @@ def _hint(mistyped: str, known: Collection[str]) -> str:
 
 
 def build_settings(values: Flat, source: str = "the settings") -> Settings:
-    known = dict(setting_fields())
+    known = _fields()
     tree: dict[str, Any] = {}
     for name, value in values.items():
         if name.startswith(PARAMETERS):
@@ -89,7 +94,7 @@ def build_settings(values: Flat, source: str = "the settings") -> Settings:
             raise LobError(f"{source}: there is no setting {name!r}. {_hint(name, known)}")
         *sections, leaf = name.split(".")
         if isinstance(known[name].default, tuple) and not isinstance(value, list | tuple):
-            value = [_parse_value(item) for item in str(value).strip("[]").split(",")]
+            value = [_parse_setting(name, item) for item in str(value).strip("[]").split(",")]
         functools.reduce(lambda node, key: node.setdefault(key, {}), sections, tree)[leaf] = value
     try:
         return Settings.model_validate(tree)
@@ -108,13 +113,20 @@ def _parse_value(text: str) -> Any:
         return text.strip()
 
 
+def _parse_setting(name: str, text: str) -> Any:
+    """A symbol or venue may look like a number."""
+    value = _parse_value(text)
+    takes_text = name in _fields() and _fields()[name].annotation in (str, tuple[str, ...])
+    return text.strip() if takes_text and not isinstance(value, str | list) else value
+
+
 def parse_overrides(assignments: Iterable[str]) -> Flat:
     overrides = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")
         if not equals:
             raise LobError(f"--set {assignment}: write it as name=value, such as trading.ppo.steps=500000.")
-        overrides[name.strip()] = _parse_value(value)
+        overrides[name.strip()] = _parse_setting(name.strip(), value)
     return overrides
 
 
@@ -184,6 +196,8 @@ class Configuration:
 
     def differences(self, symbol: str, branch: str) -> Flat:
         """The overrides that make this branch's results a variant."""
+        if not self.overrides:
+            return {}
         usual = flatten(replace(self, overrides={}).settings(symbol).model_dump(mode="json"))
         return {
             name: value

@@ -21,6 +21,12 @@ def test_lists_can_be_typed_plainly(text):
     assert configuration.settings().trading.seeds == (3,)
 
 
+def test_a_name_that_looks_like_a_number_stays_text():
+    given = parse_overrides(["market.venue=2", "recreation.pooled_symbols=600519,000001,1E5"])
+    settings = Configuration(overrides=given).settings()
+    assert (settings.market.venue, settings.recreation.pooled_symbols) == ("2", ("600519", "000001", "1E5"))
+
+
 def test_a_dotted_symbol_needs_quotes(tmp_path):
     (path := tmp_path / "lob.toml").write_text("[symbols.BRK.B.market]\ntick_size = 0.01")
     with pytest.raises(LobError, match="with the quotes"):

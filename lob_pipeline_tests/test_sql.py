@@ -25,6 +25,7 @@ def test_formats(folder):
     assert lob(folder, "sql", query, "--format", "csv") == "symbol,date,text\nSIMULATED-A,2024-03-04,[b]\n"
     assert json.loads(lob(folder, "sql", query, "--format", "json"))[0]["date"] == "2024-03-04"
     assert "[b]" in lob(folder, "sql", query)
+    assert "as (copy" in lob(folder, "sql", "SELECT max(copy) FROM (SELECT 'as (copy' AS copy)")
     assert "ok" in lob(folder, "sql", "PIVOT (SELECT status, ticks FROM days) ON status USING sum(ticks)")
     assert "Did you mean 'snapshots'" in lob(folder, "sql", "FROM snapshot", code=1)
 
@@ -43,6 +44,7 @@ def test_csv_text_is_no_formula_and_numbers_stay_numbers(folder):
     "query",
     [
         "COPY days TO '{}/out.csv'",
+        "WITH é AS /* a comment */ (COPY days TO '{}/out.csv') SELECT 1",
         "EXPLAIN ANALYZE COPY days TO '{}/out.csv'",
         "FROM enable_logging(storage = 'file', storage_path = '{}/log'); SELECT 1",
         "FROM enable_profiling(format = 'json', save_location = '{}/profile.json'); SELECT 1",

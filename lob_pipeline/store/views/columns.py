@@ -28,6 +28,7 @@ class Table:
     grain: str
     columns: tuple[Column, ...]
     where: str = "true"
+    is_large: bool = False  # it has a row for each market event, order or minute, and so gets no summary
 
     @property
     def stored_columns(self) -> tuple[Column, ...]:

@@ -68,6 +68,7 @@ MARKET_TABLES = (
                 for column, field in ((price, "price"), (size, "size"))
             ),
         ),
+        is_large=True,
     ),
     Table(
         "snapshots",
@@ -83,6 +84,7 @@ MARKET_TABLES = (
             size("trade_size", "The size executed"),
             integer("trade_direction", "+1 if most of the volume hit the bid, else -1"),
         ),
+        is_large=True,
     ),
     Table(
         "folds",

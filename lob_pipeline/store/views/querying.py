@@ -16,7 +16,7 @@ from lob_pipeline.store.views.catalog import comments_sql, create_view, has_file
 from lob_pipeline.store.views.columns import Table
 from lob_pipeline.store.views.selecting import list_literal, select_nothing, view_columns
 from lob_pipeline.store.views.summaries import current_rows, symbols_behind
-from lob_pipeline.store.views.tables import SUMMARIZED, TABLES
+from lob_pipeline.store.views.tables import TABLES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +28,8 @@ _JUST_NOW_SECONDS = 1
 
 # Besides a SELECT: a PIVOT, which DuckDB turns into several statements, and an EXPLAIN, which may run what it explains.
 _ALSO_READING = re.compile(r"\s*(explain\s+(analyze\s+)?)?(select|from|with|pivot)\b", re.IGNORECASE)
+_TOKEN = re.compile(rb"\w+|.", re.DOTALL)
+_COPY_IN_WITH = re.compile(rb"\b(as|materialized)( \()+ copy\b", re.IGNORECASE)
 
 
 def query(folder: DataFolder, sql: str, read: Callable[[duckdb.DuckDBPyConnection], T], parameters: object = None) -> T:
@@ -61,15 +63,23 @@ def _attempt(folder: DataFolder, sql: str, read: Callable[[duckdb.DuckDBPyConnec
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "lock_configuration": True})
     try:
         statements = connection.extract_statements(sql)
-        if not statements or not all(
-            each.type == duckdb.StatementType.SELECT or _ALSO_READING.match(each.query) for each in statements
-        ):
+        if not statements or not all(map(_only_reads, statements)):
             raise LobError(f"Only queries that read are allowed here. To write, open {folder.catalog} in DuckDB.")
         _create_views(connection, folder, sql)
         return read(connection.execute(sql, parameters))
     finally:
         connection.interrupt()  # after Ctrl-C, closing would wait for the query to end
         connection.close()
+
+
+def _only_reads(statement: duckdb.Statement) -> bool:
+    """A SELECT can still write a file, with a COPY in its WITH clause."""
+    sql = statement.query
+    encoded = sql.encode()  # a token's place is in bytes
+    starts = (start for start, kind in duckdb.tokenize(sql) if kind != duckdb.token_type.comment)
+    tokens = b" ".join(found[0] for start in starts if (found := _TOKEN.match(encoded, start)))
+    is_query = statement.type == duckdb.StatementType.SELECT or bool(_ALSO_READING.match(sql))
+    return is_query and not _COPY_IN_WITH.search(tokens)
 
 
 def _create_views(connection: duckdb.DuckDBPyConnection, folder: DataFolder, sql: str) -> None:
@@ -88,7 +98,7 @@ def _create_views(connection: duckdb.DuckDBPyConnection, folder: DataFolder, sql
 
 def _select_current(connection: duckdb.DuckDBPyConnection, folder: DataFolder, table: Table) -> str:
     """Unlike the catalog's view, it has the results that have moved since their summaries were written."""
-    behind = sorted(symbols_behind(folder, table)) if table.name in SUMMARIZED else []
+    behind = [] if table.is_large else sorted(symbols_behind(folder, table))
     stored = select_view(folder, table) if has_files(folder, table) else select_nothing(view_columns(table), shown=True)
     if not behind:
         return stored

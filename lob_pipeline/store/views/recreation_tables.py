@@ -84,12 +84,14 @@ RECREATION_TABLES = (
             *ladder("FLOAT", "Z-score of the volume"),
             Column("trade_size", "FLOAT", "Z-score of the trade's size"),
         ),
+        is_large=True,
     ),
     Table(
         "windows",
         "windows",
         "fold and window, named by its last snapshot",
         (*FOLD, PART, DAY, _SNAPSHOT, TIME),
+        is_large=True,
     ),
     Table(
         "training_curves",
@@ -140,6 +142,7 @@ RECREATION_TABLES = (
             *(size(f"actual_{level}", f"The true size at level {level}") for level in range(2, 6)),
             number("l1_z", "This sample's mean absolute error, standardized"),
         ),
+        is_large=True,
     ),
     Table(
         "recreated_book",
@@ -163,5 +166,6 @@ RECREATION_TABLES = (
             FOLD[0],
             flag("look_ahead", "Whether the models have seen this day or a later one"),
         ),
+        is_large=True,
     ),
 )

@@ -115,6 +115,7 @@ TRADING_TABLES = (
             number("net_cash", "The same in `currency`"),
             CURRENCY,
         ),
+        is_large=True,
     ),
     Table(
         "trades",
@@ -131,6 +132,7 @@ TRADING_TABLES = (
             _BURST_FILLS,
             string("closed_by", "`order`, `stop`, or the `end` of the day"),
         ),
+        is_large=True,
     ),
     Table(
         "orders",
@@ -154,6 +156,7 @@ TRADING_TABLES = (
                 number("queue_seconds", "From then to its first fill"),
             ),
         ),
+        is_large=True,
     ),
     Table(
         "fills",
@@ -172,6 +175,7 @@ TRADING_TABLES = (
             CURRENCY,
             *markouts("Cash gained on a size of 1 from the price to the mid {} later, before fees"),
         ),
+        is_large=True,
     ),
     Table(
         "strategy_trials",
