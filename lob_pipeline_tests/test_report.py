@@ -12,6 +12,8 @@ import pytest
 from lob_pipeline import api
 from lob_pipeline.errors import LobError
 from lob_pipeline.report import page
+from lob_pipeline.report.walk_findings import recreation_finding
+from lob_pipeline.report.walks import Branch, Walk
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline_tests.helpers import SMALL, lob, select
 
@@ -39,7 +41,7 @@ def test_it_opens_with_each_symbols_findings_and_they_are_the_views(finished_run
     assert f"On 2024-03-11, {best} misses the size at a deep level by {errors[best]:,.0f}" in findings
     assert f"is {abs(errors[best] / errors['median'] - 1):.0%} " in findings
     assert f"PPO with state 202 nets {net:+.3g} USD" in findings
-    assert "On the last fifth of 2024-03-04" in findings
+    assert "On the last fifth of the data up to 2024-03-04" in findings
     assert text.count("PICTURE") == 10
     assert "out of date" not in text
     assert not re.search(r"\b(nan|None)\b", text)
@@ -58,6 +60,16 @@ def test_a_variant_is_compared_on_the_same_days_and_stale_results_are_marked(fin
     assert "Trading out of date" not in text
     assert "SIMULATED-B" not in text
     assert "Trading Settings: free" in plain(words(folder, tmp_path, "--settings-id", "free"))
+
+
+def test_a_trial_of_one_day_changes_no_mean_over_all_days():
+    errors = {"ladder": [100, 200, 600], "median": [400, 400, 400], "lobrm_decay_t": [None, None, 900]}
+    by_day = pd.DataFrame(errors, dtype=float).assign(date=pd.date_range(MONDAY, periods=3))
+    rows = by_day.melt("date", var_name="model", value_name="mae_shares").dropna().assign(l1_z=1, split_kind="by_day")
+    assert recreation_finding(Walk(None, "A", {}, Branch("quick", rows, False, {}), None)).startswith(
+        "Over 3 test days, 2024-03-11 to 2024-03-13, ladder misses the size at a deep level by 300 on average. "
+        "The error of ladder is 25% below"
+    )
 
 
 def test_many_symbols_get_one_table_and_folded_sections(finished_run, tmp_path, monkeypatch):

@@ -34,6 +34,9 @@ def gather(
         if result.skipped:
             gathered.lacking.append(f"{symbol}: {result.skipped}.")
             continue
+        if damage := Results(folder).damage(result.slot):
+            gathered.lacking.append(f"{symbol}: {damage}. `lob run` repairs it.")
+            continue
         table = pd.read_parquet(result.path / f"study_{study}.parquet")
         tables.append(table.assign(symbol=symbol))
         gathered.pictures.append([path.read_bytes() for path in sorted(result.path.glob("shown/*.png"))])

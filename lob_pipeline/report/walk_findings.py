@@ -8,7 +8,7 @@ import pandas as pd
 from lob_pipeline.intervals import FEWEST_BLOCKS, TOO_LITTLE, Interval
 from lob_pipeline.recreation.models import MAIN_MODEL
 from lob_pipeline.report.tables import text
-from lob_pipeline.report.walks import Branch, Walk
+from lob_pipeline.report.walks import Walk
 
 BEATS_NOT_TRADING = "beats not trading"
 _MOST_NAMED = 20
@@ -32,20 +32,22 @@ def profit_verdict(summary: Any) -> str:
     return Interval(summary.net_low, summary.net_high).verdict(BEATS_NOT_TRADING, "loses money")
 
 
-def _period(branch: Branch) -> str:
-    first = branch.dates.iloc[0]
-    last = branch.dates.iloc[-1]
-    if (branch.rows.split_kind == "within_day").all():
-        return f"On the last fifth of {last}"
-    return f"On {last}" if first == last else f"Over {len(branch.dates)} test days, {first} to {last}"
+def _period(rows: pd.DataFrame) -> str:
+    first = rows.date.min().date()
+    last = rows.date.max().date()
+    if (rows.split_kind == "within_day").all():
+        return f"On the last fifth of the data up to {last}"
+    return f"On {last}" if first == last else f"Over {rows.date.nunique()} test days, {first} to {last}"
 
 
 def recreation_finding(walk: Walk) -> str:
     assert walk.recreation
-    errors = walk.errors.set_index("model").mae_shares
+    rows = walk.recreation.rows
     model = walk.leading_model
-    error = text(errors[model], "size")
-    words = f"{_period(walk.recreation)}, {model} misses the size at a deep level by {error} on average"
+    own = rows[rows.model == model]
+    # A trial's model may have only some of these days, and then its mean cannot stand beside the others.
+    errors = rows.pivot(index="date", columns="model", values="mae_shares").loc[own.date].mean(skipna=False).dropna()
+    words = f"{_period(own)}, {model} misses the size at a deep level by {text(errors[model], 'size')} on average"
     if MAIN_MODEL in errors and model != MAIN_MODEL:
         words += f", and LOBRM by {text(errors[MAIN_MODEL], 'size')}"
     if not (against := walk.against_floor) or not against.baseline:
@@ -66,14 +68,12 @@ def trading_finding(walk: Walk) -> str:
         "loses money": "a clear loss",
         BEATS_NOT_TRADING: "a clear gain",
     }
-    parts = (
-        f"{strategy_in_words(row.strategy)} nets {text(row.net_cash, '+size')} {row.currency} "
-        f"({meanings[profit_verdict(row)]})"
-        if row.trades
-        else f"{strategy_in_words(row.strategy)} never trades"
-        for row in walk.strategies.itertuples()
-    )
-    return f"{_period(walk.trading)}, after costs, {'; '.join(parts)}."
+    parts = []
+    for row in walk.strategies.itertuples():
+        when = "" if row.days == walk.trading.rows.date.nunique() else f" on {row.days} of them"
+        outcome = f"nets {text(row.net_cash, '+size')} {row.currency}{when} ({meanings[profit_verdict(row)]})"
+        parts.append(f"{strategy_in_words(row.strategy)} {outcome if row.trades else f'never trades{when}'}")
+    return f"{_period(walk.trading.rows)}, after costs, {'; '.join(parts)}."
 
 
 def across_symbols(walks: Sequence[Walk]) -> Iterator[str]:

@@ -46,10 +46,6 @@ class Branch:
     is_stale: bool
     variants: dict[str, list[Difference]]  # by `settings_id`
 
-    @property
-    def dates(self) -> pd.Series:
-        return self.rows.date.drop_duplicates().sort_values().dt.date
-
 
 @dataclass(frozen=True)
 class Walk:
