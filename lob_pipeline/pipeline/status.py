@@ -31,6 +31,7 @@ from lob_pipeline.store.status_notes import (
     SymbolStatus,
     now,
     read_note,
+    renew_note,
     stamps,
     write_note,
 )
@@ -97,13 +98,19 @@ class Look:
         return status
 
 
-def note_status(folder: DataFolder, symbols: Iterable[str]) -> None:
-    """After a command has changed a large folder, so that the next `lob status` is quick."""
+def note_status(folder: DataFolder, symbols: Iterable[str], undamaged: Container[str]) -> None:
+    """After a command in a large folder, so that the next `lob status` is quick.
+
+    `undamaged` are the symbols whose files the command has checked, and found whole.
+    """
     if _imported_days(folder) < FEWEST_NOTED_DAYS:
         return
     look = Look(folder)
     for symbol in symbols:
-        look.noting(symbol)
+        with Results(folder).lock(symbol):
+            is_renewed = symbol in undamaged and renew_note(folder, symbol)
+        if not is_renewed:
+            look.noting(symbol)
     if not read_note(folder, IMPORTS, ImportStatus):
         import_status(folder)
 

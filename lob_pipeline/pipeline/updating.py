@@ -58,6 +58,7 @@ class Update:
         self.computed: set[tuple[str, dt.date]] = set()  # the days that had work
         self.repaired = 0  # damaged results
         self.restored_mlflow = False
+        self._undamaged: set[str] = set()  # symbols
 
     @property
     def problems(self) -> list[str]:
@@ -131,7 +132,7 @@ class Update:
 
     def note_status(self) -> None:
         """Call it once all the work is done."""
-        note_status(self.pipeline.folder, self.symbols)
+        note_status(self.pipeline.folder, self.symbols, self._undamaged)
 
     def tasks(self, symbols: Sequence[str]) -> Iterator[Task]:
         """Policies take longest, so they come first."""
@@ -196,6 +197,7 @@ class Update:
         """MLflow comes first, so that a training that is made again finds its own run there."""
         self._restore_mlflow()
         tasks = [task for symbol in symbols for task in repair_tasks(self.pipeline.plan(symbol))]
+        self._undamaged |= {*symbols} - {task.slot.symbol for task in tasks}
         self.repaired += len(tasks)
         self._compute(tasks)
 

@@ -89,10 +89,24 @@ def write_note(folder: DataFolder, name: str, status: Status, watched: dict[str,
     write_atomically(folder.status_note(name), json.dumps(note))
 
 
-def read_note(folder: DataFolder, name: str, kind: type[Status]) -> Status | None:
-    """None if there is none, or it no longer holds."""
+def _holding_note(folder: DataFolder, name: str) -> dict[str, Any] | None:
     with contextlib.suppress(FileNotFoundError, ValueError):
         note = json.loads(folder.status_note(name).read_bytes())
         if note["origin"] == _origin(folder) and stamps(note["watched"], folder) == note["watched"]:
-            return kind(**note["status"])
+            return note
     return None
+
+
+def read_note(folder: DataFolder, name: str, kind: type[Status]) -> Status | None:
+    """None if there is none, or it no longer holds."""
+    note = _holding_note(folder, name)
+    return kind(**note["status"]) if note else None
+
+
+def renew_note(folder: DataFolder, symbol: str) -> bool:
+    """Date it now, if it still holds and names no damage. Hold the lock of the symbol's results."""
+    note = _holding_note(folder, symbol)
+    if not note or note["status"]["damage"]:
+        return False
+    write_note(folder, symbol, SymbolStatus(**note["status"] | {"looked_at": now()}), note["watched"])
+    return True

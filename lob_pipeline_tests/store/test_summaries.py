@@ -1,5 +1,6 @@
 """The copies behind the small views and `lob status` always say what the results do."""
 
+import dataclasses
 import shutil
 import threading
 
@@ -11,7 +12,10 @@ from lob_pipeline.pipeline import status
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.manifest import Manifest
 from lob_pipeline.store.results import Results
-from lob_pipeline.store.views.summaries import refresh_summaries
+from lob_pipeline.store.views import summaries
+from lob_pipeline.store.views.columns import integer
+from lob_pipeline.store.views.summaries import refresh_summaries, summary_file
+from lob_pipeline.store.views.tables import TABLES
 from lob_pipeline_tests.helpers import lob, select, simulated_days, small_folder
 
 DAYS = simulated_days(4, rows=2000)
@@ -48,13 +52,24 @@ def test_a_query_sees_a_move_at_once_and_the_catalog_after_the_refresh(folder):
 def test_a_damaged_result_changes_no_sum_and_a_damaged_summary_is_named_and_repaired(folder):
     next(folder.results.glob("snapshots/symbol=SIM*/*/*/*/days.parquet")).write_text("")
     assert select(folder, DATES) == [([4, 5, 6],)]
-    (folder.summaries / "days/SIMULATED-A.parquet").write_text("cut")
+    (summary := summary_file(folder, TABLES["days"], "SIMULATED-A")).write_text("cut")
     assert "`lob status` names it" in lob(folder, "sql", DATES, code=1)
-    assert "summaries/days/SIMULATED-A.parquet is cut short" in lob(folder, "status")
+    assert f"{summary.relative_to(folder.root)} is cut short" in lob(folder, "status")
     lob(folder, "ingest")
     assert in_catalog(folder) == [([4, 5, 6],)]
     shutil.rmtree(folder.summaries)
     assert select(folder, DATES) == [([4, 5, 6],)]
+
+
+def test_summaries_with_other_columns_are_made_again(folder, monkeypatch):
+    before = summary_file(folder, old := TABLES["days"], "SIMULATED-A")
+    new = dataclasses.replace(old, columns=(*old.columns, integer("more", "")._replace(shown="7", is_optional=True)))
+    monkeypatch.setitem(TABLES, "days", new)
+    monkeypatch.setattr(summaries, "_SUMMARIZED", [new])
+    assert select(folder, "SELECT sum(more) FROM days") == [(21,)]
+    lob(folder, "status")
+    assert in_catalog(folder) == [([4, 5, 6],)]
+    assert not before.exists()
 
 
 @pytest.mark.parametrize("view", ["days", "ticks"])
@@ -100,6 +115,16 @@ def test_a_large_folders_status_comes_from_notes_that_follow_every_change(folder
     assert "not imported: 2" in lob(folder, "status")
     lob(folder, "ingest")
     assert from_notes()
+    # A run renews a note that still holds, but not one that has missed a deletion by hand.
+    no_days = "run", "--only", "recreation", "--from", "2024-01-01", "--to", "2024-01-02"
+    lob(folder, *no_days, code=1)
+    with monkeypatch.context() as patch:
+        patch.delattr(status.Look, "noting")
+        lob(folder, *no_days, code=1)
+    assert from_notes()
+    shutil.rmtree(next(folder.results.glob("snapshots/symbol=SIM*/date=*")))
+    refresh_summaries(folder, check=["SIMULATED-A"])
+    assert not from_notes()
     folder.settings_file.write_text("market.open_margin_minutes = 1")
     assert not from_notes()
     results = Results(folder)

@@ -25,16 +25,17 @@ class Timeline:
     """One symbol's usable days for one branch."""
 
     def __init__(self, plan: Plan, branch: str) -> None:
-        self._plan, self._branch = plan, branch
-        settings, days = plan.settings, cleaned_days(plan)
+        self._plan = plan
+        self._branch = branch
+        self._folds: dict[dt.date, Fold] = {}
+        days = cleaned_days(plan)
         if branch == "recreation":
-            self._sizes, cadence = (settings.recreation.train_days, 1, 1), settings.recreation.retrain
+            self._sizes = plan.settings.recreation.train_days, 1, 1
+            cadence = plan.settings.recreation.retrain
         else:
-            trading = settings.trading
-            self._sizes, cadence = (
-                (trading.train_days, trading.validation_days, trading.test_days),
-                trading.retrain,
-            )
+            trading = plan.settings.trading
+            self._sizes = trading.train_days, trading.validation_days, trading.test_days
+            cadence = trading.retrain
         self.unusable = {date: why for date, day in days.items() if (why := self._why_unusable(day))}
         self.days = {
             date: day_for_folds(date, self._rows(day), day) for date, day in days.items() if date not in self.unusable
@@ -72,14 +73,20 @@ class Timeline:
         history, index = self._place[date]
         return history[max(index - count, 0) : index]
 
-    def fold(self, date: dt.date) -> Fold:
+    def _check_ends_a_fold(self, date: dt.date) -> None:
         self.day(date)
         history, index = self._place[date]
         if index < min(MIN_DAYS, len(history)) - 1:
             raise NotEnoughData(
                 f"this day is only used for training: the first fold ends on {history[:MIN_DAYS][-1].date}"
             )
-        return make_fold(history[: index + 1], self._sizes)
+
+    def fold(self, date: dt.date) -> Fold:
+        if date not in self._folds:
+            self._check_ends_a_fold(date)
+            history, index = self._place[date]
+            self._folds[date] = make_fold(history[: index + 1], self._sizes)
+        return self._folds[date]
 
     def long_training(self, fold: Fold, days: int) -> tuple[Span, ...]:
         """The fold's training part, with earlier days before it up to this many in all."""
@@ -88,7 +95,7 @@ class Timeline:
 
     def in_force(self, date: dt.date) -> dt.date:
         """The date of the fold whose models score or trade `date` in the walk-forward chain."""
-        self.fold(date)
+        self._check_ends_a_fold(date)
         return self.scheduled[date]
 
     def scored_parts(self, date: dt.date, fold_date: dt.date) -> dict[str, tuple[Span, ...]]:

@@ -14,13 +14,15 @@ from lob_pipeline.store.views import variants_view
 from lob_pipeline.store.views.columns import Column, Table
 from lob_pipeline.store.views.selecting import exactly, literal, select_nothing, select_rows, view_columns
 from lob_pipeline.store.views.summaries import (
+    discard_outdated_summaries,
     refresh_summaries,
     select_empty_summary,
     select_summaries,
+    summaries_of,
     summary_file,
     write_parquet,
 )
-from lob_pipeline.store.views.tables import SUMMARIZED, TABLES
+from lob_pipeline.store.views.tables import TABLES
 
 # CREATE VIEW fails on a glob that matches nothing, so each table has one file with no rows.
 _PLACEHOLDER = f"symbol={PLACEHOLDER}/date=1970-01-01/settings_id={PLACEHOLDER}/empty"
@@ -37,7 +39,7 @@ def _unmoved(folder: DataFolder) -> str:
 
 def select_view(folder: DataFolder, table: Table) -> str:
     """It ends in a WHERE clause."""
-    if table.name in SUMMARIZED:
+    if not table.is_large:
         return select_summaries(folder, table)
     # DuckDB takes the columns from the first file, so no damaged result can stop the view from being made.
     places = [_PLACEHOLDER] * _placeholder(folder, table).exists() + ["*/*/*/*"]
@@ -47,8 +49,8 @@ def select_view(folder: DataFolder, table: Table) -> str:
 
 def has_files(folder: DataFolder, table: Table) -> bool:
     """A folder that is read-only may lack its placeholders."""
-    if table.name in SUMMARIZED:
-        return any((folder.summaries / table.name).glob("*.parquet"))
+    if not table.is_large:
+        return any(summaries_of(folder, table).glob("*.parquet"))
     return _placeholder(folder, table).exists() or any(
         folder.results.glob(f"{table.stage}/*/*/*/*/{table.name}.parquet")
     )
@@ -65,7 +67,7 @@ def comments_sql(name: str, grain: str, columns: Iterable[Column]) -> str:
 
 
 def _placeholder(folder: DataFolder, table: Table) -> Path:
-    if table.name in SUMMARIZED:
+    if not table.is_large:
         return summary_file(folder, table, PLACEHOLDER)
     return folder.results / table.stage / _PLACEHOLDER / f"{table.name}.parquet"
 
@@ -73,7 +75,7 @@ def _placeholder(folder: DataFolder, table: Table) -> Path:
 def write_placeholders(folder: DataFolder) -> None:
     with duckdb.connect() as connection:
         for table in TABLES.values():
-            no_rows = select_empty_summary(table) if table.name in SUMMARIZED else select_nothing(table.columns)
+            no_rows = select_nothing(table.columns) if table.is_large else select_empty_summary(table)
             write_parquet(connection, no_rows, _placeholder(folder, table))
 
 
@@ -100,6 +102,7 @@ def refresh_catalog(folder: DataFolder) -> None:
         if is_current():
             return
         follow_move(folder)
+        discard_outdated_summaries(folder)
         write_placeholders(folder)
         refresh_summaries(folder)
         guarded = f"BEGIN; {_script(folder, _unmoved(folder))} COMMIT;"

@@ -5,11 +5,13 @@ the next `refresh_summaries`, and until then `current_rows` works out the differ
 """
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import duckdb
 
+from lob_pipeline.configuration import digest
 from lob_pipeline.store.folder import DataFolder, flush_to_disk
 from lob_pipeline.store.results import PLACEHOLDER, Result, Results, Slot, listed
 from lob_pipeline.store.views.columns import Column, Table
@@ -21,16 +23,33 @@ from lob_pipeline.store.views.selecting import (
     select_rows,
     view_columns,
 )
-from lob_pipeline.store.views.tables import SUMMARIZED
+from lob_pipeline.store.views.tables import TABLES
 
 # Each result also has one row whose `_row` is null, so that one without rows is known to be in the summary.
 _ORIGIN = (Column("_slot", "VARCHAR", ""), Column("_key", "VARCHAR", ""), Column("_row", "BIGINT", ""))
 _PARQUET_END = b"PAR1"
-_STAGES = sorted({table.stage for table in SUMMARIZED.values()})
+_SUMMARIZED = [table for table in TABLES.values() if not table.is_large]
+_STAGES = sorted({table.stage for table in _SUMMARIZED})
+
+
+@functools.cache
+def _definition(table: Table) -> str:
+    return digest([[column._replace(text="") for column in view_columns(table)], table.where])[:8]
+
+
+def summaries_of(folder: DataFolder, table: Table) -> Path:
+    """Named after the view's columns too, so that summaries with other columns count as lost, and are made again."""
+    return folder.summaries / f"{table.name}-{_definition(table)}"
+
+
+def discard_outdated_summaries(folder: DataFolder) -> None:
+    current = {summaries_of(folder, table).name for table in _SUMMARIZED}
+    for name in {*listed(folder.summaries)} - current:
+        folder.discard(folder.summaries / name)
 
 
 def summary_file(folder: DataFolder, table: Table, symbol: str) -> Path:
-    return folder.summaries / table.name / f"{symbol}.parquet"
+    return summaries_of(folder, table) / f"{symbol}.parquet"
 
 
 def select_empty_summary(table: Table) -> str:
@@ -40,7 +59,7 @@ def select_empty_summary(table: Table) -> str:
 def select_summaries(folder: DataFolder, table: Table) -> str:
     """It ends in a WHERE clause. The symbol comes from the file's name, so that a filter on it opens one file."""
     columns = [f'"{column.name}"' for column in view_columns(table)[1:]]
-    files = literal(f"{exactly(folder.summaries / table.name)}/*.parquet")
+    files = literal(f"{exactly(summaries_of(folder, table))}/*.parquet")
     return (
         f"SELECT split_part(filename, '/', -1)[:-9] AS symbol, {', '.join(columns)}\n"
         f"FROM read_parquet({files}, hive_partitioning = false, filename = true)\nWHERE _row IS NOT NULL"
@@ -50,12 +69,12 @@ def select_summaries(folder: DataFolder, table: Table) -> str:
 def symbols_behind(folder: DataFolder, table: Table) -> set[str]:
     """Those whose results have moved since their summary was written, and those that have lost it."""
     stored = {name.removeprefix("symbol=") for name in listed(folder.results / table.stage)}
-    summarized = {name.removesuffix(".parquet") for name in listed(folder.summaries / table.name)}
+    summarized = {name.removesuffix(".parquet") for name in listed(summaries_of(folder, table))}
     return {*listed(folder.behind / table.stage), *(stored - summarized)} - {PLACEHOLDER}
 
 
 def damaged_summaries(folder: DataFolder, symbol: str) -> Iterator[Path]:
-    for table in SUMMARIZED.values():
+    for table in _SUMMARIZED:
         path = summary_file(folder, table, symbol)
         with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
             file.seek(max(path.stat().st_size - len(_PARQUET_END), 0))
@@ -72,7 +91,7 @@ def current_rows(connection: duckdb.DuckDBPyConnection, folder: DataFolder, tabl
 
 def refresh_summaries(folder: DataFolder, check: Iterable[str] = ()) -> None:
     """Write those that are behind. Those of the symbols in `check` are compared with their results in any case."""
-    due = {(symbol, table.stage) for table in SUMMARIZED.values() for symbol in symbols_behind(folder, table)}
+    due = {(symbol, table.stage) for table in _SUMMARIZED for symbol in symbols_behind(folder, table)}
     due |= {(symbol, stage) for symbol in check for stage in _STAGES}
     if not due or not folder.is_writable:
         return
@@ -84,12 +103,16 @@ def refresh_summaries(folder: DataFolder, check: Iterable[str] = ()) -> None:
 
 
 def _refresh(connection: duckdb.DuckDBPyConnection, folder: DataFolder, symbol: str, stage: str) -> None:
+    """A change may be of a result that was deleted by hand, which the symbol's status note has missed too."""
     results = _results_of(folder, symbol, stage)
-    for table in (table for table in SUMMARIZED.values() if table.stage == stage):
+    for table in (table for table in _SUMMARIZED if table.stage == stage):
         path = summary_file(folder, table, symbol)
         if not (folder.results / stage / f"symbol={symbol}").exists():
-            path.unlink(missing_ok=True)
+            if path.exists():
+                folder.status_note(symbol).unlink(missing_ok=True)
+                path.unlink()
         elif query := _changed_summary(connection, folder, table, symbol, results):
+            folder.status_note(symbol).unlink(missing_ok=True)
             write_parquet(connection, query, path)
 
 

@@ -8,18 +8,3 @@ from lob_pipeline.store.views.walk_forward_tables import WALK_FORWARD_TABLES
 
 CHAIN_TABLES = (*MARKET_TABLES, *RECREATION_TABLES, *TRADING_TABLES, *WALK_FORWARD_TABLES)
 TABLES = {table.name: table for table in (*CHAIN_TABLES, *STUDY_TABLES)}
-
-# These have a row for each market event, order or minute. The views of all the others read `summaries.py`'s copies.
-_LARGE = {
-    "ticks",
-    "snapshots",
-    "standardized",
-    "windows",
-    "predictions",
-    "recreated_book",
-    "intraday_pnl",
-    "trades",
-    "orders",
-    "fills",
-}
-SUMMARIZED = {name: table for name, table in TABLES.items() if name not in _LARGE}
