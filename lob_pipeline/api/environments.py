@@ -7,16 +7,16 @@ from lob_pipeline.api.folder import Data, opened
 from lob_pipeline.configuration import Flat
 from lob_pipeline.errors import LobError, NotEnoughData
 from lob_pipeline.stages.market.days import TICKS
-from lob_pipeline.stages.trading.policies import POLICIES, stored_weights
 from lob_pipeline.stages.trading.days import read_ticks, trading_facts
+from lob_pipeline.stages.trading.policies import POLICIES, stored_weights
 from lob_pipeline.stages.trading.segments import SEGMENTS, scaling_of, segment_pool
-from lob_pipeline.trading.ppo.segments import draw_segments
 from lob_pipeline.trading.one_share.tape import make_tape
+from lob_pipeline.trading.ppo.segments import draw_segments
 
 if TYPE_CHECKING:
+    from lob_pipeline.trading.one_share.environment import TradingEnv
     from lob_pipeline.trading.ppo.agent import SharedTrunkPolicy
     from lob_pipeline.trading.ppo.quoting_env import QuotingEnv
-    from lob_pipeline.trading.one_share.environment import TradingEnv
 
 
 def trading_env(
