@@ -79,7 +79,8 @@ def test_prune_removes_only_what_a_correction_superseded(folder):
     before, files = tables(folder), set(folder.root.rglob("*.parquet"))
     assert re.search(r"superseded results +5 .*\nreplaced imports +2 ", lob(folder, "prune", "--dry-run"))
     assert set(folder.root.rglob("*.parquet")) == files
+    (users := folder.superseded / "SIMULATED-A/notes.txt").write_text("mine")
     lob(folder, "prune")
-    assert not list(folder.superseded.glob("*/*"))
+    assert list(folder.superseded.glob("*/*")) == [users]
     assert len(list(folder.imported.glob("*/*.parquet"))) == 13
     assert tables(folder) == before

@@ -1,6 +1,7 @@
 """Reclaims the space of what no view shows: superseded results, corrected imports and abandoned work."""
 
 import contextlib
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -17,9 +18,10 @@ def _size(path: Path) -> int:
 
 
 def _superseded(folder: DataFolder) -> Iterator[Path]:
+    """Each is named after its key. Anything else is the user's."""
     for symbol in folder.superseded.glob("*/"):
         with Results(folder).lock(symbol.name):
-            yield from list(symbol.iterdir())
+            yield from [path for path in symbol.iterdir() if re.fullmatch("[0-9a-f]{24}", path.name)]
 
 
 def _replaced_imports(folder: DataFolder) -> Iterator[Path]:

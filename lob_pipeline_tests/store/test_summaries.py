@@ -61,15 +61,19 @@ def test_a_damaged_result_changes_no_sum_and_a_damaged_summary_is_named_and_repa
     assert select(folder, DATES) == [([4, 5, 6],)]
 
 
-def test_summaries_with_other_columns_are_made_again(folder, monkeypatch):
+def test_summaries_with_other_columns_are_made_again_and_a_users_files_beside_them_stay(folder, monkeypatch):
     before = summary_file(folder, old := TABLES["days"], "SIMULATED-A")
     new = dataclasses.replace(old, columns=(*old.columns, integer("more", "")._replace(shown="7", is_optional=True)))
     monkeypatch.setitem(TABLES, "days", new)
     monkeypatch.setattr(summaries, "_SUMMARIZED", [new])
     assert select(folder, "SELECT sum(more) FROM days") == [(21,)]
+    users = [folder.summaries / name for name in ("days", "notes-20240304")]
+    for path in users:
+        path.write_text("mine")
     lob(folder, "status")
     assert in_catalog(folder) == [([4, 5, 6],)]
     assert not before.exists()
+    assert all(path.exists() for path in users)
 
 
 @pytest.mark.parametrize("view", ["days", "ticks"])

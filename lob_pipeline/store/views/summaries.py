@@ -6,6 +6,7 @@ the next `refresh_summaries`, and until then `current_rows` works out the differ
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from lob_pipeline.store.views.tables import TABLES
 # Each result also has one row whose `_row` is null, so that one without rows is known to be in the summary.
 _ORIGIN = (Column("_slot", "VARCHAR", ""), Column("_key", "VARCHAR", ""), Column("_row", "BIGINT", ""))
 _PARQUET_END = b"PAR1"
+_SUMMARIES_NAME = re.compile(r"(\w+)-[0-9a-f]{8}")
 _SUMMARIZED = [table for table in TABLES.values() if not table.is_large]
 _STAGES = sorted({table.stage for table in _SUMMARIZED})
 
@@ -45,7 +47,8 @@ def summaries_of(folder: DataFolder, table: Table) -> Path:
 def discard_outdated_summaries(folder: DataFolder) -> None:
     current = {summaries_of(folder, table).name for table in _SUMMARIZED}
     for name in {*listed(folder.summaries)} - current:
-        folder.discard(folder.summaries / name)
+        if (ours := _SUMMARIES_NAME.fullmatch(name)) and ours[1] in TABLES:  # anything else is the user's
+            folder.discard(folder.summaries / name)
 
 
 def summary_file(folder: DataFolder, table: Table, symbol: str) -> Path:
