@@ -75,12 +75,11 @@ def _champions(results: Sequence[Result]) -> Metadata:
     contest, *packages = results
     rows = [_pick(package, "side", "model", "seed", "validation_mae_shares") for package in packages]
     ranked = sorted(rows, key=lambda row: (row["side"], row["validation_mae_shares"]))
+    errors = {package.slot.name: package.info["validation_mae_shares"] for package in packages}
     winners: Metadata = {}
     for side in SIDES:
         winners[f"{side} winner"] = contest.info[side]
-        winners[f"{side} validation_mae_shares"] = min(
-            row["validation_mae_shares"] for row in rows if row["side"] == side
-        )
+        winners[f"{side} validation_mae_shares"] = errors[contest.info[f"{side}_package"]]
     return winners | {"ranking": _table(ranked)}
 
 
@@ -88,9 +87,8 @@ def _scores(results: Sequence[Result]) -> Metadata:
     days = [result for result in results if result.slot.stage == results[0].slot.stage]
     rows = [_pick(day, "model", "seed", "l1_z", "ask_l1_z", "bid_l1_z", "mae_shares") for day in days]
     ranked = sorted(rows, key=lambda row: row["l1_z"])
-    table = _table([row | {"mae_shares": round(row["mae_shares"])} for row in ranked])
     errors = sorted(errors_by_model(days).items(), key=lambda each: each[1])
-    return {"ranking": table} | {f"l1_z: {model}": error for model, error in errors}
+    return {"ranking": _table(ranked)} | {f"l1_z: {model}": error for model, error in errors}
 
 
 def _profits(results: Sequence[Result]) -> Metadata:
