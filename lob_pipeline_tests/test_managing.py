@@ -66,6 +66,7 @@ def test_a_variant_says_what_differs_wherever_it_shows(whole):
     "command",
     [
         "study trading_states --estimate --set trading.states=[202]",
+        "study strategies --estimate --set trading.strategies=imbalance",
         "study ablation --estimate --set study.fees=[0]",
         "run --only recreation --set trading.rules.fee=0",
         "run --set recreation.lobrm.epochs=3",
@@ -82,6 +83,10 @@ def test_a_setting_that_would_be_ignored_is_refused(command, whole):
 @pytest.mark.parametrize("setting", ["trading.train_days=50", "study.fees=[0]", "trading.ppo.epochs=3"])
 def test_one_that_planning_or_work_reads_is_not(setting, whole):
     assert "Estimated time" in lob(whole[0], "study", "costs", "--estimate", "--set", setting)
+
+
+def test_a_study_may_read_the_other_branchs_settings(whole):
+    assert "Estimated time" in lob(whole[0], "study", "cheap_data", "--estimate", "--set=trading.rules.latency_ms=5")
 
 
 def test_a_sweep_compares_the_same_days(folder):

@@ -18,6 +18,7 @@ from lob_pipeline.store.failures import Failure
 from lob_pipeline.store.results import Result, Slot
 from lob_pipeline.store.variants import configuration_of
 from lob_pipeline.store.walked import read_walked
+from lob_pipeline.trading.strategies import STRATEGIES
 
 Stored = TypeVar("Stored", Result, Failure)
 
@@ -26,6 +27,7 @@ Stored = TypeVar("Stored", Result, Failure)
 def _own_code() -> str:
     versions = {name: stage.version for name, stage in STAGES.items()}
     revisions = {name: entry.revision for name, entry in MODELS.items()}
+    revisions |= {name: str(entry.version) for name, entry in STRATEGIES.items()}
     return digest([importlib.metadata.version("lob-pipeline"), versions, revisions, PRESETS, Settings().model_dump()])
 
 

@@ -20,6 +20,7 @@ from lob_pipeline.stages.chain import CHAIN, RECREATED_BOOK, STUDY_ASSETS, Asset
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.pooling import POOLED
 from lob_pipeline.stages.recreation.recreating import shallow_days
+from lob_pipeline.stages.studies import STUDIES
 from lob_pipeline.store.imports.importing import ImportReport
 from lob_pipeline.store.variants import name_variants
 from lob_pipeline.store.views.catalog import refresh_catalog
@@ -170,8 +171,9 @@ class Update:
     @property
     def _sections(self) -> list[str]:
         """Those of the settings that the request's work may read."""
-        studied = [STUDY_ASSETS[name].branch for name in self.request.studies]
-        return [*self.request.branches, *studied, *(["study"] if studied else [])]
+        studies = [STUDIES[name] for name in self.request.studies]
+        read = [name.partition(".")[0] for study in studies for name in ("study", study.branch, *study.settings)]
+        return list(dict.fromkeys([*self.request.branches, *read]))
 
     def last_partitions(self) -> list[tuple[Asset, str, dt.date]]:
         """Each asset of the request, on each symbol's last day."""

@@ -19,7 +19,8 @@ _ALWAYS = ("join", "order_flow", "quoting")  # the first is the reference
 
 
 def _needs(plan: Plan, date: dt.date) -> Needs:
-    return {name: backtests(plan, date, name) for name in (*_ALWAYS, *plan.settings.trading.strategies)}
+    """Those of lob.toml. A study's slot does not tell a command's choice of strategies from the folder's own."""
+    return {name: backtests(plan, date, name) for name in (*_ALWAYS, *plan.own.settings.trading.strategies)}
 
 
 def _stored(results: Sequence[Result], table: str) -> "pd.DataFrame":

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Entry:
     where: str  # module:class, within this package
     seeded: bool = False  # whether seeds give different results
-    version: int = 1  # raise it to refresh stored results
+    version: int = 1  # raise it to refresh stored results; for a yardstick, raise that of the stage `yardsticks` too
 
 
 YARDSTICKS = {
