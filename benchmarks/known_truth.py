@@ -10,21 +10,27 @@ import pyarrow as pa
 
 from lob_pipeline.cli.display import print_table
 from lob_pipeline.market.cleaning import Cleaner
-from lob_pipeline.market.schema import MESSAGE_COLUMNS, book_columns
-from lob_pipeline.market.simulator import SimulatedDay, simulate
+from lob_pipeline.market.schema import MESSAGE_COLUMNS, TICK_LEVELS, book_columns
+from lob_pipeline.market.simulator import SIGNAL_LEVEL, SimulatedDay, simulate
 from lob_pipeline.settings.market import MarketSettings
 from lob_pipeline.settings.trading import TradingSettings
-from lob_pipeline.trading.one_share.backtest import play_policy, trade_columns
+from lob_pipeline.trading.one_share.backtest import Played, play_policy, trade_columns
 from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling, fit_scaling, ticks_from_table
 from lob_pipeline.trading.one_share.environment import TradingEnv
-from lob_pipeline.trading.one_share.tape import make_tape
+from lob_pipeline.trading.one_share.tape import Tape, make_tape
 from lob_pipeline.trading.ppo.network import Network
 from lob_pipeline.trading.ppo.segments import draw_segments, select_segments
 from lob_pipeline.trading.ppo.training import Checkpoint, choose_checkpoint, train_checkpoints, training_envs
-from lob_pipeline.trading.strategies.yardsticks import play_planted_rule
+from lob_pipeline.trading.strategies.yardsticks import Thresholds, imbalance
 
 SEEDS = range(5)
 _LEAKED_TICKS = 2000
+
+
+def play_planted_rule(book: BookRows, tape: Tape) -> Played:
+    """The policy that knows what the simulator's signal is."""
+    signal = imbalance(book, tape.decision_rows, SIGNAL_LEVEL, TICK_LEVELS)
+    return Thresholds(enter=0.2, leave=-0.2).play(tape, signal)
 
 
 def environments(days: list[BookRows], scaling: Scaling, settings: TradingSettings, seed: int) -> list[TradingEnv]:

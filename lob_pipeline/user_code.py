@@ -1,13 +1,14 @@
 """Finds and loads `module:Class` from a user's own code. `store/code.py` does so for a data folder."""
 
 import ast
+import contextlib
 import importlib
 import importlib.util
 import re
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -48,6 +49,17 @@ class Source:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in self.files]
         where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         return f"{type(error).__name__}: {error}{where}"
+
+
+@contextlib.contextmanager
+def explaining_faults(name: str, source: Source | None) -> Iterator[None]:
+    """An exception in a user's class, which is one with a `source`, becomes a message that names its line."""
+    try:
+        yield
+    except Exception as error:
+        if not source or isinstance(error, LobError | OSError | MemoryError):
+            raise
+        raise LobError(f"{name} failed: {source.explain(error)}") from error
 
 
 _loaded: dict[str, Source] = {}

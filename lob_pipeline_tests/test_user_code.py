@@ -1,7 +1,8 @@
 import pytest
 
 from lob_pipeline.errors import LobError
-from lob_pipeline.store.code import code_revision, code_revisions, load_code, running_code
+from lob_pipeline.stages.trading.strategies import running
+from lob_pipeline.store.code import code_revision, code_revisions, load_code
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.user_code import is_user_name
 
@@ -56,5 +57,5 @@ def test_errors_name_the_cause(tmp_path):
     ]:
         with pytest.raises(LobError, match=message):
             load_code(folder, name, base)
-    with pytest.raises(LobError, match=r"ZeroDivisionError.*mine.py, line 5"), running_code(folder, "mine:Mine"):
+    with pytest.raises(LobError, match=r"ZeroDivisionError.*mine.py, line 5"), running(folder, "mine:Mine"):
         load_code(folder, "mine:Mine", dict)().fail()

@@ -47,8 +47,7 @@ def _check_specs(asset: Asset) -> list[dg.AssetCheckSpec]:
 def _is_own(pipeline: Pipeline, asset: Asset, symbol: str) -> bool:
     """Whether the run makes the folder's own result, and not a variant."""
     plan = pipeline.plan(symbol)
-    branch = "study" if asset.group == "studies" else asset.branch
-    return plan.settings_id(branch) == plan.own.settings_id(branch)
+    return asset.settings_id(plan) == asset.settings_id(plan.own)
 
 
 def _materializing(name: str, assets: Sequence[Asset]) -> dg.AssetsDefinition:

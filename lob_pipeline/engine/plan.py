@@ -24,7 +24,7 @@ def slot_name(arguments: Mapping[str, Any]) -> str:
 def _check_reads(stage: Stage, recipe: Recipe) -> None:
     """Dagster's lineage is drawn from `Stage.reads`, which must therefore be true."""
     for tasks in (*recipe.needs.values(), *recipe.after.values()):
-        for task in tasks[:1]:
+        for task in tasks:
             if task.stage is not stage and task.stage not in stage.reads:
                 raise TypeError(f"The stage {stage.name} needs {task.stage.name}, so its `reads` must name it.")
 

@@ -63,7 +63,7 @@ def other_results(plan: Plan, asset: Asset, date: dt.date) -> list[Result]:
     stage = asset.stages[0]
     if not asset.of_day or date not in _stored_dates(plan, stage.name):
         return []
-    own_id = plan.settings_id("study" if asset.group == "studies" else asset.branch)
+    own_id = asset.settings_id(plan)
 
     def is_own(slot: Slot) -> bool:
         is_member = stage not in WALK_FORWARD.values() or slot.name in member_names(plan, asset.branch)

@@ -1,9 +1,11 @@
 """The `trading.*` settings."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from lob_pipeline.settings.section import Cadence, Section, Seed, added, setting
 
+State = Literal[201, 202, 203]  # the PPO paper's definitions, by their numbers of inputs
+STATES: tuple[int, ...] = get_args(State)
 FillModel = Literal["realistic", "paper"]
 QueueModel = Literal["auto", "exact", "cautious", "proportional", "front"]
 
@@ -82,7 +84,7 @@ class TuningSettings(Section):
 
 
 class TradingSettings(Section):
-    states: tuple[Literal[201, 202, 203], ...] = setting((202,), "State definitions to train.", min_length=1)
+    states: tuple[State, ...] = setting((202,), "State definitions to train.", min_length=1)
     seeds: tuple[Seed, ...] = setting((0,), "One policy is trained for each state and seed.", min_length=1)
     strategies: tuple[str, ...] = added(
         (), "[Strategies](strategies.md) that walk forward beside PPO: built-in names, or `module:Class`."

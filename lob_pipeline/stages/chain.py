@@ -40,6 +40,10 @@ class Asset:
     of_day: Tasks | None = None
     of_fold: Tasks | None = None  # given the fold's date
 
+    def settings_id(self, plan: Plan) -> str:
+        """That of its results. Any setting can make a variant of a study."""
+        return plan.settings_id("study" if self.group == "studies" else self.branch)
+
     def tasks(self, plan: Plan, date: dt.date) -> list[Task]:
         """Those behind the partition: the day's own, or else those of the fold in force."""
         if self.of_day:
@@ -177,7 +181,7 @@ POOLED_MODEL = _recreation(
     "pooled_model",
     stages=[POOLED_PACKAGES],
     description="One ladder model per side, over the latest folds of many symbols, for those that have no depth.",
-    kinds=["xgboost", "mlflow"],
+    kinds=["mlflow"],
     of_day=pooled_tasks,
 )
 _trading = functools.partial(Asset, group="trading", branch="trading")

@@ -56,14 +56,3 @@ def load_code(folder: DataFolder, name: str, base: type, revision: str | None = 
     if revision not in (None, source.digest):
         raise LobError(f"{name} was edited while the command ran, or differs between its hosts. Run it again.")
     return load_class(name, source, base)
-
-
-@contextlib.contextmanager
-def running_code(folder: DataFolder, name: str) -> Iterator[None]:
-    """Turns an exception from the user's code into a message that names its line."""
-    try:
-        yield
-    except (LobError, OSError, MemoryError):
-        raise
-    except Exception as error:
-        raise LobError(f"{name} failed: {code_source(folder, name).explain(error)}") from error

@@ -84,7 +84,7 @@ def summarize(days: "pd.DataFrame", minutes: "pd.DataFrame | None" = None) -> Su
     profits = days.groupby("date").net_cash.mean()
     sharpe, sharpe_interval = daily_sharpe(profits.to_numpy(float))
     net_interval = interval_of_minutes(profits if minutes is None else minute_profits(minutes))
-    has_fills = days.fills.notna().all()  # results that an earlier release stored have none
+    has_fills = days.fills.notna().all()  # results of data format 1 have none
 
     def total(name: str) -> float | None:
         return float(days.groupby("date")[name].mean().sum()) if has_fills else None

@@ -23,7 +23,7 @@ from lob_pipeline.recreation.scaling import Scale
 from lob_pipeline.recreation.windows import Windows, thinned
 from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings.recreation import RecreationSettings
-from lob_pipeline.user_code import Source, is_user_name
+from lob_pipeline.user_code import Source, explaining_faults, is_user_name
 
 _LARGEST_SIZE = 1e15
 Weights = dict[str, np.ndarray]
@@ -79,7 +79,7 @@ class Model(abc.ABC):
     def sizes(self, taq: Taq, rows: np.ndarray) -> np.ndarray:
         """`predict`, checked and never negative: what is scored and written."""
         shape = len(rows), DEEP_LEVELS
-        with users.explaining_faults(self.setup.name, self.source):
+        with explaining_faults(self.setup.name, self.source):
             predicted = np.asarray(self.predict(taq, rows)) if len(rows) else np.empty(shape)
         if predicted.shape != shape:
             fault = f"has the shape {predicted.shape}, not {shape}"

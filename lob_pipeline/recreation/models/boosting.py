@@ -43,4 +43,5 @@ class XGBoost(FlatModel):
         yield {"trees": booster_bytes(booster), "columns": columns}
 
     def apply(self, weights: Weights, x: Any) -> np.ndarray:
+        # A model of data format 1 has no "columns", and reads them all.
         return load_booster(weights["trees"]).inplace_predict(x[:, weights["columns"]] if "columns" in weights else x)

@@ -1,27 +1,13 @@
 """A user's own model, `module:Class`. A copy of its source is stored with its weights, so it loads anywhere."""
 
-import contextlib
 import shutil
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from lob_pipeline.errors import LobError
 from lob_pipeline.user_code import Source, find_source, load_class, module_of
 
 _CODE = "code"
-
-
-@contextlib.contextmanager
-def explaining_faults(name: str, source: Source | None) -> Iterator[None]:
-    """An exception in a user's model, which is one with a `source`, becomes a message that names its line."""
-    try:
-        yield
-    except Exception as error:
-        if not source or isinstance(error, LobError | OSError | MemoryError):
-            raise
-        raise LobError(f"{name} failed: {source.explain(error)}") from error
 
 
 def store_source(source: Source, model_folder: Path) -> None:

@@ -40,7 +40,7 @@ def suits_pooling(plan: Plan, symbols: Iterable[str]) -> bool:
     return all(Instrument(plan.sibling(symbol).settings.market).units(DayFormat()).is_us_stock for symbol in symbols)
 
 
-def member_folds(plan: Plan, until: dt.date) -> dict[str, Fold]:
+def pool_folds(plan: Plan, until: dt.date) -> dict[str, Fold]:
     """The latest scheduled fold up to `until` of each symbol in the pool."""
     configured = [symbol.upper() for symbol in plan.settings.recreation.pooled_symbols]
     folds = {}
@@ -59,46 +59,46 @@ def member_folds(plan: Plan, until: dt.date) -> dict[str, Fold]:
     return folds
 
 
-def member_needs(plan: Plan, members: Mapping[str, Parts]) -> dict[str, list[Task]]:
+def pool_needs(plan: Plan, pool: Mapping[str, Parts]) -> dict[str, list[Task]]:
     return {
         f"{symbol} {name}": tasks
-        for symbol, parts in members.items()
+        for symbol, parts in pool.items()
         for name, tasks in day_tasks(plan.sibling(symbol), *parts.values()).items()
     }
 
 
-def load_members(work: Work, part: str, side: str) -> list[Examples]:
+def load_pool(work: Work, part: str, side: str) -> list[Examples]:
     examples: list[Examples] = []
     for symbol, parts in work.facts["members"].items():
-        member = copy.copy(work)
-        member.inputs = {name: work.inputs[f"{symbol} {name}"] for name in ("ticks", "snapshots")}
+        own = copy.copy(work)
+        own.inputs = {name: work.inputs[f"{symbol} {name}"] for name in ("ticks", "snapshots")}
         for span in parts[part]:  # singly, since two spans of one day would count as one
-            member.facts = {"parts": {part: [span]}}
-            examples += load_part(member, part, side).values()
+            own.facts = {"parts": {part: [span]}}
+            examples += load_part(own, part, side).values()
     if not examples:
         raise NotEnoughData("the pooled symbols have no window to learn from")
     return examples
 
 
 def _plan_pooled(plan: Plan, date: dt.date, side: str, model: str) -> Recipe:
-    folds = member_folds(plan, date)
+    folds = pool_folds(plan, date)
     if max((fold.date for fold in folds.values()), default=None) != date:
         raise NotEnoughData("no symbol of the pool has a fold that ends on this day")
-    members = {symbol: {"train": fold.train, "validation": fold.validation} for symbol, fold in folds.items()}
+    pool = {symbol: {"train": fold.train, "validation": fold.validation} for symbol, fold in folds.items()}
     seen_through = max(fold.validation[-1].date for fold in folds.values())
     facts = {
-        "members": members,
+        "members": pool,
         "seen_through": seen_through,
         "split_kind": "pooled",
         "version": models.entry(model).revision,
     }
-    return Recipe("recreation", member_needs(plan, members), [SAMPLE_SETTINGS], facts)
+    return Recipe("recreation", pool_needs(plan, pool), [SAMPLE_SETTINGS], facts)
 
 
 def _train_pooled(work: Work) -> Info:
     side = work.arguments["side"]
     model = models.create(Setup(name=POOLED_MODEL, side=side, scales={}, settings=work.settings.recreation))
-    train, validation = (load_members(work, part, side) for part in ("train", "validation"))
+    train, validation = (load_pool(work, part, side) for part in ("train", "validation"))
     started = time.perf_counter()
     model.fit(train, validation)
     symbols = {"symbols": list(work.facts["members"])}
@@ -114,7 +114,7 @@ POOLED_PACKAGES = Stage(
 def pooled_tasks(plan: Plan, until: dt.date) -> list[Task]:
     """Each side's pooled model that is current on that date."""
     pool = plan.sibling(POOLED)
-    date = max((fold.date for fold in member_folds(pool, until).values()), default=None)
+    date = max((fold.date for fold in pool_folds(pool, until).values()), default=None)
     if date is None:
         raise NotEnoughData("there is no earlier fold of this symbol, or of one with a one-tick spread to pool")
     return [pool.task(POOLED_PACKAGES, date, side=side, model=POOLED_MODEL) for side in SIDES]
@@ -122,5 +122,5 @@ def pooled_tasks(plan: Plan, until: dt.date) -> list[Task]:
 
 def default_pooled_tasks(plan: Plan, until: dt.date) -> list[Task]:
     """As `pooled_tasks`, for a symbol with no model of its own. Empty where the filter serves it instead."""
-    members = member_folds(plan.sibling(POOLED), until) if suits_pooling(plan, [plan.symbol]) else {}
-    return pooled_tasks(plan, until) if members and suits_pooling(plan, members) else []
+    pool = pool_folds(plan.sibling(POOLED), until) if suits_pooling(plan, [plan.symbol]) else {}
+    return pooled_tasks(plan, until) if pool and suits_pooling(plan, pool) else []

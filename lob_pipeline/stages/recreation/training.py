@@ -16,7 +16,6 @@ from lob_pipeline.market.schema import SIDES
 from lob_pipeline.recreation import metrics, models, uses
 from lob_pipeline.recreation.examples import Examples
 from lob_pipeline.recreation.models.base import Curves, Model, Setup, load_model
-from lob_pipeline.recreation.models.users import explaining_faults
 from lob_pipeline.recreation.uncertainty import calibrate
 from lob_pipeline.settings.recreation import BUSY_DAY_WINDOWS
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
@@ -30,7 +29,7 @@ from lob_pipeline.stages.recreation.samples import (
     load_part,
 )
 from lob_pipeline.store.code import code_revision, code_source, load_code
-from lob_pipeline.user_code import is_user_name
+from lob_pipeline.user_code import explaining_faults, is_user_name
 
 _FORMAT_1_LADDER = 1  # its revision
 

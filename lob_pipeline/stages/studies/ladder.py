@@ -19,7 +19,7 @@ from lob_pipeline.recreation.models.base import load_model
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.recreation.packages import PACKAGES
-from lob_pipeline.stages.recreation.pooling import POOLED_MODEL, load_members, member_folds, member_needs
+from lob_pipeline.stages.recreation.pooling import POOLED_MODEL, load_pool, pool_folds, pool_needs
 from lob_pipeline.stages.recreation.samples import FOLD_INPUTS, SAMPLE_SETTINGS, load_part
 from lob_pipeline.stages.recreation.training import EVALUATIONS, model_arguments, new_model
 from lob_pipeline.stages.studies.experiments import conclude, fold_recipe
@@ -35,14 +35,14 @@ _COLUMNS_OF_PIXELS = 600
 def _plan_pool(plan: Plan, date: dt.date, side: str, model: str, seed: int, leave_out: bool) -> Recipe:
     """With the stock itself, the others' data ends before its training part does. Without it, any may serve."""
     fold = timeline(plan, "recreation").fold(date)
-    others = member_folds(plan, dt.date.max if leave_out else fold.train[-1].date - dt.timedelta(days=1))
+    others = pool_folds(plan, dt.date.max if leave_out else fold.train[-1].date - dt.timedelta(days=1))
     members = {
         symbol: {"train": other.train + other.validation} for symbol, other in others.items() if symbol != plan.symbol
     }
     if leave_out and not members:
         raise NotEnoughData("needs another symbol with a one-tick spread")
     members |= {} if leave_out else {plan.symbol: {"train": fold.train}}
-    recipe = fold_recipe(plan, date, **member_needs(plan, members))
+    recipe = fold_recipe(plan, date, **pool_needs(plan, members))
     return dataclasses.replace(
         recipe, facts={**recipe.facts, "members": members, "version": models.entry(model).revision}
     )
@@ -51,7 +51,7 @@ def _plan_pool(plan: Plan, date: dt.date, side: str, model: str, seed: int, leav
 def _pool(work: Work) -> Info:
     model = new_model(work)
     side = work.arguments["side"]
-    train = load_members(work, "train", side)
+    train = load_pool(work, "train", side)
     started = time.perf_counter()
     curves = model.fit(train, [])
     return conclude(work, model, load_part(work, "test", side), curves, time.perf_counter() - started)

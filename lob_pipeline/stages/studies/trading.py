@@ -9,6 +9,7 @@ import numpy as np
 from lob_pipeline.configuration import Flat
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.engine.tasks import Info, Task, Work
+from lob_pipeline.settings.trading import STATES
 from lob_pipeline.stages.studies.study import Needs, Study, frame
 from lob_pipeline.stages.trading.backtests import BACKTESTS
 from lob_pipeline.stages.trading.policies import TRIALS, trial_tasks
@@ -21,7 +22,6 @@ from lob_pipeline.trading.summary import interval_of_minutes
 if TYPE_CHECKING:
     import pandas as pd
 
-STATES = (201, 202, 203)
 MAIN_STATE = 202
 
 

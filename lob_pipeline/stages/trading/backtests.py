@@ -50,7 +50,10 @@ YARDSTICKS = Stage("yardsticks", _plan_yardsticks, _tune_yardsticks, TRAINING_IN
 
 
 def fitting_task(plan: Plan, date: dt.date, strategy: str, state: int | None, seed: int) -> Task:
-    """The task that trains or tunes it on the fold of that date."""
+    """The task that trains or tunes it on the fold of that date.
+
+    A policy of the paper has a `state`. Yardsticks with no settings of their own share one task, as in data format 1.
+    """
     if plan.settings.trading.replay:
         plan = plan.without(_REPLAYED)
     if state:
@@ -65,12 +68,14 @@ def player(work: Work, fitted: Result, strategy: str, seed: int) -> "Strategy":
     """From the result of a `fitting_task`."""
     from lob_pipeline.trading.ppo.network import Network
     from lob_pipeline.trading.strategies.one_share import Policy
+    from lob_pipeline.trading.strategies.yardsticks import Imbalance
 
     if fitted.slot.stage == STRATEGIES.name:
         return stored_strategy(work.folder, fitted)
     if fitted.slot.stage == YARDSTICKS.name:
         yardstick = strategies.built_in(strategy)(seed=seed)
-        vars(yardstick)["thresholds"] = fitted.info["thresholds"]
+        if isinstance(yardstick, Imbalance):
+            yardstick.thresholds = fitted.info["thresholds"]
         return yardstick
     sampling_seed = seed if work.settings.trading.ppo.sample_actions else None
     return Policy(Network.from_weights(stored_weights(fitted)), scaling_of(fitted), sampling_seed)
@@ -95,7 +100,7 @@ def realistic_rows(stored: "pd.DataFrame") -> "pd.DataFrame":
     is_daily = "wins" in stored
     columns = [column.name for column in DAILY_PNL if column.name not in stored] if is_daily else []
     rows = stored[stored.fill_model == "realistic"].rename(columns={"day": "date"})
-    return rows.reindex(columns=[*rows, *columns])  # an earlier release stored fewer
+    return rows.reindex(columns=[*rows, *columns])  # data format 1 stored fewer
 
 
 def _test_figures(work: Work) -> Info:

@@ -1,9 +1,9 @@
 """Fitting and tuning a strategy on a fold, and loading one that is stored."""
 
-import contextlib
 import datetime as dt
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from lob_pipeline.engine.plan import Plan, once_per_plan
@@ -12,11 +12,11 @@ from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS, units_of
 from lob_pipeline.stages.market.folds import day_tasks, timeline
 from lob_pipeline.stages.trading.days import ROW_SETTINGS, days_of, event_files, trading_facts
-from lob_pipeline.store.code import code_revision, load_code, running_code
+from lob_pipeline.store.code import code_revision, code_source, load_code
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading import strategies
-from lob_pipeline.user_code import MissingCode, is_user_name
+from lob_pipeline.user_code import MissingCode, explaining_faults, is_user_name
 
 if TYPE_CHECKING:
     from lob_pipeline.trading.strategies.base import Strategy
@@ -53,10 +53,8 @@ def strategy_class(folder: DataFolder, name: str, revision: str | None = None) -
     return load_code(folder, name, Strategy, revision) if is_user_name(name) else strategies.built_in(name)
 
 
-@contextlib.contextmanager
-def running(folder: DataFolder, name: str) -> Iterator[None]:
-    with running_code(folder, name) if is_user_name(name) else contextlib.nullcontext():
-        yield
+def running(folder: DataFolder, name: str) -> AbstractContextManager[None]:
+    return explaining_faults(name, code_source(folder, name) if is_user_name(name) else None)
 
 
 @once_per_plan

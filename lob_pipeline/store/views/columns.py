@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lob_pipeline.market.schema import EMPTY_PRICE
+from lob_pipeline.market.schema import EMPTY_PRICE, SIDES
 
 
 class Column(NamedTuple):
@@ -13,7 +13,7 @@ class Column(NamedTuple):
     shown: str | None = None  # an expression for the view, where it differs from what is stored
     is_size: bool = False  # a file with fractional sizes holds it as a DOUBLE
     is_price: bool = False  # stored as a whole number, which the view divides by the file's `PRICE_SCALE`
-    is_optional: bool = False  # null where a row, or a file of an earlier release, lacks it
+    is_optional: bool = False  # null where a row, or a file of data format 1, lacks it
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,6 @@ def size(name: str, text: str) -> Column:
 
 PRICE_SCALE = integer("price_scale", "A price of 1, as stored. A file without the column has the usual one")
 CURRENCY = string("currency", "The instrument's `market.currency`")
-SIDES = ("ask", "bid")
 TIME = integer(
     "time_ns", "Nanoseconds from the local midnight that starts the trading date; negative in an evening session"
 )

@@ -1,13 +1,12 @@
 """The tables of cleaned days and their folds."""
 
 from lob_pipeline.market.cleaning import DROP_REASONS
-from lob_pipeline.market.schema import Event
+from lob_pipeline.market.schema import SIDES, Event
 from lob_pipeline.store.views.columns import (
     CURRENCY,
     DAY,
     FOLD,
     PART,
-    SIDES,
     TIME,
     Table,
     flag,

@@ -1,5 +1,6 @@
 """The tables of book recreation."""
 
+from lob_pipeline.market.schema import SIDES
 from lob_pipeline.store.views.columns import (
     DAY,
     FOLD,
@@ -8,7 +9,6 @@ from lob_pipeline.store.views.columns import (
     RUN_ID,
     SEED,
     SIDE,
-    SIDES,
     TIME,
     Column,
     Table,

@@ -8,6 +8,7 @@ import numpy as np
 from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.schema import MOST_DECIMALS
 from lob_pipeline.resuming import State
+from lob_pipeline.settings.trading import STATES
 from lob_pipeline.trading.one_share import rules
 from lob_pipeline.trading.one_share.book_rows import clear_deeper_levels
 from lob_pipeline.trading.one_share.tape import HISTORY, Tape
@@ -32,7 +33,7 @@ class TradingEnv(CompiledEnv):
     def __init__(
         self, tapes: Sequence[Tape], state: int = 202, reward_unit: float = 1.0, volume_noise: float = 0.0
     ) -> None:
-        if state not in (201, 202, 203):
+        if state not in STATES:
             raise ValueError(f"The state is 201, 202 or 203, not {state}.")
         if not tapes or not all(len(tape.decision_rows) for tape in tapes):
             raise NotEnoughData(f"An episode needs more than {HISTORY} book rows, at more than one time.")

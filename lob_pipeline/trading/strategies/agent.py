@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lob_pipeline.errors import LobError, NotEnoughData
-from lob_pipeline.settings.trading import FillModel
+from lob_pipeline.settings.trading import STATES, FillModel
 from lob_pipeline.trading.one_share.backtest import Played, play_any_policy, play_policy
 from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling, fit_scaling
 from lob_pipeline.trading.one_share.environment import TradingEnv
@@ -22,7 +22,11 @@ from lob_pipeline.trading.strategies.one_share import OneShare
 
 
 class Agent(Learner, OneShare):
-    """It trains as `trading.segments` and `trading.ppo` say, and plays by the one-share rules."""
+    """It trains as `trading.segments` and `trading.ppo` say, and plays by the one-share rules.
+
+    It is judged on whole validation days and takes its likeliest action, as every algorithm can, so
+    `trading.ppo.validate_on` and `sample_actions` do not apply.
+    """
 
     state = 202
     steps = 0  # of training; 0 takes `trading.ppo.steps`
@@ -32,7 +36,7 @@ class Agent(Learner, OneShare):
         return np.empty((len(book), 0))
 
     def fit(self, train: Sequence[Day], validation: Sequence[Day]) -> Curves:
-        if self.state not in (201, 202, 203):
+        if self.state not in STATES:
             raise LobError(f"{type(self).__name__}.state must be 201, 202 or 203, not {self.state}.")
         settings = train[0].settings
         first = train[0].rows

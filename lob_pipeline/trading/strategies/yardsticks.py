@@ -8,7 +8,6 @@ import numpy as np
 
 from lob_pipeline.compiled import kernel
 from lob_pipeline.market.schema import TICK_LEVELS
-from lob_pipeline.market.simulator import SIGNAL_LEVEL
 from lob_pipeline.settings.trading import FillModel
 from lob_pipeline.trading.one_share import rules
 from lob_pipeline.trading.one_share.backtest import Played
@@ -136,11 +135,3 @@ class Imbalance(OneShare):
 
     def act(self, book: BookRows, tape: Tape, fill_model: FillModel) -> Played:
         return Thresholds(*self.thresholds[fill_model]).play(tape, imbalance(book, tape.decision_rows))
-
-
-PLANTED_RULE = Thresholds(enter=0.2, leave=-0.2)
-
-
-def play_planted_rule(book: BookRows, tape: Tape) -> Played:
-    """The policy that knows what the simulator's signal is."""
-    return PLANTED_RULE.play(tape, imbalance(book, tape.decision_rows, SIGNAL_LEVEL, TICK_LEVELS))
