@@ -145,6 +145,11 @@ def test_a_venue_is_chosen_by_a_setting_and_never_mixed(in_one_file, folder):
         pipeline.import_files([folder.raw])
 
 
+def test_rows_that_lack_the_venue_of_the_others_are_explained(folder):
+    deliver(folder, a=TABLE.assign(venue=[None, *"T" * (len(TABLE) - 1)]))
+    assert "some of its rows have the venue T, and others none" in error(folder)
+
+
 def test_new_rules_import_again_from_any_path_or_say_that_the_file_is_gone(folder, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     TABLE.assign(time=TABLE.time.dt.tz_localize("America/New_York")).to_parquet(outside / "a.parquet")

@@ -122,7 +122,9 @@ class PieceWriter:
     def finish(self) -> Piece:
         venues = tuple(sorted((self._venues or self._other_venues) - {""}))
         stored = None
-        if self._mixes_venues:
+        if self._mixes_venues and len(venues) == 1:  # no choice of venue would help
+            self._fail(DataError(f"some of its rows have the venue {venues[0]}, and others none. Give each its venue."))
+        elif self._mixes_venues:
             self._fail(DataError(f"it {mixed_venues(venues)}"))
         elif self._rows and not self._piece.error:
             try:
