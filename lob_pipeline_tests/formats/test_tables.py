@@ -85,6 +85,9 @@ def test_a_table_gives_the_same_day_however_it_is_saved(name, folder):
         (CSV.replace("bid_size_3", "bid_size_2"), "two columns named bid_size_2"),
         (CSV.replace(",A,", ",A,,", 50), "line 2 does not match the header"),
         (TABLE.assign(trade_size=["1,200", *TABLE.trade_size[1:]]).to_csv(), "thousands separator"),
+        (TABLE.assign(bid_size_9=[*TABLE.bid_size_9[1:], "1\xa0200"]).to_csv(), "thousands separator"),
+        (TABLE.assign(ask_price_2=np.inf).to_csv(), "row 1: ask_price_2 is 'inf', not a number"),
+        (TABLE.assign(bid_size_10="some").to_csv(), "row 1: bid_size_10 is 'some', not a number"),
         ("stamp,sym,px\n1,A,2\n", "only 'stamp', 'sym', 'px'.\nRename"),
         ("when_time,sym,px\n1,A,2\n", 'formats/NAME.sql:\nSELECT\n    "when_time" AS time'),
     ],
@@ -94,6 +97,16 @@ def test_a_table_that_cannot_be_read_is_explained(content, message, folder):
     (error,) = run(folder, {"t.csv": content}).errors
     assert error.startswith("raw/t.csv: ")
     assert message in error
+
+
+def test_unreadable_rows_are_judged_against_the_whole_file_even_if_they_come_first(folder, monkeypatch):
+    monkeypatch.setattr(reader, "BATCH_ROWS", 2048)
+    table = pd.concat([TABLE.assign(symbol=symbol) for symbol in "BCA"], ignore_index=True)
+    table.loc[:29, "ask_size_1"] = -1
+    table["ask_size_1"] = table.ask_size_1.astype(str).replace("-1", "?")
+    assert run(folder, {"t.parquet": table.to_parquet()}).errors == []
+    assert read_day(folder, "B")[1].dropped == {"unreadable": 30}
+    assert_is_the_day(folder)
 
 
 def test_many_symbols_in_small_batches_keep_their_own_decimals(folder, monkeypatch):

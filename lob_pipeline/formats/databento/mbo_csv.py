@@ -11,8 +11,7 @@ from lob_pipeline.formats.databento.records import ADD, CANCEL, CLEAR, DAY_NS, L
 from lob_pipeline.formats.rows import Reading, Unplaced
 from lob_pipeline.formats.tables import cells
 from lob_pipeline.formats.tables.header import read_header
-from lob_pipeline.formats.tables.source import open_source
-from lob_pipeline.formats.tables.tolerance import BadRows
+from lob_pipeline.formats.tables.source import batches, open_source
 from lob_pipeline.market.faults import DataError
 
 BATCH_ROWS = 32_768
@@ -69,16 +68,11 @@ def blocks(path: Path, reading: Reading) -> Iterator[Block | Unplaced]:
         symbol = "coalesce(upper(trim(symbol)), '')" if "symbol" in names else cells.text(reading.symbol)
         fields = ", ".join(f"{sql} AS {name}" for name, sql in _FIELDS.items())
         decoder = _Decoder()
-        for batch in source.connection.sql(f"SELECT {fields}, {symbol} AS symbol FROM source").to_arrow_reader(
-            BATCH_ROWS
-        ):
+        for batch in batches(source.connection.sql(f"SELECT {fields}, {symbol} AS symbol FROM source"), BATCH_ROWS):
             yield from decoder.decode(batch)
-        source.count_malformed(_NoBadRows())
-
-
-class _NoBadRows(BadRows):
-    def add(self, count: int, cause: str, is_fatal: bool = False) -> None:
-        raise DataError(f"{cause}. {_USE_ORIGINAL}.")
+        malformed, cause = source.malformed_lines()
+        if malformed:
+            raise DataError(f"{cause}. {_USE_ORIGINAL}.")
 
 
 class _Decoder:

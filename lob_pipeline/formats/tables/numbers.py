@@ -89,7 +89,7 @@ def _fewest(values: np.ndarray, at_least: int) -> int | None:
 
 
 def _whole(values: np.ndarray, decimals: int) -> np.ndarray:
-    scaled = np.rint(values * 10.0**decimals)
-    if (largest := np.abs(scaled).max(initial=0)) >= 2**62:
+    scaled = values * 10.0**decimals
+    if (largest := max(scaled.max(initial=0), -scaled.min(initial=0))) >= 2**62:
         raise DataError(f"{largest / 10**decimals:g} is too large to keep with {decimals} decimals. Use a larger unit.")
-    return scaled.astype(np.int64)
+    return np.rint(scaled, out=scaled).astype(np.int64)

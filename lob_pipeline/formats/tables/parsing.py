@@ -1,6 +1,8 @@
 """The query that turns what a layout yields into instants and numbers, and says which rows it cannot read."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import duckdb
 
@@ -11,10 +13,11 @@ from lob_pipeline.formats.tables.shape import plain
 from lob_pipeline.formats.tables.source import SAMPLE_ROWS
 from lob_pipeline.market.clock import DAY, SECOND
 from lob_pipeline.market.faults import DataError
+from lob_pipeline.market.instruments import LONGEST_CLOSURE_DAYS
 
 _LABELS = ("symbol", "venue", "dropped")
 _COUNTERS = ("sequence", "order_id")
-_EARLIEST_NS = -11 * DAY  # an evening session can lie before a long holiday
+_EARLIEST_NS = -LONGEST_CLOSURE_DAYS * DAY  # an evening session can lie before a long holiday
 _SINCE_1970 = "Give times since 1970 as timestamps with their zone, as from_epoch_ns() does in a layout"
 
 
@@ -24,6 +27,12 @@ class Parsed:
 
     rows: duckdb.DuckDBPyRelation
     is_local: bool
+
+
+class _BadCell(NamedTuple):
+    condition: str  # SQL, in which `new_NAME` is the column NAME once it is parsed
+    column: str
+    wanted: str  # what it should hold
 
 
 def parse(connection: duckdb.DuckDBPyConnection, layout: Layout, reading: Reading) -> Parsed:
@@ -42,26 +51,32 @@ def parse(connection: duckdb.DuckDBPyConnection, layout: Layout, reading: Readin
 
     faults = [*time.faults]
     if "symbol" in own:
-        faults.append(("coalesce(new_symbol, '') = ''", "symbol", "a symbol"))
-    for name in numbers:
-        if name != "direction":  # an unknown side is inferred
-            is_text = f" OR (new_{name} IS NULL AND NOT {cells.is_missing(name)})" if types[name] == "VARCHAR" else ""
-            faults.append((f"isinf(new_{name}){is_text}", name, "a number"))
-    cases = " ".join(
-        f"WHEN {condition} THEN {cells.text(f'{own[name]} is ')} || "
-        f"coalesce('''' || left({name}::VARCHAR, 40) || '''', 'empty') || {cells.text(f', not {wanted}')}"
-        for condition, name, wanted in faults
-    )
+        faults.append(_BadCell("coalesce(new_symbol, '') = ''", "symbol", "a symbol"))
+    cases = [_case(fault, own) for fault in faults]
+    checked = [name for name in numbers if name != "direction"]  # an unknown side is inferred
+    # One sum clears most rows, at a quarter of the cost of testing each of their cells.
+    cases.append(f"WHEN isfinite({' + '.join(f'new_{name}' for name in checked)}) THEN NULL")
+    for name in checked:
+        is_text = f" OR (new_{name} IS NULL AND NOT {cells.is_missing(name)})" if types[name] == "VARCHAR" else ""
+        cases.append(_case(_BadCell(f"isinf(new_{name}){is_text}", name, "a number"), own))
+    fault = f"CASE {' '.join(cases)} END AS fault"
     table = table.project(", ".join(["*", *(f"{value} AS new_{name}" for name, value in values.items())]))
-    rows = table.project(", ".join([*(f"new_{name} AS {name}" for name in values), f"CASE {cases} END AS fault"]))
+    rows = table.project(", ".join([*(f"new_{name} AS {name}" for name in values), fault]))
     return Parsed(rows, time.is_local)
+
+
+def _case(bad: _BadCell, own_names: Mapping[str, str]) -> str:
+    """A branch of SQL's CASE that gives a message such as: px is 'abc', not a number."""
+    cell = f"coalesce('''' || left({bad.column}::VARCHAR, 40) || '''', 'empty')"
+    parts = [cells.text(f"{own_names[bad.column]} is "), cell, cells.text(f", not {bad.wanted}")]
+    return f"WHEN {bad.condition} THEN {' || '.join(parts)}"
 
 
 class _Time:
     """Nanoseconds since 1970, from a timestamp, or from a date and a time of day."""
 
     def __init__(self, table: duckdb.DuckDBPyRelation, types: dict[str, str], is_in_ns: bool, date: str) -> None:
-        self.faults: list[tuple[str, str, str]] = []  # a condition, the column at fault, and what it should hold
+        self.faults: list[_BadCell] = []
         kind = types["time"].replace(" WITH TIME ZONE", "TZ")
         time = "time"
         if kind == "VARCHAR":
@@ -76,7 +91,7 @@ class _Time:
         else:
             clock, wanted = self._clock(time, kind, is_in_ns)
             self.instant = f"{self._midnight('date' in types, date, table, clock, wanted)} + {clock}"
-        self.faults.append(("new_time_ns IS NULL", "time", wanted))
+        self.faults.append(_BadCell("new_time_ns IS NULL", "time", wanted))
 
     def _clock(self, time: str, kind: str, is_in_ns: bool) -> tuple[str, str]:
         if kind in ("TIME", "TIME_NS", "INTERVAL"):
@@ -88,7 +103,8 @@ class _Time:
 
     def _midnight(self, has_date: bool, date: str, table: duckdb.DuckDBPyRelation, clock: str, wanted: str) -> str:
         if has_date:
-            self.faults.append(("new_time_ns IS NULL AND as_date(date) IS NULL", "date", "written like 2024-03-04"))
+            is_at_fault = "new_time_ns IS NULL AND as_date(date) IS NULL"
+            self.faults.append(_BadCell(is_at_fault, "date", "written like 2024-03-04"))
             return "try(epoch_ns(as_date(date)))"
         if date:
             return f"epoch_ns({cells.text(date)}::DATE)"

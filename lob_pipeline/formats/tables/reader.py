@@ -1,6 +1,5 @@
 """Streams a table through its layouts, as neutral rows."""
 
-import re
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from lob_pipeline.formats.tables import cells
 from lob_pipeline.formats.tables.choosing import Layout, choose_layouts, own_layouts
 from lob_pipeline.formats.tables.numbers import fixed_point, gives_one_side_a_row
 from lob_pipeline.formats.tables.parsing import parse
-from lob_pipeline.formats.tables.source import Source, open_source
+from lob_pipeline.formats.tables.source import Source, batches, open_source
 from lob_pipeline.formats.tables.tolerance import BadRows
 from lob_pipeline.market.faults import DataError
 
@@ -38,7 +37,9 @@ def read_table(path: Path, reading: Reading) -> Iterator[Rows | Unplaced]:
         rows = 0
         for layout in layouts:
             rows += yield from _Stream(source, layout, reading, bad_rows).rows()
-        unplaced += source.count_malformed(bad_rows)
+        malformed, cause = source.malformed_lines()
+        bad_rows.add(malformed, cause)
+        unplaced += malformed
         bad_rows.check(rows + unplaced)
         if unplaced:
             yield Unplaced(UNREADABLE, unplaced)
@@ -59,11 +60,9 @@ class _Stream:
 
     def rows(self) -> Generator[Rows | Unplaced, None, int]:
         """Returns how many the layout gave."""
-        for batch in self._parsed.rows.to_arrow_reader(BATCH_ROWS):
+        for batch in batches(self._parsed.rows, BATCH_ROWS):
             reasons = self._reasons(batch)
             self._count += len(batch)
-            if len(batch) == BATCH_ROWS:
-                self._bad_rows.check(self._count)
             for reason in reasons.unique().drop_null().to_pylist():
                 yield from self._dropped(batch.filter(pc.equal(reasons, reason)), reason)
             if reasons.null_count:
@@ -90,10 +89,13 @@ class _Stream:
 
     def _note_faults(self, faults: pa.Array, rows: np.ndarray) -> None:
         # Only large numbers have a thousands separator, so leaving their rows out would bias the book.
-        for row, fault in zip(rows, faults.take(rows).to_pylist(), strict=True):
-            if re.search(rf" is '\s*{cells.GROUPED}\s*', not a number", fault):
-                cause = f"row {self._count + row + 1}: {fault}; it has a thousands separator or a decimal comma"
-                self._bad_rows.add(1, cause, is_fatal=True)
+        is_grouped = pc.match_substring_regex(
+            faults.take(rows), rf" is '[\s\xa0]*{cells.GROUPED}[\s\xa0]*', not a number"
+        )
+        if is_grouped.true_count:
+            row = rows[pc.index(is_grouped, True).as_py()]
+            cause = f"row {self._count + row + 1}: {faults[row].as_py()}"
+            raise DataError(f"{cause}; it has a thousands separator or a decimal comma. Correct it.")
         self._bad_rows.add(len(rows), f"row {self._count + rows[0] + 1}: {faults[rows[0]].as_py()}")
 
     def _dropped(self, batch: pa.RecordBatch, reason: str) -> Iterator[Rows | Unplaced]:

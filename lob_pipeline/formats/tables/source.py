@@ -81,18 +81,18 @@ class Source:
         bad_rows.add(rows - left, f"{spoiled[0]} has cells that are not written like the others")
         return left
 
-    def count_malformed(self, bad_rows: BadRows) -> int:
-        """The lines that DuckDB could not split into the header's columns. Call it once all rows are read."""
+    def malformed_lines(self) -> tuple[int, str]:
+        """How many do not split into the header's columns, and the first one's fault. Ask once all rows are read."""
         if not self._is_csv or not self.connection.sql("FROM duckdb_tables() WHERE table_name = 'reject_errors'"):
-            return 0
+            return 0, ""
         found = "count(DISTINCT line), min(line), arg_min(error_type, line), list(DISTINCT error_type)"
         ((count, line, kind, kinds),) = self.connection.sql(f"SELECT {found} FROM reject_errors").fetchall()
         if "INVALID ENCODING" in (kinds or ()):
             raise DataError("it is not UTF-8 text. Save it as UTF-8 CSV.")
-        if count:
-            cause = f"line {line} does not match the header ({kind.lower()})"
-            bad_rows.add(count, cause, is_fatal=count >= _MOST_REJECTS)
-        return count
+        cause = f"line {line} does not match the header ({kind.lower()})" if count else ""
+        if count >= _MOST_REJECTS:  # DuckDB has stopped counting
+            raise DataError(f"{cause}. Correct it.")
+        return count, cause
 
     def _is_bad(self, column: str) -> str:
         cell = cells.name(column)
@@ -167,6 +167,18 @@ def open_source(path: Path, scratch: Path) -> Iterator[Source]:
             if is_disk_full(error) or getattr(error, "errno", None):
                 raise
             raise DataError(_explained(error).replace(str(link), path.name)) from None
+
+
+def batches(query: duckdb.DuckDBPyRelation, rows: int) -> Iterator[pa.RecordBatch]:
+    """All but the last have at least `rows`. DuckDB ends its own at each megabyte of CSV, whatever size is asked."""
+    waiting: list[pa.RecordBatch] = []
+    for batch in query.to_arrow_reader(rows):
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= rows:
+            yield pa.concat_batches(waiting) if len(waiting) > 1 else batch
+            waiting = []
+    if waiting:
+        yield pa.concat_batches(waiting)
 
 
 def _explained(error: BaseException) -> str:

@@ -15,14 +15,12 @@ class BadRows:
         self.count = 0
         self._first_cause = ""
 
-    def add(self, count: int, cause: str, is_fatal: bool = False) -> None:
-        if is_fatal:
-            raise DataError(f"{cause}. Correct it.")
+    def add(self, count: int, cause: str) -> None:
         self.count += count
         self._first_cause = self._first_cause or cause
 
     def check(self, rows: int) -> None:
-        """`rows` have been read so far, the bad ones among them."""
+        """`rows` are all of the file's, the bad ones among them."""
         if not is_tolerable(self.count, rows):
             extent = f"{self.count:,} of {rows:,} rows cannot be read, and at most {_MOST_SHARE:.0%} may be left out"
             raise DataError(f"{self._first_cause}. {extent}. Correct them.")
