@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from lob_pipeline.formats.databento.order_book import OrderBook
 from lob_pipeline.formats.databento.records import NO_PRICE, PRICE_DECIMALS
 from lob_pipeline.formats.databento.replay import STATE, Drop, Output, most_rows, replay
 from lob_pipeline.formats.databento.streams import Stretch
+from lob_pipeline.formats.memory import empty_integers
 from lob_pipeline.formats.rows import Rows
 from lob_pipeline.market.schema import FEWEST_PRICE_DECIMALS, MESSAGE_COLUMNS, TICK_LEVELS, book_columns
 
@@ -72,7 +72,6 @@ class ByOrder:
 
 
 def _new_columns(count: int, length: int) -> np.ndarray:
-    """From Arrow's pool, which reuses memory where NumPy would have the system clear new pages each time."""
     # With an odd number of cache lines to a column, a row's cells do not all compete for one set of the cache.
     length = (length // _CACHE_LINE + 1 | 1) * _CACHE_LINE
-    return np.frombuffer(pa.allocate_buffer(count * length * 8), np.int64).reshape(count, length)
+    return empty_integers(count * length).reshape(count, length)

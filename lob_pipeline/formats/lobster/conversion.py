@@ -13,6 +13,7 @@ import xxhash
 from lob_pipeline.formats.lobster.cells import USE_ORIGINAL, RowError
 from lob_pipeline.formats.lobster.names import Kind
 from lob_pipeline.formats.lobster.parsing import MAX_LINE_BYTES, Layout, parse_block, read_layout
+from lob_pipeline.formats.memory import empty_bytes
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.parquet import BatchWriter
 
@@ -47,7 +48,8 @@ class Converter:
     def __init__(self, kind: Kind, target: Path) -> None:
         self._kind = kind
         self._target = target
-        self._pending = b""
+        self._block = memoryview(b"")
+        self._filled = 0  # bytes of `_block`
         self._layout: Layout | None = None
         self._writer: BatchWriter | None = None
         self._parsing: collections.deque[Future[pa.Table]] = collections.deque()
@@ -57,18 +59,17 @@ class Converter:
     def write(self, data: bytes) -> None:
         self._bytes += len(data)
         check_size(self._bytes)
-        for start in range(0, len(data), BLOCK_BYTES):
-            self._pending += data[start : start + BLOCK_BYTES]
-            if len(self._pending) >= BLOCK_BYTES:
-                tail = len(self._pending) - MAX_LINE_BYTES
-                end = max(self._pending.rfind(mark, tail) for mark in (b"\n", b"\r")) + 1
-                if not end:
-                    raise DataError(f"it has a line longer than any LOBSTER row. {USE_ORIGINAL}")
-                self._submit(end)
+        rest = memoryview(data)
+        while rest:
+            if self._filled == len(self._block):
+                self._start_block()
+            count = min(len(rest), len(self._block) - self._filled)
+            self._block[self._filled : self._filled + count] = rest[:count]
+            self._filled += count
+            rest = rest[count:]
 
     def finish(self) -> Content:
-        if self._pending or self._layout is None:
-            self._submit(len(self._pending))
+        self._submit(self._block[: self._filled])
         while self._parsing:
             self._store_next()
         self.close()
@@ -77,18 +78,28 @@ class Converter:
         return Content(digest.hexdigest(), self._rows, self._layout.levels)
 
     def close(self) -> None:
+        self._block = memoryview(b"")  # an archive's converters all live until its end
         if self._writer is not None:
             self._writer.close()
 
-    def _submit(self, end: int) -> None:
-        """Start parsing the pending bytes up to `end`, which is the end of a line."""
+    def _start_block(self) -> None:
+        """The whole lines of the full block go to be parsed, and the new one starts with what is left."""
+        tail = bytes(self._block[-MAX_LINE_BYTES:])
+        unfinished = tail[max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1 :]
+        if len(unfinished) == MAX_LINE_BYTES:
+            raise DataError(f"it has a line longer than any LOBSTER row. {USE_ORIGINAL}")
+        if self._block:
+            self._submit(self._block[: len(self._block) - len(unfinished)])
+        self._block = empty_bytes(BLOCK_BYTES)
+        self._filled = len(unfinished)
+        self._block[: self._filled] = unfinished
+
+    def _submit(self, lines: memoryview) -> None:
         start = 0
         if self._layout is None:
-            self._layout, start = read_layout(self._pending[:MAX_LINE_BYTES], self._kind)
+            self._layout, start = read_layout(bytes(lines[:MAX_LINE_BYTES]), self._kind)
             self._writer = BatchWriter(self._target, self._layout.schema)
-        block = memoryview(self._pending)[start:end]
-        self._pending = self._pending[end:]
-        self._parsing.append(_PARSERS.submit(parse_block, block, self._layout))
+        self._parsing.append(_PARSERS.submit(parse_block, lines[start:], self._layout))
         if len(self._parsing) > _BLOCKS_IN_FLIGHT:
             self._store_next()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lob_pipeline.errors import LobError
-from lob_pipeline.formats.lobster.conversion import BLOCK_BYTES, Content, Converter, check_size
+from lob_pipeline.formats.lobster.conversion import Content, Converter, check_size
 from lob_pipeline.formats.lobster.names import EXPECTED_NAME, RECREATED, FileName, base_name, parse_name
 from lob_pipeline.market.faults import DataError, Fault
 
@@ -31,6 +31,7 @@ _DATA_SUFFIXES = (
     ".tgz",
     ".rar",
 )
+_READ_BYTES = 1 << 18  # few enough to be still in the processor's cache when they are copied
 _PASSWORD = "it is password-protected. Unpack it yourself and use the CSV files."
 
 
@@ -87,7 +88,7 @@ class _Member:
     def read_from(self, stream: Any, file_name: str) -> None:
         if file_name.lower().endswith(".gz"):
             stream = gzip.GzipFile(fileobj=stream)
-        while not self.error and (data := stream.read(BLOCK_BYTES)):
+        while not self.error and (data := stream.read(_READ_BYTES)):
             self.write(data)
 
     def result(self) -> Converted:

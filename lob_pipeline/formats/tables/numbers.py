@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from lob_pipeline.formats.days.blocks import Decimals
+from lob_pipeline.formats.memory import empty_integers
 from lob_pipeline.formats.rows import NOT_GIVEN
 from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.schema import EMPTY_PRICE, MOST_DECIMALS, SIDES, Event
@@ -77,8 +78,8 @@ def _fewest(values: np.ndarray, at_least: int) -> int | None:
     """The fewest decimals that keep them exact, or None if even the most that are stored do not."""
     for decimals in range(at_least, MOST_DECIMALS + 1):
         scaled = values * 10.0**decimals
-        error = np.abs(scaled - np.rint(scaled))
-        if not error.any() or (error <= _NOISE * np.abs(scaled)).all():
+        inexact = scaled[scaled != np.rint(scaled)]
+        if (np.abs(inexact - np.rint(inexact)) <= _NOISE * np.abs(inexact)).all():
             return decimals
     # Numbers that were once 32-bit floats are exact only to that precision.
     if (values.astype(np.float32) == values).all():
@@ -89,7 +90,7 @@ def _fewest(values: np.ndarray, at_least: int) -> int | None:
 
 
 def _whole(values: np.ndarray, decimals: int) -> np.ndarray:
-    scaled = values * 10.0**decimals
-    if (largest := max(scaled.max(initial=0), -scaled.min(initial=0))) >= 2**62:
-        raise DataError(f"{largest / 10**decimals:g} is too large to keep with {decimals} decimals. Use a larger unit.")
-    return np.rint(scaled, out=scaled).astype(np.int64)
+    scale = 10.0**decimals
+    if (largest := max(values.max(initial=0), -values.min(initial=0))) * scale >= 2**62:
+        raise DataError(f"{largest:g} is too large to keep with {decimals} decimals. Use a larger unit.")
+    return np.rint(values * scale if decimals else values, out=empty_integers(len(values)), casting="unsafe")
