@@ -3,14 +3,18 @@
 import dataclasses
 import datetime as dt
 import gzip
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from lob_pipeline.formats import readers
-from lob_pipeline.formats.tables import reader
+from lob_pipeline.formats.rows import Reading, Unplaced
+from lob_pipeline.formats.tables import parsing, reader
+from lob_pipeline.formats.tables.plain_csv import Irregular, plain_batches
 from lob_pipeline.market.clock import HOUR
+from lob_pipeline.market.faults import DataError
 from lob_pipeline.market.schema import EMPTY_PRICE, Event, book_columns
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports
@@ -107,6 +111,56 @@ def test_unreadable_rows_are_judged_against_the_whole_file_even_if_they_come_fir
     assert run(folder, {"t.parquet": table.to_parquet()}).errors == []
     assert read_day(folder, "B")[1].dropped == {"unreadable": 30}
     assert_is_the_day(folder)
+
+
+def rows_read(path):
+    """All that the reader yields, or its error, in a form that can be compared."""
+    try:
+        return [
+            rows if isinstance(rows, Unplaced) else (rows.dropped, as_lists(rows))
+            for rows in reader.read_table(path, Reading(path.parent))
+        ]
+    except DataError as error:
+        return str(error)
+
+
+def as_lists(rows):
+    columns = {name: values.tolist() for name, values in rows.columns.items()}
+    return rows.symbol.to_pylist(), rows.time_ns.tolist(), rows.price_decimals, rows.size_decimals, columns
+
+
+LINE = "2024-03-04 10:00:01,A,10.01,3,10,2,x"
+PLAIN_LINES = [LINE.replace(",3,", cell) for cell in (",,", ",NA,", ",nan,", ", 3 ,", ",3e0,", ",0.25,")]
+IRREGULAR_LINES = [
+    *(LINE.replace(",3,", cell) for cell in (",?,", ",inf,", ',"3",', ',"1,200",', ",3,3,", ",Null,")),
+    LINE.replace(",A,", ',"A",'),
+    LINE.replace(",A,", ",,"),
+    LINE.replace(":01", ":01 PM"),
+    LINE.replace("x", '"x'),
+    LINE.replace("x", "é"),
+    ",,,,,,",
+]
+
+
+@pytest.mark.parametrize("lines", ["\n".join(PLAIN_LINES), *IRREGULAR_LINES])
+def test_arrow_reads_a_csv_as_duckdb_does_or_leaves_the_rest_to_it(lines, tmp_path, monkeypatch):
+    """Each line is long, so that Arrow has yielded rows before it comes to the one in question."""
+    monkeypatch.setattr(reader, "BATCH_ROWS", 400)
+    before = (LINE.replace(",3,", f",{row},") + "x" * 2000 for row in range(1, 700))
+    header = "time,symbol,ask_price,ask_size,bid_price,bid_size,note"
+    (path := tmp_path / "t.csv").write_text("\n".join([header, *before, lines, LINE]), "latin-1")
+    read_by_arrow = []
+
+    def counted(*arguments):
+        for batch in plain_batches(*arguments):
+            yield batch
+            read_by_arrow.append(len(batch))
+
+    monkeypatch.setattr(parsing, "plain_batches", counted)
+    found = rows_read(path)
+    assert read_by_arrow == ([400] if lines in IRREGULAR_LINES else [400, 306])
+    monkeypatch.setattr(parsing, "plain_batches", mock.Mock(side_effect=Irregular))
+    assert found == rows_read(path)
 
 
 def test_many_symbols_in_small_batches_keep_their_own_decimals(folder, monkeypatch):

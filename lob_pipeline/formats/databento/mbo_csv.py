@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from lob_pipeline.formats.databento.records import ADD, CANCEL, CLEAR, DAY_NS, LAYOUTS, MODIFY, NO_PRICE, Block
+from lob_pipeline.formats.databento.records import ADD, CANCEL, CLEAR, LAYOUTS, MODIFY, NO_PRICE, Block
 from lob_pipeline.formats.rows import Reading, Unplaced
 from lob_pipeline.formats.tables import cells
+from lob_pipeline.formats.tables.batching import in_batches
 from lob_pipeline.formats.tables.header import read_header
-from lob_pipeline.formats.tables.source import batches, open_source
+from lob_pipeline.formats.tables.source import open_source
+from lob_pipeline.market.clock import DAY
 from lob_pipeline.market.faults import DataError
 
 BATCH_ROWS = 32_768
@@ -68,7 +70,8 @@ def blocks(path: Path, reading: Reading) -> Iterator[Block | Unplaced]:
         symbol = "coalesce(upper(trim(symbol)), '')" if "symbol" in names else cells.text(reading.symbol)
         fields = ", ".join(f"{sql} AS {name}" for name, sql in _FIELDS.items())
         decoder = _Decoder()
-        for batch in batches(source.connection.sql(f"SELECT {fields}, {symbol} AS symbol FROM source"), BATCH_ROWS):
+        query = source.connection.sql(f"SELECT {fields}, {symbol} AS symbol FROM source")
+        for batch in in_batches(query.to_arrow_reader(BATCH_ROWS), BATCH_ROWS):
             yield from decoder.decode(batch)
         malformed, cause = source.malformed_lines()
         if malformed:
@@ -105,10 +108,10 @@ class _Decoder:
     def _note_symbols(self, records: np.ndarray, symbols: pa.Array) -> None:
         """An instrument's first row of a day names it, so a later slip in that column cannot split its book."""
         named = np.flatnonzero(symbols.to_numpy(zero_copy_only=False) != "")
-        keys = (records["ts_recv"] // DAY_NS << 32 | records["instrument_id"])[named]
+        keys = (records["ts_recv"] // DAY << 32 | records["instrument_id"])[named]
         for row in named[np.unique(keys, return_index=True)[1]]:
             by_day = self._symbols[int(records["instrument_id"][row])]
-            by_day.setdefault(int(records["ts_recv"][row]) // DAY_NS, symbols[row].as_py())
+            by_day.setdefault(int(records["ts_recv"][row]) // DAY, symbols[row].as_py())
 
     def _symbol_of(self, instrument: int, day: int) -> str:
         """On a day with no rows of it so far, an instrument keeps its latest symbol."""

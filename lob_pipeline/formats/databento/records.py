@@ -8,7 +8,6 @@ import numpy as np
 
 PRICE_DECIMALS = 9
 NO_PRICE = dbn.UNDEF_PRICE
-DAY_NS = 86_400 * 10**9
 
 # A record's action and side are each one letter.
 ADD, CANCEL, MODIFY, CLEAR, TRADE, FILL, NO_ACTION = b"ACMRTFN"

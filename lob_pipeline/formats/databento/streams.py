@@ -7,7 +7,6 @@ import numpy as np
 
 from lob_pipeline.formats.databento.records import (
     ADD,
-    DAY_NS,
     END_OF_EVENT,
     SNAPSHOT,
     TOP_OF_BOOK,
@@ -15,11 +14,12 @@ from lob_pipeline.formats.databento.records import (
     has_flag,
     joined,
 )
+from lob_pipeline.market.clock import DAY, MINUTE, SECOND
 
 _MOST_HELD = 1 << 20  # records; it matters only if a feed never marks the end of an event
-_SNAPSHOT_SPAN_NS = 10**9  # snapshot records that are further apart belong to different snapshots
+_SNAPSHOT_SPAN_NS = SECOND  # snapshot records that are further apart belong to different snapshots
 _MOST_BEFORE_FIRST_ADD = 1000  # records; a publisher of trades alone never has one
-_LONGEST_DELAY_NS = 60 * 10**9
+_LONGEST_DELAY_NS = MINUTE
 _LATEST_NS = 2**63 - 1  # Databento's mark for a missing time lies beyond it
 
 
@@ -96,7 +96,7 @@ def by_day(records: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Consecutive records with the same UTC day of receipt, which is the day that symbols are mapped by."""
     if not len(records):
         return
-    days = records["ts_recv"] // DAY_NS
+    days = records["ts_recv"] // DAY
     starts = np.flatnonzero(days[1:] != days[:-1]) + 1
     yield from zip(days[np.append(0, starts)].tolist(), np.split(records, starts), strict=True)
 

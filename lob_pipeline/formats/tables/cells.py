@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-_MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", "<NA>", "NAT", ".")
+MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", "<NA>", "NAT", ".")
 _DATE = r"\d{4}[-/]\d\d?[-/]\d\d?"
 _CLOCK = r"\d\d?:\d\d(:\d\d(\.\d+)?)?"
 # DuckDB's own casts ignore what follows a time, such as a zone or PM, so the whole cell is matched first.
@@ -28,12 +28,12 @@ def text(value: str) -> str:
 
 
 def is_missing(cell: str) -> str:
-    return f"({cell} IS NULL OR upper(trim({cell}::VARCHAR)) IN {_MISSING})"
+    return f"({cell} IS NULL OR upper(trim({cell}::VARCHAR)) IN {MISSING})"
 
 
 def type_of(sample: Sequence[str | None]) -> str:
     """The DuckDB type that most of the cells are written in. A few bad ones do not change it."""
-    cells = [cell.strip() for cell in sample if cell and cell.strip().upper() not in _MISSING]
+    cells = [cell.strip() for cell in sample if cell and cell.strip().upper() not in MISSING]
     fits = {kind: sum(bool(re.fullmatch(form, cell)) for cell in cells) for kind, form in _FORMS.items()}
     kind = max(fits, key=fits.__getitem__)
     if 2 * fits[kind] <= len(cells):

@@ -29,6 +29,11 @@ class Layout:
     shape: Shape
     origin: TableOrigin
 
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether the file has our columns already."""
+        return self.origin == TableOrigin()
+
 
 @functools.cache
 def shipped_layouts() -> dict[str, str]:

@@ -54,8 +54,13 @@ def read_header(path: Path) -> Header:
     return Header(names, delimiter, -index, has_decimal_commas, len({*re.findall(_LINE_END, head.rstrip())}) > 1)
 
 
+def open_bytes(path: Path) -> pa.NativeFile:
+    """Unpacked, if the file's name says that it is packed."""
+    return pa.input_stream(pa.OSFile(str(path)), compression=_COMPRESSIONS.get(path.suffix.lower()))
+
+
 def _head(path: Path) -> str:
-    with pa.input_stream(pa.OSFile(str(path)), compression=_COMPRESSIONS.get(path.suffix.lower())) as stream:
+    with open_bytes(path) as stream:
         head = stream.read(_HEAD_BYTES)
     if b"\0" in head:
         raise DataError("it is not plain text (UTF-16, or a spreadsheet's own format?). Save it as UTF-8 CSV.")

@@ -12,8 +12,8 @@ from lob_pipeline.formats.rows import SEQUENCE, Reader, Reading, Rows, Unplaced
 from lob_pipeline.formats.tables import cells
 from lob_pipeline.formats.tables.choosing import Layout, choose_layouts, own_layouts
 from lob_pipeline.formats.tables.numbers import fixed_point, gives_one_side_a_row
-from lob_pipeline.formats.tables.parsing import parse
-from lob_pipeline.formats.tables.source import Source, batches, open_source
+from lob_pipeline.formats.tables.parsing import Parser
+from lob_pipeline.formats.tables.source import Source, open_source
 from lob_pipeline.formats.tables.tolerance import BadRows
 from lob_pipeline.market.faults import DataError
 
@@ -51,7 +51,7 @@ class _Stream:
     """The rows of one layout."""
 
     def __init__(self, source: Source, layout: Layout, reading: Reading, bad_rows: BadRows) -> None:
-        self._parsed = parse(source.connection, layout, reading)
+        self._parser = Parser(source, layout, reading)
         self._layout = layout
         self._symbol = reading.symbol
         self._bad_rows = bad_rows
@@ -60,7 +60,7 @@ class _Stream:
 
     def rows(self) -> Generator[Rows | Unplaced, None, int]:
         """Returns how many the layout gave."""
-        for batch in batches(self._parsed.rows, BATCH_ROWS):
+        for batch in self._parser.batches(BATCH_ROWS):
             reasons = self._reasons(batch)
             self._count += len(batch)
             for reason in reasons.unique().drop_null().to_pylist():
@@ -121,7 +121,7 @@ class _Stream:
             batch["time_ns"].to_numpy(),
             content=self._layout.shape.content,
             venue=batch["venue"] if "venue" in names else "",
-            is_local=self._parsed.is_local,
+            is_local=self._parser.is_local,
             table=self._layout.origin,
         )
 

@@ -31,8 +31,9 @@ class Source:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, link: Path) -> None:
         self.connection = connection
-        self._is_csv = link.suffix != ".parquet"
-        connection.execute(f"CREATE VIEW file AS {_csv(link, read_header(link)) if self._is_csv else _parquet(link)}")
+        self.link = link
+        self.header = None if link.suffix == ".parquet" else read_header(link)  # only a CSV file has one
+        connection.execute(f"CREATE VIEW file AS {_csv(link, self.header) if self.header else _parquet(link)}")
         self.columns = connection.sql("FROM file").columns
         self._types: dict[str, str] = {}
         self.show_as_saved()
@@ -42,7 +43,7 @@ class Source:
 
     def infer_types(self) -> None:
         """From the first rows, which is enough to tell whether a layout fits."""
-        if not self._is_csv:
+        if not self.header:
             return
         rows = self.connection.sql(f"FROM file LIMIT {SAMPLE_ROWS}").fetchall()
         for place, column in enumerate(self.columns):
@@ -83,7 +84,7 @@ class Source:
 
     def malformed_lines(self) -> tuple[int, str]:
         """How many do not split into the header's columns, and the first one's fault. Ask once all rows are read."""
-        if not self._is_csv or not self.connection.sql("FROM duckdb_tables() WHERE table_name = 'reject_errors'"):
+        if not self.header or not self.connection.sql("FROM duckdb_tables() WHERE table_name = 'reject_errors'"):
             return 0, ""
         found = "count(DISTINCT line), min(line), arg_min(error_type, line), list(DISTINCT error_type)"
         ((count, line, kind, kinds),) = self.connection.sql(f"SELECT {found} FROM reject_errors").fetchall()
@@ -167,18 +168,6 @@ def open_source(path: Path, scratch: Path) -> Iterator[Source]:
             if is_disk_full(error) or getattr(error, "errno", None):
                 raise
             raise DataError(_explained(error).replace(str(link), path.name)) from None
-
-
-def batches(query: duckdb.DuckDBPyRelation, rows: int) -> Iterator[pa.RecordBatch]:
-    """All but the last have at least `rows`. DuckDB ends its own at each megabyte of CSV, whatever size is asked."""
-    waiting: list[pa.RecordBatch] = []
-    for batch in query.to_arrow_reader(rows):
-        waiting.append(batch)
-        if sum(map(len, waiting)) >= rows:
-            yield pa.concat_batches(waiting) if len(waiting) > 1 else batch
-            waiting = []
-    if waiting:
-        yield pa.concat_batches(waiting)
 
 
 def _explained(error: BaseException) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from lob_pipeline.formats.lobster.names import pair_name
+from lob_pipeline.market.clock import MINUTE
 from lob_pipeline.market.faults import DataError, Fault
 from lob_pipeline.market.schema import TICK_LEVELS, Event, book_columns
 from lob_pipeline.store.imports.records import Delivered, File, Pair
@@ -81,7 +82,7 @@ def pair_up(files: Sequence[File]) -> tuple[list[Pair], list[DataError]]:
 def _hours(pair: Pair, parquet: Callable[[File], Path]) -> list[int]:
     """The first and last message's minute."""
     time_ns = pq.ParquetFile(parquet(pair.message)).read(["time_ns"])["time_ns"].to_numpy()
-    return (time_ns[[0, -1]] // 60_000_000_000).tolist()
+    return (time_ns[[0, -1]] // MINUTE).tolist()
 
 
 def _executions(pair: Pair, parquet: Callable[[File], Path]) -> np.ndarray:
