@@ -3,13 +3,12 @@
 Orders are in a hash table and prices in a sorted list, so memory follows the number of orders, and not their prices.
 """
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 from numba import int64, uint64
 
-from lob_pipeline.compiled import kernel
+from lob_pipeline.compiled import kernel_inline, kernel_leaf
 from lob_pipeline.market.schema import EMPTY_PRICE, TICK_LEVELS
 
 # A slot is free if its size is 0. `filled` has traded, at `fill_price`, but is not yet taken from the size.
@@ -21,9 +20,6 @@ _BIDS = 1
 _ORDERS = 2
 _FEWEST_SLOTS = 16
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: multiplying by it spreads neighbouring ids
-
-# A call that passes a book's arrays costs more than most of these functions do.
-inlined = functools.partial(kernel, _nrt=False, forceinline=True)
 
 
 class OrderBook(NamedTuple):
@@ -48,18 +44,18 @@ class OrderBook(NamedTuple):
         self.levels["rank"] *= factor
 
 
-@inlined
+@kernel_inline
 def is_full(book: OrderBook) -> bool:
     """Ask before each change. Half the slots stay free, which keeps searches short."""
     return 2 * (book.counts[_ORDERS] + 2) > len(book.orders)
 
 
-@inlined
+@kernel_inline
 def _home(orders: np.ndarray, order_id: int) -> int:
     return int64(uint64(order_id) * _SCATTER >> uint64(32)) & (len(orders) - 1)
 
 
-@inlined
+@kernel_inline
 def slot_of(orders: np.ndarray, order_id: int) -> int:
     """Where the order is, or else the free slot that it would take."""
     slot = _home(orders, order_id)
@@ -68,14 +64,14 @@ def slot_of(orders: np.ndarray, order_id: int) -> int:
     return slot
 
 
-@inlined
+@kernel_leaf
 def _copy_orders(source: np.ndarray, target: np.ndarray) -> None:
     for slot in range(len(source)):
         if source[slot].size:
             target[slot_of(target, source[slot].id)] = source[slot]
 
 
-@inlined
+@kernel_inline
 def _free(orders: np.ndarray, gap: int) -> None:
     """A search stops at the first free slot, so any order that had to pass this one moves back into it."""
     mask = len(orders) - 1
@@ -89,7 +85,7 @@ def _free(orders: np.ndarray, gap: int) -> None:
     orders[gap].filled = 0
 
 
-@inlined
+@kernel_inline
 def _change_level(book: OrderBook, direction: int, price: int, change: int) -> None:
     side = _BIDS if direction > 0 else _ASKS
     levels = book.levels[side]
@@ -122,7 +118,7 @@ def _change_level(book: OrderBook, direction: int, price: int, change: int) -> N
         book.counts[side] -= 1
 
 
-@inlined
+@kernel_inline
 def set_order(book: OrderBook, slot: int, order_id: int, direction: int, price: int, size: int) -> None:
     """Add, change or, with a size of 0, remove the order at `slot_of` its id."""
     order = book.orders[slot]
@@ -141,7 +137,7 @@ def set_order(book: OrderBook, slot: int, order_id: int, direction: int, price: 
         _free(book.orders, slot)
 
 
-@inlined
+@kernel_inline
 def clear(book: OrderBook) -> None:
     if book.counts[_ORDERS]:
         for slot in range(len(book.orders)):
@@ -151,7 +147,7 @@ def clear(book: OrderBook) -> None:
         book.counts[count] = 0
 
 
-@inlined
+@kernel_inline
 def set_best(book: OrderBook, direction: int, price: int, size: int) -> None:
     """Replace a whole side with one level, or with none if the size is 0."""
     if book.counts[_ORDERS]:  # a later cancel would be taken from a level that is gone
@@ -161,14 +157,14 @@ def set_best(book: OrderBook, direction: int, price: int, size: int) -> None:
         _change_level(book, direction, price, size)
 
 
-@inlined
+@kernel_inline
 def is_crossed_or_locked(book: OrderBook) -> bool:
     asks = book.counts[_ASKS]
     bids = book.counts[_BIDS]
     return asks > 0 and bids > 0 and book.levels[_BIDS, bids - 1].rank >= -book.levels[_ASKS, asks - 1].rank
 
 
-@inlined
+@kernel_inline
 def write_levels(book: OrderBook, columns: np.ndarray, row: int) -> None:
     """`columns` are in the order of `book_columns`. An unsigned index spares Numba's check for a negative one."""
     for side in (_ASKS, _BIDS):

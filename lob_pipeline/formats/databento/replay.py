@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64
 
-from lob_pipeline.compiled import kernel_leaf
+from lob_pipeline.compiled import kernel_inline, kernel_leaf
 from lob_pipeline.formats.databento import order_book
-from lob_pipeline.formats.databento.order_book import OrderBook, inlined
+from lob_pipeline.formats.databento.order_book import OrderBook
 from lob_pipeline.formats.databento.records import (
     ADD,
     AFTER_GAP,
@@ -113,12 +113,12 @@ def replay(book: OrderBook, records: Any, time_ns: Any, prices: Any, ends_event:
     return True
 
 
-@inlined
+@kernel_inline
 def _direction(side: int) -> int:
     return 1 if side == BID else -1 if side == ASK else 0
 
 
-@inlined
+@kernel_inline
 def _write(out: Output, event: int, order_id: int, size: int, price: int, direction: int) -> None:
     state = out.state[0]
     for column, value in enumerate((state.time_ns, int64(event), order_id, size, price, direction)):
@@ -126,20 +126,20 @@ def _write(out: Output, event: int, order_id: int, size: int, price: int, direct
     state.rows += 1
 
 
-@inlined
+@kernel_inline
 def _write_update(out: Output) -> None:
     nothing = int64(0)
     _write(out, Event.BOOK_UPDATE.value, nothing, nothing, nothing, nothing)
 
 
-@inlined
+@kernel_inline
 def _start_afresh(book: OrderBook, out: Output) -> None:
     order_book.clear(book)
     out.state[0].is_whole = True
     _write_update(out)
 
 
-@inlined
+@kernel_inline
 def _load_snapshot(book: OrderBook, record: Any, price: int) -> None:
     """A snapshot is one row. As adds, its orders would seem to have just joined their queues."""
     direction = _direction(record.side)
@@ -154,7 +154,7 @@ def _load_snapshot(book: OrderBook, record: Any, price: int) -> None:
             order_book.set_order(book, slot, order_id, direction, price, int64(record.size))
 
 
-@inlined
+@kernel_inline
 def _apply(book: OrderBook, record: Any, price: int, out: Output) -> int:
     """Any record but a trade or part of a snapshot. Returns a `Drop`, or 0."""
     state = out.state[0]
@@ -198,7 +198,7 @@ def _apply(book: OrderBook, record: Any, price: int, out: Output) -> int:
     return 0
 
 
-@inlined
+@kernel_inline
 def _change_order(
     book: OrderBook, slot: int, order_id: int, direction: int, price: int, size: int, out: Output
 ) -> None:
@@ -227,7 +227,7 @@ def _change_order(
     order_book.set_order(book, slot, order_id, direction, price, size)
 
 
-@inlined
+@kernel_inline
 def _trade(book: OrderBook, records: Any, prices: Any, at: int, out: Output) -> bool:
     """Share a trade among the resting orders whose fills follow it, and write the rest. Says whether any had a share.
 
@@ -264,7 +264,7 @@ def _trade(book: OrderBook, records: Any, prices: Any, at: int, out: Output) -> 
     return unshared < trade.size
 
 
-@inlined
+@kernel_inline
 def _settle_fills(book: OrderBook, records: Any, start: int, stop: int, out: Output) -> None:
     """Write the fills of an event that no cancel or modify followed: their orders show as much as before."""
     for at in range(start, stop):
