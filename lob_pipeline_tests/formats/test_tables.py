@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.days import ingest
 from lob_pipeline.formats import readers
 from lob_pipeline.formats.rows import Reading, Unplaced
 from lob_pipeline.formats.tables import parsing, reader
@@ -145,7 +146,7 @@ IRREGULAR_LINES = [
 @pytest.mark.parametrize("lines", ["\n".join(PLAIN_LINES), *IRREGULAR_LINES])
 def test_arrow_reads_a_csv_as_duckdb_does_or_leaves_the_rest_to_it(lines, tmp_path, monkeypatch):
     """Each line is long, so that Arrow has yielded rows before it comes to the one in question."""
-    monkeypatch.setattr(reader, "BATCH_ROWS", 400)
+    monkeypatch.setattr(reader, "CSV_BATCH_ROWS", 400)
     before = (LINE.replace(",3,", f",{row},") + "x" * 2000 for row in range(1, 700))
     header = "time,symbol,ask_price,ask_size,bid_price,bid_size,note"
     (path := tmp_path / "t.csv").write_text("\n".join([header, *before, lines, LINE]), "latin-1")
@@ -327,15 +328,15 @@ def test_two_layouts_for_one_file_are_refused(folder):
 
 
 def test_a_real_day_as_a_table_gives_the_snapshots_of_its_lobster_files(market_data, tmp_path):
-    files = small_folder(tmp_path / "files")
-    lob(files, "ingest", next(market_data.glob("days/INTC*")))
-    date = dt.date(2013, 1, 31)
-    rows = read_day(files, "INTC", date)[0].to_numpy()
-    table = small_folder(tmp_path / "table")
-    neutral_table("INTC", date, rows[:, :6], rows[:, 6:]).to_parquet(table.raw / "intc.parquet")
-    lob(table, "ingest")
+    files = DataFolder.open(tmp_path / "files")
+    ingest(files, next(market_data.glob("days/MSFT*")))
+    date = dt.date(2012, 6, 21)
+    rows = read_day(files, "MSFT", date)[0].to_numpy()
+    table = DataFolder.open(tmp_path / "table")
+    neutral_table("MSFT", date, rows[:, :6], rows[:, 6:]).to_parquet(table.raw / "msft.parquet")
+    ingest(table, table.raw)
     expected = select(files, "FROM snapshots ORDER BY time_ns")
-    assert len(expected) > 1000
+    assert len(expected) > 800
     assert select(table, "FROM snapshots ORDER BY time_ns") == expected
 
 

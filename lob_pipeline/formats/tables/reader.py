@@ -18,6 +18,7 @@ from lob_pipeline.formats.tables.tolerance import BadRows
 from lob_pipeline.market.faults import DataError
 
 BATCH_ROWS = 65_536
+CSV_BATCH_ROWS = 16_384  # several are held at once, so 65,536 would save a tenth of the time for 200 MB more
 MOST_ROWS = 20_000_000  # of one symbol and day, whose best quotes are held in memory while it is checked
 UNREADABLE = "unreadable"
 
@@ -52,6 +53,7 @@ class _Stream:
 
     def __init__(self, source: Source, layout: Layout, reading: Reading, bad_rows: BadRows) -> None:
         self._parser = Parser(source, layout, reading)
+        self._batch_rows = CSV_BATCH_ROWS if source.header else BATCH_ROWS
         self._layout = layout
         self._symbol = reading.symbol
         self._bad_rows = bad_rows
@@ -60,7 +62,7 @@ class _Stream:
 
     def rows(self) -> Generator[Rows | Unplaced, None, int]:
         """Returns how many the layout gave."""
-        for batch in self._parser.batches(BATCH_ROWS):
+        for batch in self._parser.batches(self._batch_rows):
             reasons = self._reasons(batch)
             self._count += len(batch)
             for reason in reasons.unique().drop_null().to_pylist():
