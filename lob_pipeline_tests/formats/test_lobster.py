@@ -73,9 +73,10 @@ def test_a_plain_file_gives_its_numbers_and_the_released_digest(kind, expected, 
 
 
 @pytest.mark.parametrize(("levels", "digest"), [(1, LEVEL_ONE_DIGEST), (200, CONTENT["orderbook"].digest)])
-def test_any_depth_is_read_and_ten_levels_are_kept(levels, digest, tmp_path):
-    rows = np.tile(BOOK, 20)[:, : 4 * levels]
-    assert convert(tmp_path, "orderbook", csv_of(rows.tolist())).content == Content(digest, len(BOOK), levels)
+def test_any_depth_is_read_and_ten_levels_are_kept(levels, digest, tmp_path, monkeypatch):
+    monkeypatch.setattr(conversion, "BLOCK_BYTES", 4 << 20)  # each block costs time for each column
+    lines = (b",".join((line.split(b",") * 20)[: 4 * levels]) for line in TEXT["orderbook"].splitlines())
+    assert convert(tmp_path, "orderbook", b"\n".join(lines)).content == Content(digest, len(BOOK), levels)
 
 
 @pytest.mark.parametrize(

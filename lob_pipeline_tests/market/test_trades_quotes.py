@@ -14,17 +14,22 @@ QUOTES = pd.DataFrame(
 TRADES = pd.DataFrame({"time": ["2024-03-04T15:00:01Z"], "price": [10.01], "size": [5]})
 
 
-def test_an_unsigned_trade_is_signed_by_the_quote_before_and_takes_its_timestamps_last_quote():
-    trade = api.trades_and_quotes(TRADES, QUOTES).iloc[-1]
+@pytest.fixture(scope="module")
+def merged():
+    return api.trades_and_quotes(TRADES, QUOTES)
+
+
+def test_an_unsigned_trade_is_signed_by_the_quote_before_and_takes_its_timestamps_last_quote(merged):
+    trade = merged.iloc[-1]
     assert (trade.trade_direction, trade.trade_size, trade.ask_size, trade.time_ns) == (-1, 5, 9, 36_001e9)
 
 
 @pytest.mark.parametrize("delimiter", ",;\t")
-def test_tables_as_spreadsheets_save_them(delimiter, tmp_path):
+def test_tables_as_spreadsheets_save_them(delimiter, merged, tmp_path):
     saved = QUOTES.assign(symbol="NA").rename(columns=lambda name: name.replace("_", " ").title())
     saved.to_csv(tmp_path / "q.csv", sep=delimiter, index=False, encoding="utf-8-sig", lineterminator="\r\n")
     read = api.trades_and_quotes(TRADES, tmp_path / "q.csv", "NA")
-    pd.testing.assert_frame_equal(read, api.trades_and_quotes(TRADES, QUOTES))
+    pd.testing.assert_frame_equal(read, merged)
 
 
 @pytest.mark.parametrize(
@@ -56,9 +61,9 @@ def test_faulty_tables_are_explained(trades, quotes, options, message):
 
 
 @pytest.mark.parametrize("quote", [["bid_price"], ["ask_price", "ask_size", "bid_price", "bid_size"]])
-def test_trades_may_carry_their_quotes(quote):
+def test_trades_may_carry_their_quotes(quote, merged):
     read = api.trades_and_quotes(TRADES.assign(**dict.fromkeys(quote, 10)), QUOTES)
-    pd.testing.assert_frame_equal(read, api.trades_and_quotes(TRADES, QUOTES))
+    pd.testing.assert_frame_equal(read, merged)
 
 
 def test_a_thin_stocks_early_quote_is_not_taken_for_another_zone():
@@ -68,6 +73,11 @@ def test_a_thin_stocks_early_quote_is_not_taken_for_another_zone():
 @pytest.fixture(scope="module")
 def day():
     return as_tables(simulated_days()[0])
+
+
+@pytest.fixture(scope="module")
+def merged_day(day):
+    return api.trades_and_quotes(*day)
 
 
 def stamped(table, zone, keep_zone=True):
@@ -115,9 +125,9 @@ def with_others(table):
         lambda table: table.astype({name: "float32" for name in table if name.endswith("price")}),
     ],
 )
-def test_other_forms_of_a_day_give_the_same_table(day, reshape):
+def test_other_forms_of_a_day_give_the_same_table(day, merged_day, reshape):
     reshaped = api.trades_and_quotes(*map(reshape, day), "a", date=str(DATE), venue="Q")
-    pd.testing.assert_frame_equal(reshaped, api.trades_and_quotes(*day))
+    pd.testing.assert_frame_equal(reshaped, merged_day)
 
 
 @pytest.mark.parametrize(
@@ -145,17 +155,16 @@ def test_part_of_a_day_is_not_taken_for_another_zone(day, first, last):
     assert len(api.trades_and_quotes(*part)) > 50
 
 
-def test_counters_of_each_table_order_nothing_across_them(day):
+def test_counters_of_each_table_order_nothing_across_them(day, merged_day):
     own = api.trades_and_quotes(*(table.assign(sequence=range(len(table))) for table in day))
     pd.testing.assert_frame_equal(own, api.trades_and_quotes(*(table.drop(columns="sequence") for table in day)))
-    assert not own.equals(api.trades_and_quotes(*day))
+    assert not own.equals(merged_day)
 
 
-def test_fractional_sizes_stay_exact(day):
+def test_fractional_sizes_stay_exact(day, merged_day):
     found = api.trades_and_quotes(*(scaled(table, "size", 1e-4) for table in day))
-    expected = api.trades_and_quotes(*day)
     for name in ("ask_size", "trade_size"):
-        assert found[name].tolist() == (expected[name] / 10_000).tolist()
+        assert found[name].tolist() == (merged_day[name] / 10_000).tolist()
 
 
 def test_the_book_ends_with_its_quotes_and_says_so(day):

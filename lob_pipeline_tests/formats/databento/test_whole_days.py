@@ -1,15 +1,17 @@
 """Whole days against independent references: LOBSTER's files of the same day, and Databento's real samples."""
 
 import collections
+import datetime as dt
 import itertools
 
 import databento_dbn as dbn
-import numpy as np
 import pandas as pd
-import py7zr
 
+from benchmarks.days import ingest
 from benchmarks.dbn_files import as_mbo, write_dbn
-from lob_pipeline_tests.formats.databento.records import CENT, HEADER, SECOND, Read
+from lob_pipeline.store.folder import DataFolder
+from lob_pipeline_tests.formats.databento.records import CENT, HEADER, Read
+from lob_pipeline_tests.formats.tables import read_day
 from lob_pipeline_tests.helpers import lob, select, simulated_days, small_folder
 
 
@@ -19,8 +21,9 @@ def snapshots(folder):
 
 def test_a_day_as_dbn_has_the_snapshots_of_its_lobster_files(tmp_path):
     (day,) = simulated_days()
-    lobster = small_folder(tmp_path / "lobster", [day])
-    lob(lobster, "ingest")
+    lobster = DataFolder.open(tmp_path / "lobster")
+    day.write(lobster.raw)
+    ingest(lobster, lobster.raw)
     folder = small_folder(tmp_path / "dbn")
     records = as_mbo(day.messages, day.book, pd.Timestamp(day.date, tz="America/New_York").value)
     whole = write_dbn(folder.raw / "whole.dbn.zst", HEADER, records).read_bytes()
@@ -32,17 +35,12 @@ def test_a_day_as_dbn_has_the_snapshots_of_its_lobster_files(tmp_path):
 
 
 def test_the_intc_day_as_dbn_has_the_snapshots_of_its_lobster_files(market_data, tmp_path):
-    lobster = small_folder(tmp_path / "lobster")
-    with py7zr.SevenZipFile(market_data / "days/INTC_2013-01-31_2013-01-31_10.7z") as archive:
-        archive.extractall(lobster.raw)
-    lob(lobster, "ingest")
-    messages = pd.read_csv(next(lobster.raw.rglob("*_message_*")), header=None, usecols=range(6))
-    messages[0] = (messages[0] * SECOND).round()
-    book = pd.read_csv(next(lobster.raw.rglob("*_orderbook_*")), header=None)
+    lobster = DataFolder.open(tmp_path / "lobster")
+    ingest(lobster, market_data / "days/INTC_2013-01-31_2013-01-31_10.7z")
+    rows = read_day(lobster, "INTC", dt.date(2013, 1, 31))[0].to_numpy()
     midnight_ns = pd.Timestamp("2013-01-31", tz="America/New_York").value
-    folder = small_folder(tmp_path / "dbn")
-    write_dbn(folder.raw / "intc.dbn.zst", HEADER, as_mbo(messages.to_numpy(np.int64), book.to_numpy(), midnight_ns))
-    lob(folder, "ingest")
+    folder = DataFolder.open(tmp_path / "dbn")
+    ingest(folder, write_dbn(folder.raw / "intc.dbn", HEADER, as_mbo(rows[:, :6], rows[:, 6:], midnight_ns)))
     assert len(snapshots(folder)) == 1727
     assert snapshots(folder) == snapshots(lobster)
 
