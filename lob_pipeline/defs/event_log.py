@@ -27,6 +27,7 @@ MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION
 OBSERVED = dg.DagsterEventType.ASSET_OBSERVATION
 PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED
 _EVENTS = schema.SqlEventLogStorageTable
+_TAGS = schema.AssetEventTagsTable
 _CHECKS = schema.AssetCheckExecutionsTable
 _KEYS_IN_A_QUERY = 5000
 
@@ -86,22 +87,33 @@ class EventLog:
     def shown(self, asset: dg.AssetKey, partitions: Collection[str]) -> dict[str, Shown]:
         shown = {partition: Shown() for partition in partitions}
         for keys in _chunks(partitions):
-            for kind, name in ((MATERIALIZED, "result"), (OBSERVED, "note")):
-                # An event without the tag was reported by hand, and the store does not vouch for it.
-                versions = dict.fromkeys(self._storage.get_latest_storage_id_by_partition(asset, kind, {*keys}), "?")
-                for key, tags in self._storage.get_latest_tags_by_partition(asset, kind, [VERSION_TAG], keys).items():
-                    versions[key] = tags[VERSION_TAG]
-                for key, version in versions.items():
-                    setattr(shown[key], name, version)
+            events = self._latest_events(asset, keys)
             columns = _CHECKS.c.partition, _CHECKS.c.check_name, _CHECKS.c.execution_status
-            query = sql.select(*columns).where(*self._of(_CHECKS, asset, keys)).order_by(_CHECKS.c.id)
+            checks = sql.select(*columns).where(*self._of(_CHECKS, asset, keys)).order_by(_CHECKS.c.id)
             with self._storage.index_connection() as connection:
-                for key, check, status in connection.execute(query):
+                for key, kind, run_id, version in connection.execute(events):
+                    version = version or "?"  # it was reported by hand, and the store does not vouch for it
+                    if kind == MATERIALIZED.value:
+                        shown[key].result = version
+                        shown[key].attempt = None
+                    elif kind == OBSERVED.value:
+                        shown[key].note = version
+                    else:
+                        shown[key].attempt = run_id
+                for key, check, status in connection.execute(checks):
                     shown[key].checks[check] = {"SUCCEEDED": True, "FAILED": False}.get(status)
-        attempts = self._storage.get_latest_asset_partition_materialization_attempts_without_materializations(asset)
-        for key in attempts.keys() & shown.keys():
-            shown[key].attempt = attempts[key][0]
         return shown
+
+    def _latest_events(self, asset: dg.AssetKey, partitions: Sequence[str]) -> sql.Select:
+        """Each partition's latest of each kind since the asset was wiped, in the order in which they were written."""
+        kinds = [MATERIALIZED, OBSERVED, PLANNED]
+        latest = self._storage._latest_event_ids_by_partition_subquery(asset, kinds, partitions)
+        is_version = sql.and_(_TAGS.c.event_id == _EVENTS.c.id, _TAGS.c.key == VERSION_TAG)
+        return (
+            sql.select(_EVENTS.c.partition, _EVENTS.c.dagster_event_type, _EVENTS.c.run_id, _TAGS.c.value)
+            .select_from(latest.join(_EVENTS, _EVENTS.c.id == latest.c.id).outerjoin(_TAGS, is_version))
+            .order_by(_EVENTS.c.id)
+        )
 
     def runs_behind_partitions(self) -> set[str]:
         """Those that wrote some partition's latest event of a kind. Deleting a run would delete its events too."""
@@ -134,7 +146,7 @@ class EventLog:
         """Withdraw all that is said of these assets."""
         with self._storage.index_transaction() as connection:
             for asset in assets:
-                for table in (schema.AssetEventTagsTable, _EVENTS, _CHECKS, schema.AssetKeyTable):
+                for table in (_TAGS, _EVENTS, _CHECKS, schema.AssetKeyTable):
                     connection.execute(table.delete().where(table.c.asset_key == asset.to_string()))
 
     def set_partitions(self, name: str, keys: Sequence[str]) -> None:
@@ -154,11 +166,10 @@ class EventLog:
         return table.c.asset_key == asset.to_string(), table.c.partition.in_(partitions)
 
     def _withdraw(self, connection: sql.Connection, changes: Changes) -> None:
-        tags = schema.AssetEventTagsTable
         for kind, partitions in changes.withdrawn.items():
             for keys in _chunks(partitions):
                 chosen = *self._of(_EVENTS, changes.asset, keys), _EVENTS.c.dagster_event_type == kind.value
-                connection.execute(tags.delete().where(tags.c.event_id.in_(sql.select(_EVENTS.c.id).where(*chosen))))
+                connection.execute(_TAGS.delete().where(_TAGS.c.event_id.in_(sql.select(_EVENTS.c.id).where(*chosen))))
                 connection.execute(_EVENTS.delete().where(*chosen))
         for keys in _chunks(changes.unchecked):
             connection.execute(_CHECKS.delete().where(*self._of(_CHECKS, changes.asset, keys)))
