@@ -3,9 +3,11 @@
 import sys
 
 from lob_pipeline.errors import LobError, explain, is_disk_full
+from lob_pipeline.garbage import collect_less_often
 
 
 def main() -> None:
+    collect_less_often()
     try:
         from lob_pipeline.cli.commands import app
 

@@ -20,6 +20,7 @@ import loky
 from loky.process_executor import TerminatedWorkerError
 
 from lob_pipeline.errors import LobError, Unavailable
+from lob_pipeline.garbage import collect_less_often
 from lob_pipeline.tracking.tracker import MLFLOW_ENVIRONMENT
 
 T = TypeVar("T")
@@ -60,6 +61,7 @@ def _follow_parent(parent: int) -> None:
 
 
 def _start_process(parent: int) -> None:
+    collect_less_often()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the command stops its workers itself
     threading.Thread(target=_follow_parent, args=[parent], daemon=True).start()
 
@@ -75,8 +77,8 @@ def _in_process(function: Callable[[], T]) -> T:
     try:
         return function()
     finally:
+        gc.collect(1)  # large arrays can hang on a few objects, which alone would start no collection
         if len(sys.modules) > loaded + _MANY_MODULES:
-            gc.collect(1)
             gc.freeze()  # each full collection would otherwise walk the million objects of these libraries
 
 

@@ -1,0 +1,10 @@
+"""Python's garbage collector, set for processes that load large libraries."""
+
+import gc
+
+_NEW_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def collect_less_often() -> None:
+    """At Python's default of 700, collections take a quarter of the time of importing Dagster, MLflow or PyTorch."""
+    gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
