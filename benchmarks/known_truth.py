@@ -15,7 +15,7 @@ from lob_pipeline.market.simulator import SIGNAL_LEVEL, SimulatedDay, simulate
 from lob_pipeline.settings.market import MarketSettings
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.one_share.backtest import Played, play_policy, trade_columns
-from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling, fit_scaling, ticks_from_table
+from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling, fit_scaling, rows_from_table
 from lob_pipeline.trading.one_share.environment import TradingEnv
 from lob_pipeline.trading.one_share.tape import Tape, make_tape
 from lob_pipeline.trading.ppo.network import Network
@@ -42,7 +42,7 @@ def environments(days: list[BookRows], scaling: Scaling, settings: TradingSettin
 def _ticks(day: SimulatedDay, leak: bool) -> BookRows:
     cleaner = Cleaner(pa.table(list(day.messages.T), names=MESSAGE_COLUMNS), day.date, MarketSettings())
     book = pa.table(list(day.book.T), names=book_columns(10))
-    ticks = ticks_from_table(pa.Table.from_batches(cleaner.ticks(book.to_batches())), 100)
+    ticks = rows_from_table(pa.Table.from_batches(cleaner.ticks(book.to_batches())), 100)
     future_move = ticks.mid.take(np.arange(len(ticks)) + _LEAKED_TICKS, mode="clip") - ticks.mid
     return dataclasses.replace(ticks, features=np.float32(future_move[:, None])) if leak else ticks
 

@@ -10,7 +10,7 @@ from benchmarks.known_truth import environments
 from lob_pipeline.engine.tasks import read_table
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.one_share.backtest import play_policy
-from lob_pipeline.trading.one_share.book_rows import TICK_COLUMNS, BookRows, fit_scaling, ticks_from_table
+from lob_pipeline.trading.one_share.book_rows import TICK_COLUMNS, BookRows, fit_scaling, rows_from_table
 from lob_pipeline.trading.one_share.environment import TradingEnv
 from lob_pipeline.trading.one_share.tape import Tape, make_tape
 from lob_pipeline.trading.ppo.agent import CompiledPPO, SharedTrunkPolicy, make_ppo
@@ -22,7 +22,7 @@ _BASELINE_DECISIONS = 15_000
 
 
 def load_day(day: Day) -> BookRows:
-    return ticks_from_table(read_table(day.result("ticks"), "ticks", TICK_COLUMNS), 100)
+    return rows_from_table(read_table(day.result("ticks"), "ticks", TICK_COLUMNS), 100)
 
 
 def _agent(ticks: BookRows, algorithm: type[PPO]) -> PPO:

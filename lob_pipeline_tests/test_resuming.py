@@ -8,7 +8,7 @@ from lob_pipeline.recreation.lobrm.training import Dataset, Trainer, seeded
 from lob_pipeline.resuming import SavedProgress
 from lob_pipeline.settings.recreation import LobrmSettings
 from lob_pipeline.settings.trading import PpoSettings, TradingSettings
-from lob_pipeline.trading.one_share.book_rows import fit_scaling, ticks_from_table
+from lob_pipeline.trading.one_share.book_rows import fit_scaling, rows_from_table
 from lob_pipeline.trading.ppo.training import train_checkpoints, training_envs
 from lob_pipeline_tests.helpers import simulated_ticks
 
@@ -36,7 +36,7 @@ def network(progress):
 
 
 def policy(progress):
-    day = ticks_from_table(simulated_ticks(), 100, [])
+    day = rows_from_table(simulated_ticks(), 100, [])
     settings = TradingSettings(ppo=PpoSettings(steps=2560, rollout_steps=128, batch_size=128, checkpoints=5))
     envs = training_envs([day.cut(0, 900), day.cut(2000, 2700)], fit_scaling([day]), 202, settings)
     checkpoints = train_checkpoints(envs, settings, 0, progress)

@@ -2,11 +2,12 @@ import collections
 
 import numpy as np
 
+from benchmarks.known_truth import play_planted_rule
 from lob_pipeline.market.simulator import simulate
 from lob_pipeline.market.taq import is_taq_row, taq_from_ticks
 from lob_pipeline.settings.trading import RuleSettings
 from lob_pipeline.trading.one_share.backtest import trade_columns
-from lob_pipeline.trading.one_share.book_rows import ticks_from_table
+from lob_pipeline.trading.one_share.book_rows import rows_from_table
 from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.strategies import yardsticks
 from lob_pipeline_tests.helpers import UNSCALED, clean, simulated_days
@@ -45,11 +46,9 @@ def test_a_day_resembles_a_large_tick_stock():
 
 
 def test_the_planted_signal_has_its_stated_strength():
-    days = [ticks_from_table(clean(day.messages, day.book)[0], 100) for day in simulate("A", 16)]
+    days = [rows_from_table(clean(day.messages, day.book)[0], 100) for day in simulate("A", 16)]
     tapes = [(day, make_tape(day, UNSCALED, "realistic", RuleSettings())) for day in days]
-    profits = np.concatenate(
-        [trade_columns(yardsticks.play_planted_rule(*pair), pair[0])["net_ticks"] for pair in tapes]
-    )
+    profits = np.concatenate([trade_columns(play_planted_rule(*pair), pair[0])["net_ticks"] for pair in tapes])
     rule, _ = yardsticks.tune_imbalance(tapes)
     played = (rule.play(tape, yardsticks.imbalance(day, tape.decision_rows)) for day, tape in tapes)
     assert 0.55 <= (profits > 0).mean() <= 0.65

@@ -14,7 +14,7 @@ from lob_pipeline.market.units import Units
 from lob_pipeline.trading.exchange.feed import Feed
 from lob_pipeline.trading.exchange.market import BUY, SELL
 from lob_pipeline.trading.exchange.replaying import replay
-from lob_pipeline.trading.one_share.book_rows import ticks_from_table
+from lob_pipeline.trading.one_share.book_rows import rows_from_table
 from lob_pipeline.trading.strategies.base import Strategy
 from lob_pipeline.trading.strategies.yardsticks import BuyAndHold
 from lob_pipeline_tests.helpers import TEN, simulated_days, simulated_ticks
@@ -346,6 +346,6 @@ def test_a_market_order_for_one_share_earns_what_the_papers_rules_give():
                 market.market_order(BUY, 1)
 
     day = replace(as_day(simulated_days(rows=40_000)[0]), settings=settings({"fee_rate": 1e-4, "latency_ms": 900}))
-    day = replace(day, load_rows=lambda: ticks_from_table(simulated_ticks(), 100))
+    day = replace(day, load_rows=lambda: rows_from_table(simulated_ticks(), 100))
     first_decision_ns = day.rows.time_ns[9]
     assert Hold().net_cash(day) == pytest.approx(BuyAndHold().net_cash(day))

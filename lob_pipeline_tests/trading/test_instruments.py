@@ -10,7 +10,7 @@ from lob_pipeline.market.clock import DAY, MINUTE
 from lob_pipeline.market.units import Units
 from lob_pipeline.settings.trading import RuleSettings
 from lob_pipeline.trading.one_share.backtest import day_totals, intraday_columns, trade_columns
-from lob_pipeline.trading.one_share.book_rows import fit_scaling, ticks_from_table
+from lob_pipeline.trading.one_share.book_rows import fit_scaling, rows_from_table
 from lob_pipeline.trading.one_share.environment import TradingEnv
 from lob_pipeline.trading.one_share.rules import BUY, VOLUME_INPUTS
 from lob_pipeline.trading.one_share.tape import CANCELLED, make_tape
@@ -61,7 +61,7 @@ def test_a_break_cancels_an_order_in_flight_and_has_no_minutes():
 
 
 def test_the_random_yardstick_plays_an_evening():
-    book = ticks_from_table(simulated_ticks(), 100)
+    book = rows_from_table(simulated_ticks(), 100)
     book = replace(book, time_ns=book.time_ns - 3 * DAY)
     tape = make_tape(book, UNSCALED, "realistic", RuleSettings())
     assert len(Random().act(book, tape, "realistic").episode.trades)
@@ -74,8 +74,8 @@ def with_five_levels(rows):
 
 
 def test_a_level_that_the_day_or_the_training_lacks_reads_as_zero():
-    ten = ticks_from_table(simulated_ticks(), 100)
-    five = ticks_from_table(with_five_levels(simulated_ticks()), 100)
+    ten = rows_from_table(simulated_ticks(), 100)
+    five = rows_from_table(with_five_levels(simulated_ticks()), 100)
     expected = fit_scaling([ten]).volumes(ten).reshape(-1, 10) * (np.arange(10) < 5)
     for training, book in (([five], five), ([ten], five), ([ten, five], ten)):
         assert np.allclose(fit_scaling(training).volumes(book).reshape(-1, 10), expected, atol=1e-4)
@@ -85,6 +85,6 @@ def test_a_level_that_the_day_or_the_training_lacks_reads_as_zero():
 
 
 def test_the_state_counts_sizes_in_their_unit():
-    shares = ticks_from_table(simulated_ticks(), 100)
+    shares = rows_from_table(simulated_ticks(), 100)
     coins = replace(shares, volumes=shares.volumes / 10**6, units=Units(size_decimals=6, size_unit=1e-6))
     assert np.allclose(fit_scaling([coins]).volumes(coins), fit_scaling([shares]).volumes(shares), atol=1e-3)

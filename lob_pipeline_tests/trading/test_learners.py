@@ -13,7 +13,7 @@ from lob_pipeline.errors import LobError
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.trading.exchange.replaying import replay
 from lob_pipeline.trading.one_share.backtest import play_any_policy, play_policy
-from lob_pipeline.trading.one_share.book_rows import fit_scaling, ticks_from_table
+from lob_pipeline.trading.one_share.book_rows import fit_scaling, rows_from_table
 from lob_pipeline.trading.one_share.environment import TradingEnv
 from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.ppo.agent import make_ppo
@@ -33,7 +33,7 @@ SMALL = TradingSettings(segments={"length": 500, "count": 2}, ppo={"checkpoints"
 @pytest.fixture(scope="module")
 def day():
     day = as_day(simulated_days(rows=40_000)[0])
-    return replace(day, load_rows=lambda: ticks_from_table(simulated_ticks(), 100).cut(0, 4000))
+    return replace(day, load_rows=lambda: rows_from_table(simulated_ticks(), 100).cut(0, 4000))
 
 
 def restless(env):

@@ -7,7 +7,7 @@ from stable_baselines3 import PPO
 
 from lob_pipeline.settings.trading import RuleSettings, TradingSettings
 from lob_pipeline.trading.one_share.backtest import play_policy
-from lob_pipeline.trading.one_share.book_rows import fit_scaling, ticks_from_table, with_price_features
+from lob_pipeline.trading.one_share.book_rows import fit_scaling, rows_from_table, with_price_features
 from lob_pipeline.trading.one_share.environment import TradingEnv
 from lob_pipeline.trading.one_share.tape import make_tape
 from lob_pipeline.trading.ppo.agent import CompiledPPO, make_ppo
@@ -18,7 +18,7 @@ from lob_pipeline_tests.helpers import simulated_ticks, ticks_of
 
 @pytest.fixture(scope="module")
 def day():
-    return ticks_from_table(simulated_ticks(), 100)
+    return rows_from_table(simulated_ticks(), 100)
 
 
 def opinionated_agent(day, algorithm=CompiledPPO, state=203, **ppo):

@@ -9,7 +9,7 @@ from stable_baselines3.common.env_checker import check_env as sb3_check
 
 from lob_pipeline.settings.trading import RuleSettings
 from lob_pipeline.trading.one_share.backtest import day_totals, intraday_columns, trade_columns
-from lob_pipeline.trading.one_share.book_rows import ticks_from_table
+from lob_pipeline.trading.one_share.book_rows import rows_from_table
 from lob_pipeline.trading.one_share.environment import TradingEnv
 from lob_pipeline.trading.one_share.rules import BUY, SELL, STAY, STOP
 from lob_pipeline.trading.one_share.tape import make_tape
@@ -173,7 +173,7 @@ def test_the_three_states():
 
 @given(st.integers(0, 999), st.sampled_from(["realistic", "paper"]), st.sampled_from([0, 1, 500]))
 def test_trades_sum_to_the_profit_and_shaping_adds_nothing(seed, fill_model, latency_ms):
-    ticks = ticks_from_table(simulated_ticks(), 100).cut(seed, seed + 1500)
+    ticks = rows_from_table(simulated_ticks(), 100).cut(seed, seed + 1500)
     tape = make_tape(ticks, UNSCALED, fill_model, RuleSettings(latency_ms=latency_ms))
     plan = np.random.default_rng(seed).choice(4, (len(tape.decision_rows), 1), p=[0.1, 0.75, 0.1, 0.05])
     played = follow(tape, plan)
@@ -189,7 +189,7 @@ def test_trades_sum_to_the_profit_and_shaping_adds_nothing(seed, fill_model, lat
 
 
 def test_the_environment_passes_both_checkers():
-    ticks = ticks_from_table(simulated_ticks(), 100)
+    ticks = rows_from_table(simulated_ticks(), 100)
     tapes = [make_tape(part, UNSCALED, "realistic", RuleSettings()) for part in (ticks, ticks.mirrored())]
     gymnasium_check(TradingEnv(tapes, volume_noise=0.5), skip_render_check=True)
     sb3_check(TradingEnv(tapes))

@@ -19,7 +19,7 @@ from lob_pipeline.stages.market.days import read_outages, units_of
 from lob_pipeline.stages.market.folds import fold_facts, timeline
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.exchange.feed import FEED_COLUMNS, Feed, make_feed
-from lob_pipeline.trading.one_share.book_rows import TICK_COLUMNS, BookRows, ticks_from_table, with_price_features
+from lob_pipeline.trading.one_share.book_rows import TICK_COLUMNS, BookRows, rows_from_table, with_price_features
 from lob_pipeline.trading.strategies.days import Day, Days
 from lob_pipeline.trading.times import pause_starts
 
@@ -55,7 +55,7 @@ def _breaks_of(ticks: Result) -> np.ndarray:
 def read_rows(result: Result, span: Span, edge_rows: int, opens: Sequence[float] | None = None) -> BookRows:
     """With `opens`, the rows have price features, which look back before the span."""
     table = read_table(result, "ticks", TICK_COLUMNS).slice(edge_rows, span.stop)
-    day = ticks_from_table(table, result.info["tick_size"], result.info["halts_ns"])
+    day = rows_from_table(table, result.info["tick_size"], result.info["halts_ns"])
     day = replace(day, outages_ns=read_outages(result), breaks_ns=_breaks_of(result), units=units_of(result.info))
     if opens is not None:
         day = with_price_features(day, opens)

@@ -80,7 +80,7 @@ class BookRows:
         return replace(self, ask=-self.bid, bid=-self.ask, volumes=volumes, features=-self.features)
 
 
-def ticks_from_table(table: pa.Table, tick_size: int, halts_ns: Sequence[int] = ()) -> BookRows:
+def rows_from_table(table: pa.Table, tick_size: int, halts_ns: Sequence[int] = ()) -> BookRows:
     time_ns, halts_so_far, ask, bid = (table[name].to_numpy() for name in TICK_COLUMNS[:4])
     levels = sum(not table[name].null_count for name in VOLUME_COLUMNS[:TICK_LEVELS])
     known = [f"{side}_size_{level}" for side in SIDES for level in range(1, levels + 1)]
