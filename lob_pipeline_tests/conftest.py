@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -41,6 +42,11 @@ def finished_run(tmp_path_factory):
 
 
 def pytest_collection_modifyitems(items):
-    """The slowest files come early, so that both cores finish together; the wheel's waits for compiled kernels."""
-    first = ["test_faults.py", "test_studies.py", "test_recreate.py", "test_daemon.py", "test_journeys.py"]
-    items.sort(key=lambda item: first.index(item.path.name) if item.path.name in first else len(first))
+    """The slowest files come early, so that all processes finish together.
+
+    The studies compile most kernels, so the files that would compile the same ones at the same time wait a little.
+    """
+    first = ["test_studies", "test_whole_days", "test_real_days", "test_books", "test_record", "test_repair"]
+    first += ["test_daemon", "test_faults", "test_journeys", "test_recreate", "test_formats", "test_managing"]
+    items.sort(key=lambda item: first.index(item.path.stem) if item.path.stem in first else len(first))
+    gc.freeze()  # all libraries are loaded by now, and no collection need walk them again

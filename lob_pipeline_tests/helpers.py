@@ -221,8 +221,8 @@ def select(folder, sql):
 
 def tables(folder):
     """Every row of every view, as hashes, without what depends on the clock or on MLflow's identifiers."""
-    rows = f"SELECT {_ROW_HASH}"
-    return collections.Counter((view, row) for view in TABLES for (row,) in select(folder, f"{rows} FROM {view}"))
+    every_view = " UNION ALL ".join(f"SELECT '{view}', {_ROW_HASH} FROM {view}" for view in TABLES)
+    return collections.Counter(select(folder, every_view))
 
 
 def differing_views(found, expected):

@@ -197,11 +197,10 @@ def reexecution_of_a_command(ui, instance, folder):
 
 
 def test_partitions_show_the_store_through_backfills_faults_changes_and_a_kill(folder):
-    """Each further run of the daemon's spends most of a minute loading libraries, so those steps are for the drills."""
-    steps = [backfill, broken_day, setting_that_no_command_has_seen, corrections]
-    if DRILLS:
-        steps[1:1] = [variant_from_the_browser] if shutil.which("chromium") else []
-        steps += [kill_of_the_sensors_catch_up, reexecution_of_a_command]
+    steps = [backfill, variant_from_the_browser, broken_day, setting_that_no_command_has_seen, corrections]
+    steps += [kill_of_the_sensors_catch_up, reexecution_of_a_command]
+    if not shutil.which("chromium"):
+        steps.remove(variant_from_the_browser)
     with serving(folder) as ui, open_instance(folder) as instance:
         for step in steps:
             step(ui, instance, folder)

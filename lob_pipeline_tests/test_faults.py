@@ -38,7 +38,7 @@ from lob_pipeline_tests.helpers import (
 )
 
 FOLDERS = 17 if DRILLS else 1
-KILLS = 3 if DRILLS else 1  # of each folder's run
+KILLS = 3  # of each folder's run
 LONG = pytest.mark.skipif(not DRILLS, reason="see `make drills`")
 EVERY_WORKER = ("--set", "runtime.workers=0")
 RUN = ("run", "--from", "2024-03-01")
@@ -199,7 +199,6 @@ def run_on_a_cluster_that_loses_a_worker(folder, *command):
         assert process.wait(900) == 0
 
 
-@LONG
 def test_a_cluster_that_loses_a_worker_matches_the_local_result(undisturbed, tmp_path):
     folder = new_folder(tmp_path)
     run_on_a_cluster_that_loses_a_worker(folder, *RUN)
