@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 from lob_pipeline.cli.display import print_lines, print_table
+from lob_pipeline.cli.stock_defaults import is_mistaken_for_a_stock
 from lob_pipeline.engine.tasks import Info
 from lob_pipeline.market.clock import MINUTE
 from lob_pipeline.market.folds import restart_cause
@@ -29,16 +30,22 @@ def _usable(days: Mapping[dt.date, Info]) -> dict[dt.date, Info]:
 
 
 def print_days(pipeline: Pipeline, symbols: Sequence[str]) -> None:
-    rows = []
+    rows, mistaken = [], []
     for symbol in symbols:
-        days = _usable(cleaned_days(pipeline.plan(symbol)))
+        plan = pipeline.plan(symbol)
+        days = _usable(cleaned_days(plan))
         counts = {name: sum(day[name] for day in days.values()) for name in ("rows", "ticks", "snapshots")}
         dates = {"first": min(days, default=None), "last": max(days, default=None)}
-        venues = ", ".join(sorted({day["source"]["venue"] or "" for day in days.values()} - {""}))
-        rows.append({"symbol": symbol, "usable days": len(days), **dates, **counts, "venue": venues})
+        venues = sorted({day["source"]["venue"] or "" for day in days.values()} - {""})
+        rows.append({"symbol": symbol, "usable days": len(days), **dates, **counts, "venue": ", ".join(venues)})
+        if is_mistaken_for_a_stock(plan.settings, venues):
+            mistaken.append(symbol)
     if not any(row["venue"] for row in rows):
         rows = [{name: value for name, value in row.items() if name != "venue"} for row in rows]
     print_table("Market data", rows)
+    print_lines(
+        "From a futures venue, but taken for US stocks until you set market.calendar and market.multiplier", mistaken
+    )
 
 
 def restarts(days: Mapping[dt.date, Info]) -> Iterator[tuple[dt.date, str]]:

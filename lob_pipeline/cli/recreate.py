@@ -74,11 +74,14 @@ def _collecting(errors: list[str]) -> Iterator[None]:
         errors.append(str(error))
 
 
-def _describe(folder: DataFolder, configuration: Configuration, symbol: str, packages: Mapping[str, Result]) -> None:
+def _describe(
+    folder: DataFolder, configuration: Configuration, symbol: str, packages: Mapping[str, Result], is_chosen: bool
+) -> None:
     plans = Plans(folder)
     if not packages:
         hint = near_miss(symbol, {*plans.symbols()} - {symbol}) if folder.format_version else ""
-        console.print(f"{symbol} gets the filter, which needs no training, and no model from {folder.root}.{hint}")
+        why = "" if is_chosen else f" {folder.root} has no model for it.{hint}"
+        console.print(f"{symbol} gets the filter, which needs no training.{why}")
         console.print(FILTER_ACCURACY)
         return
     for side, result in packages.items():
@@ -137,7 +140,7 @@ def recreate_files(folder: DataFolder, configuration: Configuration, request: Re
         for symbol in asked if request.symbols else days.symbols():
             with _collecting(errors):
                 packages = choose_models(folder, symbol, request.model)
-                _describe(folder, configuration, symbol, packages)
+                _describe(folder, configuration, symbol, packages, is_chosen=bool(request.model))
                 for date in request.dates or days.dates(symbol):
                     with _collecting(errors):
                         _recreate(request, symbol, date, days, packages)

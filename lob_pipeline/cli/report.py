@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from lob_pipeline.cli.stock_defaults import has_a_stocks_fee
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.engine.plan import Plans
 from lob_pipeline.market.symbols import chosen_symbols
@@ -20,4 +21,5 @@ def report_page(folder: DataFolder, configuration: Configuration, asked: Sequenc
         stale |= stale_slots(plans.of(symbol, configuration))
         plans.release()
     settings_ids = settings_ids_named(folder, variant) if variant else []
-    return render_report(folder, symbols, settings_ids, configuration.own_preset, stale)
+    unset_fees = [symbol for symbol in symbols or plans.symbols() if has_a_stocks_fee(configuration.settings(symbol))]
+    return render_report(folder, symbols, settings_ids, configuration.own_preset, stale, unset_fees)

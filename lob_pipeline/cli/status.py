@@ -81,7 +81,7 @@ def _print_to_do(
         "Damaged or missing files": damaged,
         "Files in the inbox that are not imported": unimported,
         "Days that are not cleaned": sum(status.uncleaned for status in statuses),
-        "Stale results, whose files or settings have changed": sum(status.stale for status in statuses),
+        "Stale results, whose files, settings or code have changed": sum(status.stale for status in statuses),
         "Scores, backtests and recreated books that the walk-forward chain lacks": sum(
             sum(status.possible.values()) - sum(status.done.values()) for status in statuses
         ),

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from lob_pipeline.cli.display import console, errors, print_lines, print_table
 from lob_pipeline.cli.status import print_unused_settings
+from lob_pipeline.cli.stock_defaults import has_a_stocks_fee
 from lob_pipeline.engine.plan import Plan
 from lob_pipeline.formats.sources import KNOWN_FILES
 from lob_pipeline.pipeline.checks import LEAST_ONE_TICK_SPREAD
@@ -85,6 +86,9 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
         print_table(f"Trading: profit on test data, with PPO on a size of 1. Settings: {label}", rows)
         if rows:
             console.print("Judge by realistic fills, which wait and pay fees; not trading nets 0.")
+        traded = {row["symbol"] for row in rows}
+        if unset := [plan.symbol for plan in plans if plan.symbol in traded and has_a_stocks_fee(plan.settings)]:
+            console.print(f"These pay a US stock's fee until you set trading.rules.fee: {', '.join(unset)}.")
         policies = [row for row in rows if row["strategy"].startswith("ppo ") and row["fills"] == "realistic"]
         if idle := sorted({row["symbol"] for row in policies if not row["trades"]}):
             console.print(f"The policy made no trade on: {', '.join(idle)}.")

@@ -8,10 +8,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import dagster as dg
 
-from lob_pipeline.cli.display import console
+from lob_pipeline.cli.display import console, errors, print_lines
 from lob_pipeline.configuration import Configuration
 from lob_pipeline.defs.executing import record_import
 from lob_pipeline.defs.instance import dagster_home, kept_open, open_instance
@@ -21,8 +22,10 @@ from lob_pipeline.defs.runs import LOCATION
 from lob_pipeline.errors import LobError
 from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.pipeline.repair import restore_mlflow
+from lob_pipeline.store.code import code_source
 from lob_pipeline.store.folder import DATA_DIR_VARIABLE, DataFolder
 from lob_pipeline.tracking.tracker import MLFLOW_ENVIRONMENT, MLFLOW_UI_VARIABLE, Tracker, tracking_uri
+from lob_pipeline.user_code import MissingCode, is_user_name
 
 _HOST = "127.0.0.1"
 _SECONDS_TO_RECORD = 20  # before the UI opens; a sensor does the rest
@@ -31,6 +34,24 @@ _SECONDS_TO_RECORD = 20  # before the UI opens; a sensor does the rest
 def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((_HOST, port)) == 0
+
+
+def search_path() -> str:
+    """Where this process looks for a user's module, in that order, for servers that have another working folder."""
+    return os.pathsep.join(str(Path(entry).absolute()) for entry in (*sys.path, Path.cwd()))
+
+
+def missing_code(folder: DataFolder, configuration: Configuration) -> list[str]:
+    """Why a model or strategy of lob.toml cannot be found. Otherwise only a failed run would say so, a day later."""
+    every = map(configuration.settings, ["", *configuration.symbol_values])
+    names = {name for settings in every for name in (*settings.recreation.models, *settings.trading.strategies)}
+    reasons = set()
+    for name in filter(is_user_name, names):
+        try:
+            code_source(folder, name)
+        except MissingCode as error:
+            reasons.add(str(error))
+    return sorted(reasons)
 
 
 @contextlib.contextmanager
@@ -79,6 +100,7 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
                 f"Port {port} is in use. Is `lob ui` running already? "
                 f"If not, set runtime.{name}_port to another in {folder.settings_file}."
             )
+    print_lines("Work that needs this code will fail", missing_code(folder, configuration), out=errors)
     here = configuration.local
     with console.status("Importing the inbox"), open_instance(folder) as instance, Pipeline(folder, here) as pipeline:
         record_import(instance, pipeline.import_files([folder.raw]))
@@ -93,6 +115,7 @@ def serve(folder: DataFolder, configuration: Configuration) -> None:
         DATA_DIR_VARIABLE: str(folder.root),
         MLFLOW_UI_VARIABLE: mlflow_url,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "PYTHONPATH": search_path(),
     }
     arguments = {
         "dagster": ["dev", "--module-name", LOCATION, "--log-level", "warning"],

@@ -94,19 +94,29 @@ def _study(name: str, gathered: Gathered) -> dict[str, Any]:
 
 
 def render_report(
-    folder: DataFolder, symbols: Sequence[str], settings_ids: Sequence[str], own_preset: str, stale: Collection[Slot]
+    folder: DataFolder,
+    symbols: Sequence[str],
+    settings_ids: Sequence[str],
+    own_preset: str,
+    stale: Collection[Slot],
+    unset_fees: Collection[str] = (),
 ) -> str:
-    """Of these symbols and settings, or with none, of all symbols and the folder's own settings."""
+    """Of these symbols and settings, or with none, of all symbols and the folder's own settings.
+
+    `unset_fees` are the symbols that lob.toml leaves with a fee that is not meant for them.
+    """
     presets = [settings_id.partition("-")[0] for settings_id in settings_ids]
     walked = walks(folder, symbols, [*settings_ids, *presets, own_preset], stale)
     names = [walk.symbol for walk in walked]
     studies = {name: gather(folder, name, names, settings_ids, stale) for name in SECTIONS}
     is_many = len(walked) > _MOST_OPEN_SYMBOLS
+    traded = [walk.symbol for walk in walked if walk.trading and "-" not in walk.trading.settings_id]  # no variant
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
     return templates.get_template("page.html").render(
         made=f"{dt.datetime.now():%Y-%m-%d %H:%M}",
         simulated=walk_findings.listed(list(filter(is_simulated, names))),
         stale=walk_findings.listed(sorted({slot.symbol for slot in stale})),
+        unset_fees=walk_findings.listed([symbol for symbol in traded if symbol in unset_fees]),
         is_many=is_many,
         across=list(walk_findings.across_symbols(walked)) if is_many else [],
         across_pictures=_pictures(list(map(as_png, walk_figures.across_symbols(walked)))) if is_many else [],

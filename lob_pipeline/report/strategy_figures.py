@@ -34,7 +34,7 @@ def profit_so_far(name: str, profits: pd.DataFrame, currency: str) -> Figure:
     days = pd.DatetimeIndex(totals.index.get_level_values(0))
     if days.nunique() == 1 and totals.index.nlevels > 1:
         without_breaks(axes, totals.index.get_level_values(1).to_numpy())
-        axes.set_xlabel(f"local time on {days[0].date()}")
+        axes.set_xlabel(f"local time, trading day {days[0].date()}")
     else:
         starts = np.flatnonzero(~days.duplicated())
         marked = starts[:: -(-len(starts) // _MOST_DATE_MARKS)]
