@@ -38,7 +38,7 @@ def is_listening(port: int) -> bool:
 
 def search_path() -> str:
     """Where this process looks for a user's module, in that order, for servers that have another working folder."""
-    return os.pathsep.join(str(Path(entry).absolute()) for entry in (*sys.path, Path.cwd()))
+    return os.pathsep.join(str(Path(entry).absolute()) for entry in (*sys.path, "."))
 
 
 def missing_code(folder: DataFolder, configuration: Configuration) -> list[str]:
