@@ -87,7 +87,9 @@ def _describe(
     for side, result in packages.items():
         console.print(f"{side}: {result.arguments['model']}, fold {result.slot.date}, preset {result.slot.settings_id}")
     if (pool := packages["ask"]).slot.symbol == POOLED:
-        hint = "" if symbol in plans.symbols() else near_miss(symbol, plans.symbols())
+        # One that has depth, and so models of its own, is likelier to be meant.
+        likeliest = near_miss(symbol, pool.info["symbols"]) or near_miss(symbol, plans.symbols())
+        hint = "" if symbol in plans.symbols() else likeliest
         console.print(
             f"This is not a model of {symbol}, but the pooled one, trained on {', '.join(pool.info['symbols'])}.{hint}"
         )
