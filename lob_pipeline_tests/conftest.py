@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 import threadpoolctl
+from dagster._core.storage.event_log.sqlite import sqlite_event_log
+from dagster._core.storage.runs.sqlite import sqlite_run_storage
 from hypothesis import settings
 from mlflow.tracking._tracking_service import utils
 
 from lob_pipeline.engine import engine
-from lob_pipeline.engine.workers import WORKER_ENVIRONMENT
+from lob_pipeline.engine.workers import WORKER_ENVIRONMENT, load_libraries
 from lob_pipeline_tests.helpers import WorkersInProcess, lob, simulated_days, small_folder
 
 os.environ.update(WORKER_ENVIRONMENT)
@@ -18,6 +20,27 @@ for variable in ("MLFLOW_TRACKING_URI", "LOB_DATA_DIR", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
+
+
+def _keep_engines(storage):
+    """Dagster makes a new engine for each connection, and so compiles each query again. An engine holds none open."""
+    create_engine, engines = storage.create_engine, {}
+
+    def kept_engine(url, **options):
+        if url not in engines:
+            engines[url] = create_engine(url, **options)
+        return engines[url]
+
+    storage.create_engine = kept_engine
+
+
+_keep_engines(sqlite_event_log)
+_keep_engines(sqlite_run_storage)
+
+
+def pytest_xdist_setupnodes():
+    """In a new environment, every process would otherwise compile these libraries to bytecode at the same time."""
+    load_libraries(["stable_baselines3", "torch._dynamo", "sklearn.svm", "matplotlib.figure", "numba.np.arrayobj"])
 
 
 @pytest.fixture(autouse=True)

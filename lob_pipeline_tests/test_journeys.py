@@ -31,7 +31,7 @@ from lob_pipeline_tests.helpers import (
     small_folder,
 )
 
-SETTINGS = SMALL.replace('"lobrm_decay_t", "ridge"', '"ladder"')
+SETTINGS = "runtime.workers = 1" + SMALL.replace('"lobrm_decay_t", "ridge"', '"ladder"')
 
 
 class Newcomer:
@@ -74,7 +74,8 @@ def copy_compiled_kernels(packages):
 @pytest.fixture(scope="module")
 def demo(newcomer):
     folder = small_folder(newcomer.home / "data/demo", settings=SETTINGS)
-    printed = newcomer.run("lob", "demo")
+    shorter = "from lob_pipeline.cli import demo, main; demo._ROWS = 30_000; main()"
+    printed = newcomer.run("lob", "demo") if DRILLS else newcomer.run("python", "-c", shorter, "demo")
     assert re.search(r"SIMULATED-SIGNAL .* ladder ", printed)
     assert "All of this data is simulated" in printed
     return folder
@@ -118,7 +119,7 @@ def test_a_model_of_ones_own(newcomer, tmp_path):
     line = re.search(r'`("top_ratio": .*?)`', (ROOT / "docs/architecture.md").read_text())[1]
     register = models / "__init__.py"
     register.write_text(register.read_text().replace("MODELS = {", f"MODELS = {{{line}"))
-    folder = small_folder(tmp_path, simulated_days())
+    folder = small_folder(tmp_path, simulated_days(), SETTINGS)
     arguments = "run", "--data", folder.root, "--only", "recreation", "--set", "recreation.models=top_ratio"
     newcomer.run("lob", *arguments)
     assert select(folder, "SELECT DISTINCT model FROM recreation_scores") == [("top_ratio",)]

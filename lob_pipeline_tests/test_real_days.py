@@ -2,15 +2,14 @@
 
 import pytest
 
-from lob_pipeline.store.folder import DataFolder
-from lob_pipeline_tests.helpers import lob, select
+from lob_pipeline_tests.helpers import lob, select, small_folder
 
 SUMS = ["trade_size", *(f"{side}_size_{level}" for side in ("ask", "bid") for level in (1, 2, 5))]
 
 
 @pytest.fixture(scope="module")
 def real_run(market_data, tmp_path_factory):
-    folder = DataFolder.open(tmp_path_factory.mktemp("real"))
+    folder = small_folder(tmp_path_factory.mktemp("real"), settings="")
     return folder, lob(folder, "run", market_data / "days", "--only", "recreation", "--set", "recreation.models=median")
 
 
@@ -30,8 +29,7 @@ def test_folds_pass_over_the_missing_day_and_the_thin_day_is_named(real_run):
 
 
 def test_files_that_lobster_itself_wrote(market_data, tmp_path):
-    folder = DataFolder.open(tmp_path)
-    folder.settings_file.write_text("market.open_margin_minutes = 0")
+    folder = small_folder(tmp_path, settings="market.open_margin_minutes = 0")
     printed = lob(folder, "ingest", market_data / "format", code=1)
     assert "message_10.csv: its orderbook file is missing" in printed
     found = select(folder, "SELECT symbol, status, ticks, disagreements FROM days ORDER BY symbol")

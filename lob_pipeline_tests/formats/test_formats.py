@@ -112,10 +112,11 @@ def test_its_models_load_from_the_store_and_the_registry(folder):
         assert sizes[sizes.is_trade].ask_size_3.tolist() == pytest.approx(stored, abs=1)
 
 
-def test_an_mlflow_database_that_mlflow_refuses_as_old_is_upgraded(folder, monkeypatch):
+def test_an_mlflow_database_that_mlflow_refuses_as_old_is_upgraded(tmp_path, monkeypatch):
     from alembic import command
     from mlflow.store.db import utils
 
+    folder = open_data(unpack(1, tmp_path).root)
     uri = embedded_uri(folder)
     command.downgrade(utils._get_alembic_config(uri), "-1")
     monkeypatch.setattr(utils, "_all_tables_exist", lambda _: True)  # else MLflow would upgrade it itself

@@ -31,6 +31,6 @@ def suggest(usual: PpoSettings, number: int, earlier: Sequence[tuple[Mapping[str
             direction="maximize", sampler=optuna.samplers.GPSampler(seed=number, n_startup_trials=1)
         )
         for values, profit in earlier:
-            inside = {name: min(max(values[name], span.low), span.high) for name, span in space.items()}  # type: ignore[attr-defined]
+            inside = {name: min(max(values[name], span.low), span.high) for name, span in space.items()}
             study.add_trial(optuna.trial.create_trial(params=inside, distributions=space, value=profit))
         return study.ask(space).params
