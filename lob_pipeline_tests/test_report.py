@@ -36,10 +36,10 @@ def test_it_opens_with_each_symbols_findings_and_they_are_the_views(finished_run
     text = plain(words(folder, tmp_path))
     findings = text[text.index("SIMULATED-A", text.index("Findings")) : text.index("usable days")]
     errors = dict(select(folder, f"SELECT model, avg(mae_shares) FROM walk_forward_scores WHERE {A} GROUP BY model"))
-    best = min(["lobrm_decay_t", "ridge"], key=errors.get)
+    leading = "lobrm_decay_t"
     ((net,),) = select(folder, f"SELECT sum(net_cash) FROM walk_forward_pnl WHERE {A} AND fill_model = 'realistic'")
-    assert f"On 2024-03-11, {best} misses the size at a deep level by {errors[best]:,.0f}" in findings
-    assert f"is {abs(errors[best] / errors['median'] - 1):.0%} " in findings
+    assert f"On 2024-03-11, {leading} misses the size at a deep level by {errors[leading]:,.0f}" in findings
+    assert f"is {abs(errors[leading] / errors['median'] - 1):.0%} " in findings
     assert f"PPO with state 202 nets {net:+.3g} USD" in findings
     assert "On the last fifth of the data up to 2024-03-04" in findings
     assert text.count("PICTURE") == 10
@@ -62,14 +62,40 @@ def test_a_variant_is_compared_on_the_same_days_and_stale_results_are_marked(fin
     assert "Trading Settings: free" in plain(words(folder, tmp_path, "--settings-id", "free"))
 
 
-def test_a_trial_of_one_day_changes_no_mean_over_all_days():
-    errors = {"ladder": [100, 200, 600], "median": [400, 400, 400], "lobrm_decay_t": [None, None, 900]}
+def finding_of(**errors):
     by_day = pd.DataFrame(errors, dtype=float).assign(date=pd.date_range(MONDAY, periods=3))
     rows = by_day.melt("date", var_name="model", value_name="mae_shares").dropna().assign(l1_z=1, split_kind="by_day")
-    assert recreation_finding(Walk(None, "A", {}, Branch("quick", rows, False, {}), None)).startswith(
+    return recreation_finding(Walk(None, "A", {}, Branch("quick", rows, False, {}), None))
+
+
+def test_a_guest_of_one_day_changes_no_mean_over_all_days():
+    assert finding_of(ladder=[100, 200, 600], median=400, lobrm_decay_t=[None, None, 900]).startswith(
         "Over 3 test days, 2024-03-11 to 2024-03-13, ladder misses the size at a deep level by 300 on average. "
         "The error of ladder is 25% below"
     )
+
+
+def test_the_model_that_gets_a_verdict_is_not_chosen_by_its_test_error():
+    assert "; xgboost is lowest, at 100. The error of ridge is 25% below" in finding_of(
+        ridge=[300] * 3, xgboost=100, median=400
+    )
+
+
+def test_a_studys_finding_is_of_lob_tomls_settings_and_says_when_it_is_not_or_is_stale(finished_run, tmp_path):
+    def finding():
+        return re.search(r"The sparse encoding scores.*?</li>", words(folder, tmp_path))[0]
+
+    folder = DataFolder.open(shutil.copytree(finished_run[0].root, tmp_path / "copy"))
+    study = "study", "encoding", "--symbol", "SIMULATED-B"
+    lob(folder, *study, "--set", "recreation.lobrm.epochs=1")
+    assert "recreation.lobrm.epochs = 1" in finding()
+    lob(folder, *study)
+    own = finding()
+    lob(folder, *study, "--set", "recreation.lobrm.epochs=3")
+    assert finding() == own
+    assert not re.search("epochs|out of date", own)
+    folder.settings_file.write_text(SMALL.replace("window = 10", "window = 5"))
+    assert "out of date" in finding()
 
 
 def test_many_symbols_get_one_table_and_folded_sections(finished_run, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ _SELL = "#d62728"
 
 
 @dataclass(frozen=True)
-class Depth:
+class DrawnBook:
     """A book's rows. Prices and sizes are shaped [row, level], the best ask first and the best bid second."""
 
     name: str
@@ -35,7 +35,7 @@ class Moment:
     clock_shift_ns: int  # from `time_ns` to the local clock
     tick_size: float
     currency: str
-    books: list[Depth]
+    books: list[DrawnBook]
     trades: pd.DataFrame  # time_ns, price, direction
     orders: pd.DataFrame  # time_ns, end_time_ns, side, price
     fills: pd.DataFrame  # time_ns, side, price
@@ -77,7 +77,7 @@ def _price_rows(moment: Moment, prices: np.ndarray) -> np.ndarray:
     return bids.min() - reach + moment.tick_size * np.arange(0, ticks + 1, ticks // _MOST_PRICES + 1)
 
 
-def _cells(book: Depth, rows: np.ndarray, prices: np.ndarray) -> np.ndarray:
+def _cells(book: DrawnBook, rows: np.ndarray, prices: np.ndarray) -> np.ndarray:
     cells = np.full((len(prices), len(rows)), np.nan)
     places = np.rint((book.prices[rows] - prices[0]) / (prices[1] - prices[0]))
     is_shown = (places >= 0) & (places < len(prices)) & (rows[:, None] >= 0)

@@ -13,6 +13,7 @@ from lob_pipeline.market.snapshots import DEEP_LEVELS, LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.report.drawing import BLUE, GREY, ORANGE, legend_below, panels
 from lob_pipeline.report.statistics import correlation
+from lob_pipeline.trading.summary import minute_profits_by_seed
 
 _COLOURS = {"ask": ORANGE, "bid": BLUE, "realistic": BLUE, "paper": ORANGE}
 _MOST_PRICE_BANDS = 400  # in a heat map; over a wider range, neighbouring prices share a band
@@ -98,8 +99,7 @@ def trading_states(minutes: pd.DataFrame, trades: pd.DataFrame, symbol: str) -> 
         bins = np.histogram_bin_edges(made.net_cash, 25)
         for fill_model, own in minutes[minutes.state == state].groupby("fill_model"):
             colour = _COLOURS[fill_model]
-            so_far = own.pivot(index=["day", "time_ns"], columns="seed", values="net_cash")
-            total = (so_far - so_far.groupby("day").shift(fill_value=0)).cumsum()
+            total = minute_profits_by_seed(own, "net_cash").cumsum()
             cumulative.plot(total.to_numpy(), color=colour, alpha=0.3, linewidth=0.7)
             cumulative.plot(total.mean(axis=1).to_numpy(), color=colour, label=f"{fill_model} fills")
             by_time = own.groupby(_time_of_day(own.time_ns.to_numpy())).net_cash

@@ -6,51 +6,59 @@ import pandas as pd
 
 from lob_pipeline.intervals import FEWEST_BLOCKS
 from lob_pipeline.recreation.models import MAIN_MODEL
+from lob_pipeline.report.collecting import Gathered
 from lob_pipeline.report.statistics import correlation
 from lob_pipeline.report.walk_findings import listed
+from lob_pipeline.trading.summary import BEATS_NOT_TRADING
+
+_BASELINES = ("ridge", "lsvr", "xgboost", "slfn")  # the LOBRM paper's
 
 
 def _means(table: pd.DataFrame, column: str = "l1_z") -> pd.Series:
     return table.groupby("variant", sort=False)[column].mean()
 
 
-def _recreation(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-    if "model_comparison" in tables:
-        loss = _means(tables["model_comparison"])
-        rivals = loss[~loss.index.str.startswith(("lobrm", "ladder", "filter")) & ~loss.index.str.contains(":")]
-        yield (
-            f"LOBRM Decay-T recreates the deep book with a mean test error of {loss[MAIN_MODEL]:.3f} standard "
-            f"deviations, against {rivals.min():.3f} for {rivals.idxmin()}, the best of its baselines, and "
-            f"{loss['median']:.3f} for the training median. The lowest of all is {loss.idxmin()}'s, {loss.min():.3f}."
-        )
-    if "encoding" in tables:
-        loss = _means(tables["encoding"])
-        yield f"The sparse encoding scores {loss['lobrm_es']:.3f}, the explicit one {loss['lobrm_es_explicit']:.3f}."
-    if "look_ahead" in tables:
-        loss = _means(tables["look_ahead"], "l1_pct")
-        yield (
-            f"A shuffled split, which leaks, would report an error of {loss['shuffled (leaky)']:.1f}% of mean volume "
-            f"where the honest one gives {loss['chronological']:.1f}%."
-        )
-    if "hourly_loss" in tables:
-        hours = tables["hourly_loss"]
-        rho, p_value = correlation(hours.volume_std_shares, hours.l1_z)
-        if rho is not None:
-            yield f"Hourly error and volume volatility correlate at ρ = {rho:.2f} (p = {p_value:.2g})."
+def _model_comparison(table: pd.DataFrame) -> Iterator[str]:
+    loss = _means(table)
+    rivals = loss[loss.index.isin(_BASELINES)]
+    yield (
+        f"LOBRM Decay-T recreates the deep book with a mean test error of {loss[MAIN_MODEL]:.3f} standard "
+        f"deviations, against {rivals.min():.3f} for {rivals.idxmin()}, the best of its baselines, and "
+        f"{loss['median']:.3f} for the training median. The lowest of all is {loss.idxmin()}'s, {loss.min():.3f}."
+    )
 
 
-def _trading(states: pd.DataFrame) -> Iterator[str]:
+def _encoding(table: pd.DataFrame) -> Iterator[str]:
+    loss = _means(table)
+    yield f"The sparse encoding scores {loss['lobrm_es']:.3f}, the explicit one {loss['lobrm_es_explicit']:.3f}."
+
+
+def _look_ahead(table: pd.DataFrame) -> Iterator[str]:
+    loss = _means(table, "l1_pct")
+    yield (
+        f"A shuffled split, which leaks, would report an error of {loss['shuffled (leaky)']:.1f}% of mean volume "
+        f"where the honest one gives {loss['chronological']:.1f}%."
+    )
+
+
+def _hourly_loss(hours: pd.DataFrame) -> Iterator[str]:
+    rho, p_value = correlation(hours.volume_std_shares, hours.l1_z)
+    if rho is not None:
+        yield f"Hourly error and volume volatility correlate at ρ = {rho:.2f} (p = {p_value:.2g})."
+
+
+def _trading_states(states: pd.DataFrame) -> Iterator[str]:
     means = states[states.seed.isna() & (states.fill_model == "realistic")]
     tuned = means[means.variant.str.startswith("ppo_tuned")]
     winners = [
         f"state {row.variant.split()[-1]} on {row.symbol}"
         for row in tuned.itertuples()
-        if row.verdict == "beats not trading"
+        if row.verdict == BEATS_NOT_TRADING
     ]
     others = ", ".join(
         f'"{verdict}" for {count}'
         for verdict, count in tuned.verdict.value_counts().items()
-        if verdict != "beats not trading"
+        if verdict != BEATS_NOT_TRADING
     )
     named = f" ({listed(winners)})" if winners else ""
     yield (
@@ -68,24 +76,37 @@ def _trading(states: pd.DataFrame) -> Iterator[str]:
         yield f"{idle} of the {tuned.seeds.sum()} policies collapsed to never trading."
 
 
-def _resting_orders(tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
-    if "strategies" in tables:
-        rows = tables["strategies"]
-        agent = rows[rows.seed.isna() & (rows.strategy == "quoting")]
-        results = (
-            f"{row.symbol} {row.net_cash:+,.2f} against {row.net_cash - row.difference_cash:+,.2f} {row.currency} "
-            f"({row.difference_verdict})"
-            for row in agent.itertuples()
-        )
-        yield f"The quoting agent's net test profit, beside the tuned join rule's: {listed(list(results))}."
-    if "cheap_data" in tables:
-        rows = tables["cheap_data"].query("queue_model == 'cautious' and orders.str.contains('behind')")
-        wrong = rows.groupby("data", sort=False).wrongly_filled.mean()
-        shares = ", ".join(f"{share:.1%} on {data}" for data, share in wrong.items())
-        yield f"Of orders placed behind the best price, a cautious backtest gets the fill wrong for {shares}."
+def _strategies(rows: pd.DataFrame) -> Iterator[str]:
+    agent = rows[rows.seed.isna() & (rows.strategy == "quoting")]
+    results = (
+        f"{row.symbol} {row.net_cash:+,.2f} against {row.net_cash - row.difference_cash:+,.2f} {row.currency} "
+        f"({row.difference_verdict})"
+        for row in agent.itertuples()
+    )
+    yield f"The quoting agent's net test profit, beside the tuned join rule's: {listed(list(results))}."
 
 
-def findings(tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    """`tables` holds the studies that have rows."""
-    trading = _trading(tables["trading_states"]) if "trading_states" in tables else ()
-    return [*_recreation(tables), *trading, *_resting_orders(tables)]
+def _cheap_data(table: pd.DataFrame) -> Iterator[str]:
+    rows = table.query("queue_model == 'cautious' and orders.str.contains('behind')")
+    wrong = rows.groupby("data", sort=False).wrongly_filled.mean()
+    shares = ", ".join(f"{share:.1%} on {data}" for data, share in wrong.items())
+    yield f"Of orders placed behind the best price, a cautious backtest gets the fill wrong for {shares}."
+
+
+_FINDERS = {
+    "model_comparison": _model_comparison,
+    "encoding": _encoding,
+    "look_ahead": _look_ahead,
+    "hourly_loss": _hourly_loss,
+    "trading_states": _trading_states,
+    "strategies": _strategies,
+    "cheap_data": _cheap_data,
+}
+
+
+def findings(studies: Mapping[str, Gathered]) -> Iterator[tuple[str, Gathered]]:
+    """Each sentence, with the results that it rests on."""
+    for name, find in _FINDERS.items():
+        study = studies[name]
+        if len(study.table):
+            yield from ((sentence, study) for sentence in find(study.table))

@@ -24,7 +24,7 @@ from lob_pipeline.store.variants import variant_label
 _MOST_OPEN_SYMBOLS = 4  # beyond it, a table stands for the symbols' findings, and their sections start folded
 _MOST_DRAWN_SYMBOLS = 12
 _LABELS = ("", "symbol", "side", "model", "strategy", "data", "seed", "state", "variant")
-_WIDE_PIXELS = 900  # the figures of an earlier release's studies
+_WIDE_PIXELS = 900  # the figures of studies of data format 1
 
 
 class Grid(NamedTuple):
@@ -108,7 +108,7 @@ def render_report(
     presets = [settings_id.partition("-")[0] for settings_id in settings_ids]
     walked = walks(folder, symbols, [*settings_ids, *presets, own_preset], stale)
     names = [walk.symbol for walk in walked]
-    studies = {name: gather(folder, name, names, settings_ids, stale) for name in SECTIONS}
+    studies = {name: gather(folder, name, names, settings_ids, own_preset, stale) for name in SECTIONS}
     is_many = len(walked) > _MOST_OPEN_SYMBOLS
     traded = [walk.symbol for walk in walked if walk.trading and "-" not in walk.trading.settings_id]  # no variant
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
@@ -122,7 +122,7 @@ def render_report(
         across_pictures=_pictures(list(map(as_png, walk_figures.across_symbols(walked)))) if is_many else [],
         by_symbol=_grid(walk_tables.by_symbol(walked)) if is_many else None,
         symbols=[_symbol(walk, is_drawn=index < _MOST_DRAWN_SYMBOLS) for index, walk in enumerate(walked)],
-        findings=findings({name: study.table for name, study in studies.items() if len(study.table)}),
+        findings=list(findings(studies)),
         studies=[_study(name, study) for name, study in studies.items() if study.sources or study.lacking],
         not_run=[SECTIONS[name].title for name, study in studies.items() if not study.sources and not study.lacking],
     )

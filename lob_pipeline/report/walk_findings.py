@@ -9,8 +9,8 @@ from lob_pipeline.intervals import FEWEST_BLOCKS, TOO_LITTLE, Interval
 from lob_pipeline.recreation.models import MAIN_MODEL
 from lob_pipeline.report.tables import text
 from lob_pipeline.report.walks import Walk
+from lob_pipeline.trading.summary import BEATS_NOT_TRADING, LOSES_MONEY, profit_verdict
 
-BEATS_NOT_TRADING = "beats not trading"
 _MOST_NAMED = 20
 
 
@@ -23,13 +23,10 @@ def strategy_in_words(name: str) -> str:
     return f"PPO with state {state}" if kind == "ppo" else name
 
 
-def profit_verdict(summary: Any) -> str:
+def strategy_verdict(summary: Any) -> str:
     """Of a row of `Walk.strategies`."""
-    if not summary.trades:
-        return "never trades"
-    if pd.isna(summary.net_low):
-        return TOO_LITTLE
-    return Interval(summary.net_low, summary.net_high).verdict(BEATS_NOT_TRADING, "loses money")
+    ends = (None, None) if pd.isna(summary.net_low) else (summary.net_low, summary.net_high)
+    return profit_verdict(summary.trades, Interval(*ends))
 
 
 def _period(rows: pd.DataFrame) -> str:
@@ -45,11 +42,13 @@ def recreation_finding(walk: Walk) -> str:
     rows = walk.recreation.rows
     model = walk.leading_model
     own = rows[rows.model == model]
-    # A trial's model may have only some of these days, and then its mean cannot stand beside the others.
+    # A guest may have only some of these days, and then its mean cannot stand beside the others.
     errors = rows.pivot(index="date", columns="model", values="mae_shares").loc[own.date].mean(skipna=False).dropna()
     words = f"{_period(own)}, {model} misses the size at a deep level by {text(errors[model], 'size')} on average"
     if MAIN_MODEL in errors and model != MAIN_MODEL:
         words += f", and LOBRM by {text(errors[MAIN_MODEL], 'size')}"
+    if (lowest := errors.idxmin()) not in (model, MAIN_MODEL, walk.best_floor):
+        words += f"; {lowest} is lowest, at {text(errors[lowest], 'size')}"
     if not (against := walk.against_floor) or not against.baseline:
         return f"{words}."
     change = against.variant / against.baseline - 1
@@ -65,13 +64,13 @@ def trading_finding(walk: Walk) -> str:
     meanings = {
         TOO_LITTLE: "too little data for a verdict",
         "no clear difference": "no clear gain or loss",
-        "loses money": "a clear loss",
+        LOSES_MONEY: "a clear loss",
         BEATS_NOT_TRADING: "a clear gain",
     }
     parts = []
     for row in walk.strategies.itertuples():
         when = "" if row.days == walk.trading.rows.date.nunique() else f" on {row.days} of them"
-        outcome = f"nets {text(row.net_cash, '+size')} {row.currency}{when} ({meanings[profit_verdict(row)]})"
+        outcome = f"nets {text(row.net_cash, '+size')} {row.currency}{when} ({meanings[strategy_verdict(row)]})"
         parts.append(f"{strategy_in_words(row.strategy)} {outcome if row.trades else f'never trades{when}'}")
     return f"{_period(walk.trading.rows)}, after costs, {'; '.join(parts)}."
 
@@ -87,14 +86,14 @@ def across_symbols(walks: Sequence[Walk]) -> Iterator[str]:
             + (f" It does not for {listed(others)}." if others else "")
         )
     verdicts = {
-        f"{strategy_in_words(row.strategy)} on {walk.symbol}": profit_verdict(row)
+        f"{strategy_in_words(row.strategy)} on {walk.symbol}": strategy_verdict(row)
         for walk in walks
         if walk.trading
         for row in walk.strategies.itertuples()
     }
     if verdicts:
         winners = [name for name, verdict in verdicts.items() if verdict == BEATS_NOT_TRADING]
-        losers = sum(verdict == "loses money" for verdict in verdicts.values())
+        losers = sum(verdict == LOSES_MONEY for verdict in verdicts.values())
         yield (
             f"Of {len(verdicts)} pairs of strategy and symbol, {len(winners)} clearly beat not trading"
             + (f" ({listed(winners)})" if winners else "")

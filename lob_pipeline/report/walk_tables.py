@@ -6,7 +6,7 @@ import pandas as pd
 
 from lob_pipeline.report import strategies
 from lob_pipeline.report.tables import Shown, formatted, text, with_interval
-from lob_pipeline.report.walk_findings import profit_verdict
+from lob_pipeline.report.walk_findings import strategy_verdict
 from lob_pipeline.report.walks import Branch, Walk
 from lob_pipeline.store.variants import variant_label
 
@@ -59,6 +59,6 @@ def by_symbol(walks: Sequence[Walk]) -> pd.DataFrame:
             row["error, of the best floor's"] = f"{against.variant / against.baseline:.0%}"
         for each in walk.strategies.itertuples() if walk.trading else ():
             row[f"{each.strategy}: net"] = f"{text(each.net_cash, '+size')} {each.currency}"
-            row[f"{each.strategy}: verdict"] = profit_verdict(each)
+            row[f"{each.strategy}: verdict"] = strategy_verdict(each)
         rows.append(row)
     return pd.DataFrame(rows).fillna("–")

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from lob_pipeline.intervals import FEWEST_BLOCKS
-from lob_pipeline.recreation.models import FLOORS
+from lob_pipeline.recreation.models import FLOORS, LADDER, MAIN_MODEL
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Slot
 from lob_pipeline.store.views.comparing import Difference, differences, paired
 from lob_pipeline.store.views.querying import query_frame
 from lob_pipeline.trading.summary import summarize
+from lob_pipeline.user_code import is_user_name
 
 _VIEWS = {"recreation": "walk_forward_scores", "trading": "walk_forward_pnl"}
 _ERRORS = """SELECT symbol, settings_id, model, date, avg(l1_z) AS l1_z, avg(mae_shares) AS mae_shares,
@@ -67,9 +68,11 @@ class Walk:
 
     @property
     def leading_model(self) -> str:
-        """Chosen without a look at the test scores, where that is possible."""
-        models = [model for model in self.errors.model if model not in FLOORS] or list(self.errors.model)
-        return "ladder" if "ladder" in models else models[0]
+        """Chosen by its name alone. The best of several on the test days would seem better than it is."""
+        return min(
+            self.errors.model,
+            key=lambda name: (name != LADDER, not is_user_name(name), name != MAIN_MODEL, name in FLOORS, name),
+        )
 
     @property
     def best_floor(self) -> str | None:

@@ -10,6 +10,8 @@ from lob_pipeline.trading.outcomes import MARKOUTS_NS, weighted_mean
 if TYPE_CHECKING:
     import pandas as pd
 
+BEATS_NOT_TRADING = "beats not trading"
+LOSES_MONEY = "loses money"
 _BLOCK_MINUTES = 10
 
 
@@ -50,6 +52,16 @@ def minute_profits(minutes: "pd.DataFrame") -> "pd.Series":
 def interval_of_minutes(profits: "pd.Series", block: int = _BLOCK_MINUTES) -> Interval:
     """For the total of each minute's profit, indexed by day and time."""
     return interval_of_total(profits.to_numpy(), profits.index.get_level_values(0).to_numpy(), block)
+
+
+def profit_verdict(trades: float, interval: Interval) -> str:
+    return interval.verdict(BEATS_NOT_TRADING, LOSES_MONEY) if trades else "never trades"
+
+
+def minute_profits_by_seed(minutes: "pd.DataFrame", unit: str) -> "pd.DataFrame":
+    """As `minute_profits`, from stored rows, with a column for each seed. `unit` is net_cash or net_ticks."""
+    so_far = minutes.pivot(index=["day", "time_ns"], columns="seed", values=unit)
+    return so_far - so_far.groupby("day").shift(fill_value=0)
 
 
 def daily_sharpe(profits: np.ndarray) -> tuple[float | None, Interval]:

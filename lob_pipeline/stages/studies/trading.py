@@ -17,7 +17,7 @@ from lob_pipeline.stages.trading.strategies import seeds_of
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.one_share.tape import FILL_MODELS
 from lob_pipeline.trading.strategies import YARDSTICKS
-from lob_pipeline.trading.summary import interval_of_minutes
+from lob_pipeline.trading.summary import interval_of_minutes, minute_profits_by_seed, profit_verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,9 +35,7 @@ def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None
 
 def _by_minute(results: Sequence[Result], fill_model: str) -> "pd.DataFrame":
     """Each test minute's profit, in a column for each seed. It is in ticks, which are alike on all days of a fold."""
-    minutes = frame(results, "intraday_pnl").query("fill_model == @fill_model")
-    so_far = minutes.pivot(index=["day", "time_ns"], columns="seed", values="net_ticks")
-    return so_far - so_far.groupby("day").shift(fill_value=0)
+    return minute_profits_by_seed(frame(results, "intraday_pnl").query("fill_model == @fill_model"), "net_ticks")
 
 
 def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -> Info:
@@ -59,7 +57,7 @@ def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -
         "net_ticks_sd": by_seed.net_ticks.std() if len(results) > 1 else None,
         "validation_net_ticks": None if None in validation else np.mean(validation),
         "burst_share": mean.burst_fills / (2 * mean.trades) if mean.trades else None,
-        "verdict": interval.verdict("beats not trading", "loses money") if mean.trades else "never trades",
+        "verdict": profit_verdict(mean.trades, interval),
     }
 
 
