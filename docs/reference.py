@@ -31,7 +31,8 @@ open_margin_minutes = 5
 Editing `lob.toml`, its preset too, replaces the results that it affects. An override or `--preset` instead makes a
 *variant*, whose rows stand beside the others under a `settings_id` such as `standard-3fa2c1d0`; filter on that
 column when you add up. Nothing under `runtime` makes a variant. Nor does choosing models, strategies, seeds or
-states: that is a *trial*, whose rows join the others, and leave the walk-forward views at the next run that is not one.
+states: that is a *guest run*, whose rows join the others until the next run that is not one. They then leave the
+walk-forward views.
 
 | setting | standard | quick | paper | meaning |
 |---|---|---|---|---|

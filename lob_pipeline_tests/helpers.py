@@ -242,7 +242,7 @@ def walk_forward(folder):
 
 def champion_names(folder):
     """Each side's model, and the day of the month of its fold."""
-    chosen = choose_models(folder, "SIMULATED-A").values()
+    chosen = choose_models(folder, "SIMULATED-A", None, {}).values()
     return [(result.arguments["model"], result.slot.date.day) for result in chosen]
 
 

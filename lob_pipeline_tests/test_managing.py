@@ -108,6 +108,9 @@ def test_a_replay_makes_the_same_trades_at_another_fee(folder):
     replayed = f"SELECT trades, net_cash {day} IN (SELECT settings_id FROM variants WHERE setting = 'trading.replay')"
     assert trades
     assert select(folder, replayed) == [(trades, pytest.approx(net + trades * 2 * 0.003))]
+    slower = "--set", "trading.rules.latency_ms=5"
+    assert " replayed " in lob(folder, "sweep", "trading.rules.fee=0", "--symbol", "SIMULATED-A", "--replay", *slower)
+    assert mlflow_runs(folder) == runs
 
 
 def test_a_paired_interval_is_of_the_differences():

@@ -62,7 +62,7 @@ def test_a_plain_run_gives_the_numbers_of_a_walk(walked, tmp_path):
     assert walk_forward(folder) < walk_forward(walked)
 
 
-def test_a_trial_displaces_no_champion_and_leaves_the_views_at_the_next_own_run(folder, walked):
+def test_a_guest_run_displaces_no_champion_and_leaves_the_views_at_the_next_own_run(folder, walked):
     before = champion_names(folder), alias(folder)
     worse = {"ridge": "median", "median": "ridge"}[before[1][0]]
     lob(folder, "run", "--only", "recreation", "--set", f"recreation.models={worse}")
@@ -73,7 +73,7 @@ def test_a_trial_displaces_no_champion_and_leaves_the_views_at_the_next_own_run(
     assert walk_forward(folder) == walk_forward(walked)
 
 
-def test_among_trials_alone_a_later_one_wins_only_if_it_met_the_holder(tmp_path):
+def test_among_guest_runs_alone_a_later_one_wins_only_if_it_met_the_holder(tmp_path):
     folder = small_folder(tmp_path, DAYS, TINY)
 
     def champions_after(models, *options):

@@ -96,9 +96,10 @@ def test_days_without_depth_flow_through_the_chain(folder):
 
 
 def test_a_pool_of_stocks_serves_another_kind_of_instrument_only_by_name(folder):
-    assert choose_models(folder, FUTURE) == {}
-    assert choose_models(folder, "SIMULATED-NEW", overrides={"market.currency": "CNY"}) == {}
-    assert choose_models(folder, FUTURE, "ladder_pooled")["ask"].info["symbols"] == [SYMBOL]
+    assert choose_models(folder, FUTURE, None, {}) == {}
+    with pytest.warns(UserWarning, match="the filter is used"):
+        api.recreator("SIMULATED-NEW", data=folder.root, currency="CNY", tick_size=1)
+    assert choose_models(folder, FUTURE, "ladder_pooled", {})["ask"].info["symbols"] == [SYMBOL]
 
 
 def test_the_champion_is_the_best_on_validation_and_a_variant_does_not_move_it(folder):
@@ -165,6 +166,7 @@ def test_the_pooled_model_is_announced_and_a_simulated_one_serves_no_real_stock(
 
     assert f"the pooled one, trained on {SYMBOL}. Did you mean '{SYMBOL}'?" in printed("SIMULATED-B")
     assert "ORCL gets the filter" in printed("ORCL")
+    assert "SIMULATED-B gets the filter" in printed("SIMULATED-B", "--replace", "--set=market.currency=CNY")
     assert "simulated stocks say nothing" in printed("ORCL", "--model", "ladder_pooled", code=1)
     assert "Did you mean 'lobrm_" in printed(SYMBOL, "--model", "lobrm", code=1)
 
@@ -177,6 +179,16 @@ def test_the_live_champions_give_the_batchs_sizes(folder):
         assert np.array_equal(sizes, sizes_of(book))
     with pytest.raises(LobError, match="ridge needs a whole table"):
         api.recreator(SYMBOL, model="ridge", data=folder.root)
+
+
+def test_a_call_says_when_the_champions_are_out_of_date(folder):
+    settings = folder.settings_file.read_text()
+    folder.settings_file.write_text(settings.replace("window = 10", "window = 5"))
+    try:
+        with pytest.warns(UserWarning, match="have changed since these models were trained"):
+            api.recreator(SYMBOL, data=folder.root)
+    finally:
+        folder.settings_file.write_text(settings)
 
 
 def test_an_empty_folder_gives_a_book_from_the_filter_and_stays_empty(tmp_path):
@@ -255,12 +267,12 @@ def test_a_users_model_reaches_the_tables_the_registry_and_the_report(tmp_path):
 def test_the_pool_leaves_out_simulated_stocks_and_with_a_future_in_it_is_no_default(tmp_path):
     folder = small_folder(tmp_path / "data", [DAYS[0], dataclasses.replace(DAYS[1], symbol="X")])
     lob(folder, "ingest")
-    assert choose_models(folder, "NEW")["ask"].info["symbols"] == ["X"]
+    assert choose_models(folder, "NEW", None, {})["ask"].info["symbols"] == ["X"]
     folder.settings_file.write_text(SMALL + AS_FUTURE.format("X"))
-    assert choose_models(folder, "NEW") == {}
+    assert choose_models(folder, "NEW", None, {}) == {}
     folder.settings_file.write_text('recreation.pooled_symbols = ["X", "Y"]')
     with pytest.raises(LobError, match="names Y, but only these can be pooled: X"):
-        choose_models(folder, "NEW")
+        choose_models(folder, "NEW", None, {})
 
 
 def test_a_champion_of_earlier_settings_is_pointed_out(folder, tmp_path):

@@ -30,7 +30,7 @@ EDITS = [  # of lob.toml, each of which can be made and undone
     ("[trading]\n", "[trading]\nrules.fee = 0.001\n"),
     ("[recreation]\n", '[recreation]\nretrain = "month"\n'),
 ]
-TRIALS = ["recreation.models=last_seen", "recreation.models=median", "trading.seeds=1", "trading.states=201"]
+GUESTS = ["recreation.models=last_seen", "recreation.models=median", "trading.seeds=1", "trading.states=201"]
 HARMS = [
     lambda path: path.unlink(),
     lambda path: path.write_bytes(b""),
@@ -96,7 +96,7 @@ class User:
 
     def try_something(self):
         self.lob(
-            "run", "--set", self.luck.choice(TRIALS), *self.luck.choice([[], ["--own-fold"], ["--from", "2024-03-01"]])
+            "run", "--set", self.luck.choice(GUESTS), *self.luck.choice([[], ["--own-fold"], ["--from", "2024-03-01"]])
         )
 
     def damage_results(self):

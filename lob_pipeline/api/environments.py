@@ -7,7 +7,7 @@ from lob_pipeline.api.folder import Data, opened
 from lob_pipeline.configuration import Flat
 from lob_pipeline.errors import LobError, NotEnoughData
 from lob_pipeline.stages.market.days import TICKS
-from lob_pipeline.stages.trading.days import read_ticks, trading_facts
+from lob_pipeline.stages.trading.days import read_rows, trading_facts
 from lob_pipeline.stages.trading.policies import POLICIES, stored_weights
 from lob_pipeline.stages.trading.segments import SEGMENTS, scaling_of, segment_pool
 from lob_pipeline.trading.one_share.tape import make_tape
@@ -48,7 +48,7 @@ def trading_env(
         facts = trading_facts(plan, fold, parts)
         tapes = []
         for span in spans:
-            ticks = read_ticks(pipeline.engine.start(plan.task(TICKS, span.date)).result(), span, trading, facts)
+            ticks = read_rows(pipeline.engine.start(plan.task(TICKS, span.date)).result(), span, trading, facts)
             tapes.append(make_tape(ticks, scaling, trading.ppo.fill_model, trading.rules))
         return TradingEnv(tapes, state)
 

@@ -14,7 +14,7 @@ from lob_pipeline.market.snapshots import LEVELS
 from lob_pipeline.market.taq import Taq
 from lob_pipeline.pipeline.choosing import choose_models
 from lob_pipeline.pipeline.pipeline import Pipeline
-from lob_pipeline.report.book_figure import Depth, Moment
+from lob_pipeline.report.book_figure import DrawnBook, Moment
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.recreation.recreating import read_taq, recreate_day
 from lob_pipeline.store.results import Result
@@ -35,7 +35,7 @@ WHERE symbol = $symbol AND date = $date AND settings_id = $settings_id GROUP BY 
 
 
 @dataclass(frozen=True)
-class Played:
+class OrdersAndFills:
     """A strategy's orders and fills on the day, with the columns of those views."""
 
     name: str
@@ -43,7 +43,7 @@ class Played:
     fills: pd.DataFrame
 
 
-def stored_play(pipeline: Pipeline, symbol: str, date: dt.date, strategy: str) -> Played:
+def stored_play(pipeline: Pipeline, symbol: str, date: dt.date, strategy: str) -> OrdersAndFills:
     """Of its first seed. `ppo` stands for the first state."""
     day = {"symbol": symbol, "date": date, "settings_id": pipeline.plan(symbol).settings_id("trading")}
     folder = pipeline.folder.base or pipeline.folder
@@ -53,7 +53,7 @@ def stored_play(pipeline: Pipeline, symbol: str, date: dt.date, strategy: str) -
         hint = suggestion(strategy, list(traded.strategy)) if len(traded) else "`lob run` trades the test days."
         raise LobError(f"{strategy!r} has not traded {symbol} on {date}. {hint}")
     chosen = day | {"strategy": found.strategy, "seed": int(found.seed)}
-    return Played(
+    return OrdersAndFills(
         found.strategy, *(query_frame(folder, _IN_FORCE.format(view=view), chosen) for view in ("orders", "fills"))
     )
 
@@ -65,7 +65,7 @@ def find_moment(
     time: str | int,
     seconds: float,
     recreated: bool,
-    played: Played | None,
+    played: OrdersAndFills | None,
 ) -> Moment:
     """`time` is on the local clock, or a `time_ns`. A day without depth is always recreated."""
     if not 0 < seconds <= _LONGEST_SECONDS:
@@ -133,15 +133,15 @@ def _rows_between(ticks: Result, start_ns: int, end_ns: int) -> pd.DataFrame:
     return pd.read_parquet(path, filters=[("time_ns", ">=", first_ns), ("time_ns", "<=", end_ns)], partitioning=None)
 
 
-def _true_book(rows: pd.DataFrame, taq: Taq, levels: int) -> Depth:
+def _true_book(rows: pd.DataFrame, taq: Taq, levels: int) -> DrawnBook:
     def of(field: str) -> np.ndarray:
         return rows[[f"{side}_{field}_{level}" for level in range(1, levels + 1) for side in SIDES]].to_numpy(float)
 
-    return Depth("The true book", rows.time_ns.to_numpy(), taq.units.price(of("price")), of("size"))
+    return DrawnBook("The true book", rows.time_ns.to_numpy(), taq.units.price(of("price")), of("size"))
 
 
-def _recreated_book(pipeline: Pipeline, symbol: str, date: dt.date, taq: Taq) -> Depth:
-    packages = choose_models(pipeline.folder.base or pipeline.folder, symbol)
+def _recreated_book(pipeline: Pipeline, symbol: str, date: dt.date, taq: Taq) -> DrawnBook:
+    packages = choose_models(pipeline.folder.base or pipeline.folder, symbol, None, pipeline.configuration.overrides)
     stored = recreate_day(taq, date, packages)
     best = np.column_stack([taq.in_ticks(stored[f"{side}_price"].to_numpy()) for side in SIDES])
     ladder = np.hstack([best + level * np.array([1, -1]) for level in range(LEVELS)])
@@ -149,4 +149,4 @@ def _recreated_book(pipeline: Pipeline, symbol: str, date: dt.date, taq: Taq) ->
     sizes = book[[f"{side}_size_{level}" for level in range(1, LEVELS + 1) for side in SIDES]].to_numpy(float)
     name = f"Recreated from trades and quotes by {' and '.join(dict.fromkeys([book.ask_model[0], book.bid_model[0]]))}"
     name += ", which has seen this day or a later one" if book.look_ahead[0] else ""
-    return Depth(name, book.time_ns.to_numpy(), taq.units.price(taq.grid.price(ladder)), sizes)
+    return DrawnBook(name, book.time_ns.to_numpy(), taq.units.price(taq.grid.price(ladder)), sizes)

@@ -33,7 +33,7 @@ def plot(
     """
     import pandas as pd
 
-    from lob_pipeline.api.moments import Played, find_moment, stored_play
+    from lob_pipeline.api.moments import OrdersAndFills, find_moment, stored_play
     from lob_pipeline.report.book_figure import draw_moment
 
     day = pd.Timestamp(date).date()
@@ -43,6 +43,6 @@ def plot(
             played = stored_play(pipeline, known, day, strategy)
         elif strategy:
             tables = (rows[rows.date == day] for rows in (strategy.orders, strategy.fills))
-            played = Played(type(strategy.strategy).__name__, *tables)
+            played = OrdersAndFills(type(strategy.strategy).__name__, *tables)
         moment = time if isinstance(time, str) else int(time)
         return draw_moment(find_moment(pipeline, known, day, moment, seconds, recreated, played))

@@ -21,8 +21,8 @@ from lob_pipeline.market.quotes import QuoteJudge
 from lob_pipeline.market.schema import DayFormat
 from lob_pipeline.market.symbols import checked_symbol
 from lob_pipeline.market.units import Units
-from lob_pipeline.pipeline.cautions import FILTER_ACCURACY, cautions
-from lob_pipeline.pipeline.choosing import choose_models
+from lob_pipeline.pipeline.cautions import FILTER_ACCURACY, OUT_OF_DATE, cautions
+from lob_pipeline.pipeline.choosing import are_out_of_date, choose_models
 from lob_pipeline.recreation.live import Recreator
 from lob_pipeline.recreation.models.base import FollowingModel
 from lob_pipeline.stages.market.days import cleaned_days, units_of
@@ -46,8 +46,10 @@ def _folder(data: Data) -> DataFolder:
     return open_folder(data, create=False) if folder.format_version else folder
 
 
-def _chosen(folder: DataFolder, symbol: str, model: str | None) -> dict[str, Result]:
-    packages = choose_models(folder, symbol, model)
+def _chosen(folder: DataFolder, symbol: str, model: str | None, configuration: Configuration) -> dict[str, Result]:
+    packages = choose_models(folder, symbol, model, configuration.overrides)
+    if are_out_of_date(folder, packages):
+        warnings.warn(OUT_OF_DATE, stacklevel=3)
     if not packages and not model:
         notice = f"{folder.root} has no model for {symbol}, so the filter is used, which needs no training."
         warnings.warn(f"{notice} {FILTER_ACCURACY}", stacklevel=3)
@@ -74,7 +76,7 @@ def recreate(
     configuration = Configuration.load(folder.settings_file, None, _market_overrides(market, venue))
     rules = ImportRules(configuration, read_layouts(folder.root / LAYOUTS), only_symbols=(symbol,))
     date, taq = day_of_tables(trades, quotes, rules, date)
-    packages = _chosen(folder, symbol, model)
+    packages = _chosen(folder, symbol, model, configuration)
     book = recreate_day(taq, date, packages)
     for caution in cautions(taq, book, packages):
         warnings.warn(caution, stacklevel=2)
@@ -90,7 +92,7 @@ def recreator(symbol: str, *, model: str | None = None, data: Data = None, **mar
     folder = _folder(data)
     symbol = checked_symbol(symbol)
     configuration = Configuration.load(folder.settings_file, None, _market_overrides(market, None))
-    sides = load_sides(_chosen(folder, symbol, model))
+    sides = load_sides(_chosen(folder, symbol, model, configuration))
     following = {side: each for side, each in sides.items() if isinstance(each, FollowingModel)}
     for side in sides.keys() - following.keys():
         raise LobError(

@@ -148,7 +148,7 @@ def sweep(
     first: Annotated[dt.datetime | None, typer.Option("--from", help="Compare from this day.", **_DATE)] = None,
     last: Annotated[dt.datetime | None, typer.Option("--to", help="End on this day.", **_DATE)] = None,
     replay: Annotated[
-        bool, typer.Option("--replay", help="Play the baseline's policies under other fees and latencies.")
+        bool, typer.Option("--replay", help="Play lob.toml's policies under other fees and latencies.")
     ] = False,
 ) -> None:
     """Run each combination of settings on the same days, and compare it with lob.toml's and any --set."""
@@ -207,10 +207,10 @@ def recreate(
     overrides: Overrides = None,
 ) -> None:
     """Recreate a five-level book from trades and quotes alone."""
-    from lob_pipeline.cli.recreate import Request, only_one, recreate_files
+    from lob_pipeline.cli.recreate import Arguments, only_one, recreate_files
     from lob_pipeline.market.symbols import checked_symbol
 
-    request = Request(
+    arguments = Arguments(
         paths=paths,
         symbols=list(dict.fromkeys(map(checked_symbol, symbol or ()))),
         dates=sorted({moment.date() for moment in date or ()}),
@@ -222,7 +222,7 @@ def recreate(
     folder = DataFolder.at(data)
     if folder.format_version:  # without results there is still the filter, and the folder is left as it is
         folder = _open(data, create=False)
-    recreate_files(folder, _configure(folder, None, overrides), request)
+    recreate_files(folder, _configure(folder, None, overrides), arguments)
 
 
 @app.command()

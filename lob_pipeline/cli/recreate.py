@@ -17,10 +17,9 @@ from lob_pipeline.formats.lobster.names import RECREATED
 from lob_pipeline.formats.lobster.recreated import RecreatedFiles, fits_lobster
 from lob_pipeline.formats.sources import KNOWN_FILES, find_sources, follows_rules
 from lob_pipeline.market.clock import clock
-from lob_pipeline.pipeline.cautions import FILTER_ACCURACY, cautions
-from lob_pipeline.pipeline.choosing import choose_models
+from lob_pipeline.pipeline.cautions import FILTER_ACCURACY, OUT_OF_DATE, cautions
+from lob_pipeline.pipeline.choosing import are_out_of_date, choose_models
 from lob_pipeline.pipeline.given_days import GivenDays, given_days
-from lob_pipeline.pipeline.staleness import stale
 from lob_pipeline.stages.recreation.pooling import POOLED
 from lob_pipeline.stages.recreation.recreating import recreate_day
 from lob_pipeline.store.folder import DataFolder
@@ -30,9 +29,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Request:
-    """The command's arguments."""
-
+class Arguments:
     paths: Sequence[Path]
     symbols: Sequence[str]  # empty for every symbol of the input
     dates: Sequence[dt.date]  # empty for every day of the input
@@ -43,15 +40,15 @@ class Request:
 
 
 def _open_input(
-    folder: DataFolder, configuration: Configuration, request: Request
+    folder: DataFolder, configuration: Configuration, arguments: Arguments
 ) -> contextlib.AbstractContextManager[GivenDays]:
-    paths = [file for path in request.paths for file in _files_of(path, request.out)]
-    if request.venue:
+    paths = [file for path in arguments.paths for file in _files_of(path, arguments.out)]
+    if arguments.venue:
         if not any(map(follows_rules, paths)):
             raise LobError("--venue chooses among a file's rows, and LOBSTER files have one venue. Leave it out.")
-        configuration = configuration.overridden({"market.venue": request.venue})
+        configuration = configuration.overridden({"market.venue": arguments.venue})
     rules = ImportRules(configuration, read_layouts(folder.root / LAYOUTS))
-    return given_days(paths, rules.asking_for(request.symbols, request.dates))
+    return given_days(paths, rules.asking_for(arguments.symbols, arguments.dates))
 
 
 def _files_of(path: Path, out: Path) -> list[Path]:
@@ -74,9 +71,7 @@ def _collecting(errors: list[str]) -> Iterator[None]:
         errors.append(str(error))
 
 
-def _describe(
-    folder: DataFolder, configuration: Configuration, symbol: str, packages: Mapping[str, Result], is_chosen: bool
-) -> None:
+def _describe(folder: DataFolder, symbol: str, packages: Mapping[str, Result], is_chosen: bool) -> None:
     plans = Plans(folder)
     if not packages:
         hint = near_miss(symbol, {*plans.symbols()} - {symbol}) if folder.format_version else ""
@@ -94,19 +89,21 @@ def _describe(
             f"This is not a model of {symbol}, but the pooled one, trained on {', '.join(pool.info['symbols'])}.{hint}"
         )
         console.print("For an instrument of another kind than those, `--model filter` was more accurate on our data.")
-    elif any(stale(plans.of(symbol, configuration), packages.values())):
-        console.print("Files or settings have changed since these models were trained. `lob run` retrains them.")
+    if are_out_of_date(folder, packages):
+        console.print(OUT_OF_DATE)
 
 
-def _recreate(request: Request, symbol: str, date: dt.date, days: GivenDays, packages: Mapping[str, Result]) -> None:
+def _recreate(
+    arguments: Arguments, symbol: str, date: dt.date, days: GivenDays, packages: Mapping[str, Result]
+) -> None:
     taq = days.read(symbol, date)
     book = recreate_day(taq, date, packages)
     if not len(book):
         raise LobError(
             f"{symbol} has no trade on {date}, and this model works at trade times only. Use --model ladder."
         )
-    files = RecreatedFiles(request.out, symbol, date)
-    if not request.replace:
+    files = RecreatedFiles(arguments.out, symbol, date)
+    if not arguments.replace:
         files.check_same_models(book)
     replaced = files.existing()
     written = files.write(taq, book)
@@ -131,21 +128,21 @@ def _recreate(request: Request, symbol: str, date: dt.date, days: GivenDays, pac
         console.print(f"The model has seen {date} or a later day, so these rows are marked look_ahead.")
 
 
-def recreate_files(folder: DataFolder, configuration: Configuration, request: Request) -> None:
+def recreate_files(folder: DataFolder, configuration: Configuration, arguments: Arguments) -> None:
     """Recreate every symbol and day that can be, then raise for those that could not."""
     if others := [name for name in configuration.overrides if not name.startswith("market.")]:
         raise LobError(f"Only market.* can be set here. {others[0]} belongs to `lob run`.")
-    with _open_input(folder, configuration, request) as days:
+    with _open_input(folder, configuration, arguments) as days:
         errors = list(days.report.errors)
         # A symbol that is missing because its file could not be read needs no second error.
-        asked = [symbol for symbol in request.symbols if symbol in days.symbols() or not errors]
-        for symbol in asked if request.symbols else days.symbols():
+        asked = [symbol for symbol in arguments.symbols if symbol in days.symbols() or not errors]
+        for symbol in asked if arguments.symbols else days.symbols():
             with _collecting(errors):
-                packages = choose_models(folder, symbol, request.model)
-                _describe(folder, configuration, symbol, packages, is_chosen=bool(request.model))
-                for date in request.dates or days.dates(symbol):
+                packages = choose_models(folder, symbol, arguments.model, configuration.overrides)
+                _describe(folder, symbol, packages, is_chosen=bool(arguments.model))
+                for date in arguments.dates or days.dates(symbol):
                     with _collecting(errors):
-                        _recreate(request, symbol, date, days, packages)
+                        _recreate(arguments, symbol, date, days, packages)
         print_lines("On reading", days.report.notes)
     if errors:
         raise LobError("\n".join(dict.fromkeys(errors)))

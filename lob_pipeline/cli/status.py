@@ -69,8 +69,8 @@ def print_status(folder: DataFolder, configuration: Configuration, asked: Sequen
     damage = [*imports.damage, *(f"{line}." for status in statuses.values() for line in status.damage)]
     damage += ["mlflow/ is missing or damaged."] if mlflow_is_lost(folder) else []
     print_lines("Damage", damage, most)
-    if trials := sorted({name for status in statuses.values() for name in status.trials}):
-        console.print(f"\nUntil the next run of lob.toml's own, the walk-forward views also hold: {', '.join(trials)}.")
+    if guests := sorted({name for status in statuses.values() for name in status.guests}):
+        console.print(f"\nUntil the next run of lob.toml's own, the walk-forward views also hold: {', '.join(guests)}.")
     _print_to_do(folder, configuration, [*statuses.values()], len(damage), imports.unimported)
 
 

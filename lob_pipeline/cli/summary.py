@@ -56,7 +56,7 @@ def print_branch(pipeline: Pipeline, branch: str, days: Days) -> None:
     if not days:
         return
     plans = list(map(pipeline.plan, dict(days)))
-    # Trials and studies leave rows of further models and seeds, but only on some days, so these must not be added in.
+    # Guests and studies have rows on some days only, so these must not be added in.
     query = _RECREATION if branch == "recreation" else _TRADING
     chosen = [
         {"symbol": plan.symbol, "settings_id": plan.settings_id(branch), **each}

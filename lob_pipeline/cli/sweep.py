@@ -19,6 +19,7 @@ from lob_pipeline.pipeline.sweeps import combinations, is_retrained
 from lob_pipeline.pipeline.unread_overrides import check_reads, check_sections
 from lob_pipeline.pipeline.updating import Request
 from lob_pipeline.stages.market.folds import BRANCHES
+from lob_pipeline.stages.trading.backtests import REPLAYED
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.views.comparing import differences
 
@@ -64,6 +65,8 @@ def run_sweep(
 ) -> None:
     """The baseline is `configuration`, and each variant adds one combination of `choices` to it."""
     request = replace(request, branches=_branches(choices))
+    if "trading.replay" in choices and any(name.startswith(REPLAYED) for name in configuration.overrides):
+        configuration = configuration.overridden({"trading.replay": True})  # so that all play the same policies
     swept = combinations(choices)
     variants = [configuration.overridden(changes) for changes in swept]  # which checks every value
     check_sections(variants[0], request.branches)

@@ -175,8 +175,8 @@ def describe_others(plan: Plan, asset: Asset, others: Sequence[Result]) -> Metad
     metadata = {}
     for settings_id in sorted({result.slot.settings_id for result in others}):
         kind = "variant" if "-" in settings_id else "preset"
-        is_trial = settings_id == plan.configuration.own_preset
-        label = "trial" if is_trial else f"{kind} {variant_label(plan.folder, settings_id)}"
+        is_guest_run = settings_id == plan.configuration.own_preset
+        label = "guests" if is_guest_run else f"{kind} {variant_label(plan.folder, settings_id)}"
         figures = _figures(asset, [result for result in others if result.slot.settings_id == settings_id])
         numbers = (f"{name} {value}" for name, value in figures.items() if isinstance(value, int | float))
         metadata[label] = ", ".join(numbers)

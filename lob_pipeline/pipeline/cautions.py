@@ -16,6 +16,7 @@ FILTER_ACCURACY = (
     "On our data its mean error was 15 to 24% of the mean deep size on three Nasdaq stocks with a day each, and 27% on "
     "20 days of a future, where its 80% intervals covered 66%. With 60 days of depth, `lob run` brought that to 19%."
 )
+OUT_OF_DATE = "Files or settings have changed since these models were trained. `lob run` retrains them."
 _LEAST_SHARE = 0.5
 
 

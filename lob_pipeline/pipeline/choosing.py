@@ -1,12 +1,14 @@
 """Which stored models recreate a symbol's book."""
 
 import datetime as dt
+from collections.abc import Mapping
 
 from lob_pipeline.configuration import Configuration, Flat
 from lob_pipeline.engine.plan import Plans
 from lob_pipeline.errors import LobError, near_miss
 from lob_pipeline.market.symbols import is_simulated
 from lob_pipeline.pipeline.reading import reading_pipeline
+from lob_pipeline.pipeline.staleness import stale
 from lob_pipeline.recreation import models
 from lob_pipeline.stages import chain
 from lob_pipeline.stages.recreation.champions import best_by_side, champions, models_named
@@ -15,9 +17,7 @@ from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result
 
 
-def choose_models(
-    folder: DataFolder, symbol: str, name: str | None = None, overrides: Flat | None = None
-) -> dict[str, Result]:
+def choose_models(folder: DataFolder, symbol: str, name: str | None, overrides: Flat) -> dict[str, Result]:
     """The symbol's champions, or its models of that name. A US stock with none gets the model pooled from others.
 
     Empty stands for the filter, which needs no training, and serves any other symbol. `overrides` are the `market.*`
@@ -35,7 +35,7 @@ def choose_models(
         return models_named(plan, name)
     if not name and (own := champions(plan)):
         return own
-    if not name and not suits_pooling(plan.variant(overrides or {}), [symbol]):
+    if not name and not suits_pooling(plan.variant(overrides), [symbol]):
         return {}
     if all(map(is_simulated, plan.symbols)) and not is_simulated(symbol):
         lack = f"simulated stocks say nothing about it, and it has no others.{near_miss(symbol, plan.symbols)}"
@@ -51,3 +51,10 @@ def choose_models(
     if name or plan.settings.recreation.pooled_symbols:
         raise LobError(f"{folder.root} has no pooled model for {symbol}: {lack} Use `lob run` on days with depth.")
     return {}
+
+
+def are_out_of_date(folder: DataFolder, packages: Mapping[str, Result]) -> bool:
+    """Of a symbol's own models. The pooled model is brought up to date as it is chosen."""
+    if not packages or (symbol := packages["ask"].slot.symbol) == POOLED:
+        return False
+    return any(stale(Plans(folder).of(symbol, Configuration.load(folder.settings_file)), packages.values()))

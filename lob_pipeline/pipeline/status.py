@@ -12,7 +12,7 @@ from lob_pipeline.formats.sources import find_sources
 from lob_pipeline.market.instruments import Instrument
 from lob_pipeline.pipeline import staleness
 from lob_pipeline.pipeline.repair import damaged
-from lob_pipeline.pipeline.walking import member_names, trial_slots
+from lob_pipeline.pipeline.walking import guest_slots, member_names
 from lob_pipeline.settings.presets import PRESETS
 from lob_pipeline.stages.market.days import cleaned_days
 from lob_pipeline.stages.market.folds import timeline
@@ -167,6 +167,6 @@ def symbol_status(plan: Plan) -> SymbolStatus:
         stale=len(stale),
         failures=[*day_errors(plan).values(), *refused, *task_errors(plan)],
         damage=[*damage.values(), *cut_short],
-        trials=sorted({slot.name for branch in WALK_FORWARD for slot in trial_slots(plan, branch)}),
+        guests=sorted({slot.name for branch in WALK_FORWARD for slot in guest_slots(plan, branch)}),
         presets=sorted({slot.settings_id for slot in latest} & PRESETS.keys()),
     )

@@ -15,7 +15,7 @@ from lob_pipeline.pipeline.pipeline import Days, Pipeline
 from lob_pipeline.pipeline.repair import repair_tasks, restore_mlflow
 from lob_pipeline.pipeline.status import day_errors, note_status, task_errors
 from lob_pipeline.pipeline.unread_overrides import check_reads, check_sections
-from lob_pipeline.pipeline.walking import latest_days, note_walked, retire_trials
+from lob_pipeline.pipeline.walking import latest_days, note_walked, retire_guests
 from lob_pipeline.stages.chain import CHAIN, RECREATED_BOOK, STUDY_ASSETS, Asset
 from lob_pipeline.stages.market.folds import timeline
 from lob_pipeline.stages.recreation.pooling import POOLED
@@ -116,7 +116,7 @@ class Update:
         for symbols in self._batches():
             for plan in map(self.pipeline.plan, symbols):
                 for branch in self.request.branches:
-                    retire_trials(plan, branch)
+                    retire_guests(plan, branch)
             self._repair(symbols)
             self._compute(self.tasks(symbols))
             self._conclude(symbols)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from lob_pipeline.engine.plan import Plan, slot_name
 from lob_pipeline.stages.market.folds import timeline
-from lob_pipeline.stages.walk_forward import WALK_FORWARD, is_trial, members
+from lob_pipeline.stages.walk_forward import WALK_FORWARD, is_guest_run, members
 from lob_pipeline.store.results import Slot
 from lob_pipeline.store.walked import Walked, read_walked, write_walked
 
@@ -37,12 +37,12 @@ def latest_days(plan: Plan, branch: str, last: dt.date) -> list[dt.date]:
     if not usable:
         return []
     fold_date = line.scheduled.get(usable[-1], usable[-1])
-    names = member_names(plan, branch) if is_trial(plan, branch) else None
+    names = member_names(plan, branch) if is_guest_run(plan, branch) else None
     before = walked(plan).dates(plan.settings_id(branch), WALK_FORWARD[branch].name, names)
     return [date for date in usable if date >= fold_date or (date in before and date in line.scheduled)]
 
 
-def trial_slots(plan: Plan, branch: str) -> Iterator[Slot]:
+def guest_slots(plan: Plan, branch: str) -> Iterator[Slot]:
     """The walk-forward results, under the plan's settings, of members that lob.toml does not name."""
     own_names = member_names(plan.own, branch)
     for slot in plan.results.slots_of_symbol(plan.symbol, WALK_FORWARD[branch].name):
@@ -50,7 +50,7 @@ def trial_slots(plan: Plan, branch: str) -> Iterator[Slot]:
             yield slot
 
 
-def retire_trials(plan: Plan, branch: str) -> None:
-    """A trial's rows stay in the walk-forward views until a run that is not a trial."""
-    if not is_trial(plan, branch):
-        plan.results.retire(plan.symbol, trial_slots(plan, branch))
+def retire_guests(plan: Plan, branch: str) -> None:
+    """Their rows stay in the walk-forward views until a run of lob.toml's own members."""
+    if not is_guest_run(plan, branch):
+        plan.results.retire(plan.symbol, guest_slots(plan, branch))

@@ -23,7 +23,7 @@ from lob_pipeline.stages.trading.backtests import BACKTESTS, fitting_task
 from lob_pipeline.stages.trading.policies import POLICIES
 from lob_pipeline.stages.trading.segments import SEGMENTS
 from lob_pipeline.stages.trading.strategies import STRATEGIES
-from lob_pipeline.stages.walk_forward import WALK_FORWARD, is_trial, members, walk_forward_tasks
+from lob_pipeline.stages.walk_forward import WALK_FORWARD, is_guest_run, members, walk_forward_tasks
 from lob_pipeline.store.views.tables import TABLES
 
 Tasks = Callable[[Plan, dt.date], list[Task]]  # raises NotEnoughData where there is no such work
@@ -97,9 +97,9 @@ def _fold_backtests(plan: Plan, date: dt.date) -> list[Task]:
 
 
 def _recreated_book(plan: Plan, date: dt.date) -> list[Task]:
-    """A trial's book has the same slot as the folder's own, and must not take its place."""
+    """A guest run's book has the same slot as the folder's own, and must not take its place."""
     task = plan.task(RECREATED_BOOKS, date)
-    if is_trial(plan, "recreation"):
+    if is_guest_run(plan, "recreation"):
         own = plan.own.task(RECREATED_BOOKS, date)
         if own.slot == task.slot and plan.results.current(own.slot, own.key):
             return [own]

@@ -36,7 +36,7 @@ def members(plan: Plan, branch: str) -> Arguments:
     ]
 
 
-def is_trial(plan: Plan, branch: str) -> bool:
+def is_guest_run(plan: Plan, branch: str) -> bool:
     """Whether the command chose other members than lob.toml does."""
     return members(plan, branch) != members(plan.own, branch)
 

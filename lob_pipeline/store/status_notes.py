@@ -37,7 +37,7 @@ class SymbolStatus:
     failures: list[str]
     damage: list[str]
     presets: list[str]  # of its latest scores and backtests
-    trials: list[str]  # members with walk-forward rows that lob.toml does not name
+    guests: list[str]  # members with walk-forward rows that lob.toml does not name
 
 
 @dataclass(frozen=True)

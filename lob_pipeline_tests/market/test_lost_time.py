@@ -16,7 +16,7 @@ from lob_pipeline.pipeline.pipeline import Pipeline
 from lob_pipeline.settings.market import MarketSettings
 from lob_pipeline.settings.trading import TradingSettings
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
-from lob_pipeline.stages.trading.days import read_ticks
+from lob_pipeline.stages.trading.days import read_rows
 from lob_pipeline_tests.helpers import DATE, TEN, select, simulated_days, small_folder
 
 GOOD = [100_100, 5, 100_000, 7]
@@ -79,5 +79,5 @@ def test_a_stored_days_stubs_reach_the_view_the_summary_and_trading(tmp_path, ca
         print_unusable(pipeline, [day.symbol], [])
     assert "to stub quotes" in capsys.readouterr().out
     assert select(folder, "SELECT dropped_stub FROM days") == [(600,)]
-    rows = read_ticks(stored, Span(DATE, 10, 2000), TradingSettings(), {})
+    rows = read_rows(stored, Span(DATE, 10, 2000), TradingSettings(), {})
     assert rows.outages_ns.tolist() == [day.messages[[1000, 1600], 0].tolist()]

@@ -18,7 +18,7 @@ from lob_pipeline.trading.strategies.join import Join
 from lob_pipeline.trading.strategies.order_flow import OrderFlow
 from lob_pipeline.trading.strategies.tuning import fit_and_tune
 from lob_pipeline.trading.summary import daily_sharpe, summarize
-from lob_pipeline_tests.helpers import TINY, examples, lob, select, simulated_days, small_folder, snapshot
+from lob_pipeline_tests.helpers import TINY, examples, level_one, lob, select, simulated_days, small_folder, snapshot
 from lob_pipeline_tests.trading.markets import ADD, CANCEL, day_of, drill, settings
 
 SYMBOL = "SIMULATED-A"
@@ -106,6 +106,18 @@ class Fitted(api.Strategy):
 
     def net_cash(self, day):
         return -abs(self.share - 1.9)
+
+
+def test_a_day_without_depth_can_be_played_under_price_features(tmp_path):
+    deep, shallow = simulated_days(2, rows=8000)
+    folder = small_folder(tmp_path, [deep, level_one(shallow)], TINY)
+    lob(folder, "ingest")
+
+    def net_cash(**settings):
+        played = api.backtest("join", deep.symbol, shallow.date, fit=False, settings=settings, data=folder.root)
+        return played.summary.net_cash
+
+    assert net_cash(**{"trading.ppo.price_features": True}) == net_cash() != 0
 
 
 def test_what_fit_learns_and_tuning_chooses_is_stored(tmp_path):

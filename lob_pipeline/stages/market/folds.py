@@ -69,8 +69,14 @@ class Timeline:
         return self.days[date]
 
     def before(self, date: dt.date, count: int) -> list[Day]:
-        """Up to `count` usable days before `date`, since the last restart."""
-        history, index = self._place[date]
+        """Up to `count` usable days before `date`, since the last restart. That day itself need not be usable."""
+        if date in self._place:
+            history, index = self._place[date]
+        elif last := max((day for day in self._place if day < date), default=None):
+            history, index = self._place[last]
+            index += 1
+        else:
+            return []
         return history[max(index - count, 0) : index]
 
     def _check_ends_a_fold(self, date: dt.date) -> None:

@@ -91,10 +91,10 @@ def champions(plan: Plan) -> BySide:
         if is_own and (winners := _winners(plan, contest)):
             return best_by_side(winners)
         others.append(contest)
-    return _best_of_trials(plan, reversed(others))
+    return _best_of_guest_runs(plan, reversed(others))
 
 
-def _best_of_trials(plan: Plan, oldest_first: Iterable[Result]) -> BySide:
+def _best_of_guest_runs(plan: Plan, oldest_first: Iterable[Result]) -> BySide:
     """Errors of different folds cannot be compared, so a later contest counts only if the holder was in it."""
     holders: BySide = {}
     for contest in oldest_first:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lob_pipeline.trading.strategies.base import Strategy
 
 PLAY_SETTINGS = (*ROW_SETTINGS, "trading.rules", "trading.ppo.sample_actions")
-_REPLAYED = ("trading.replay", "trading.rules.", "trading.orders.")
+REPLAYED = ("trading.replay", "trading.rules.", "trading.orders.")
 _TOTALS = ("trades", "gross_ticks", "net_ticks", "net_cash", "spread_cash", "move_cash", "fee_cash", "fills")
 
 
@@ -55,7 +55,7 @@ def fitting_task(plan: Plan, date: dt.date, strategy: str, state: int | None, se
     A policy of the paper has a `state`. Yardsticks with no settings of their own share one task, as in data format 1.
     """
     if plan.settings.trading.replay:
-        plan = plan.without(_REPLAYED)
+        plan = plan.without(REPLAYED)
     if state:
         return plan.task(POLICIES, date, strategy=strategy, state=state, seed=seed)
     has_settings = any(name.startswith(f"{strategy}.") for name in plan.settings.trading.parameters)

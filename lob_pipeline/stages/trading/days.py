@@ -52,7 +52,7 @@ def _breaks_of(ticks: Result) -> np.ndarray:
     return np.array(ticks.info["breaks_ns"], np.int64).reshape(-1, 2)
 
 
-def read_rows(result: Result, span: Span, edge_rows: int, opens: Sequence[float] | None = None) -> BookRows:
+def read_span(result: Result, span: Span, edge_rows: int, opens: Sequence[float] | None = None) -> BookRows:
     """With `opens`, the rows have price features, which look back before the span."""
     table = read_table(result, "ticks", TICK_COLUMNS).slice(edge_rows, span.stop)
     day = rows_from_table(table, result.info["tick_size"], result.info["halts_ns"])
@@ -62,14 +62,14 @@ def read_rows(result: Result, span: Span, edge_rows: int, opens: Sequence[float]
     return day.cut(span.start, span.stop) if span.start else day
 
 
-def read_ticks(result: Result, span: Span, settings: TradingSettings, facts: Mapping[str, Any]) -> BookRows:
+def read_rows(result: Result, span: Span, settings: TradingSettings, facts: Mapping[str, Any]) -> BookRows:
     """A span of a `ticks` result, as the agent sees it. It reads `ROW_SETTINGS`; `facts` are `trading_facts`."""
     opens = facts["past_opens"][str(span.date)] if settings.ppo.price_features else None
-    return read_rows(result, span, settings.edge_ticks, opens)
+    return read_span(result, span, settings.edge_ticks, opens)
 
 
 def load_rows(work: Work, span: Span) -> BookRows:
-    return read_ticks(work.input("ticks", span.date), span, work.settings.trading, work.facts)
+    return read_rows(work.input("ticks", span.date), span, work.settings.trading, work.facts)
 
 
 def read_feed(ticks: Result, events: str | None, start: int = 0, stop: int | None = None) -> Feed:
@@ -95,7 +95,7 @@ def day_of(ticks: Result, span: Span, settings: TradingSettings, facts: Mapping[
         edge = settings.edge_ticks
         return read_feed(ticks, facts["events"][str(span.date)], edge + span.start, edge + span.stop)
 
-    load_rows = functools.partial(read_ticks, ticks, span, settings, facts)
+    load_rows = functools.partial(read_rows, ticks, span, settings, facts)
     currency = units_of(ticks.info).currency
     return Day(span.date, settings, load_feed, load_rows, _breaks_of(ticks), currency, ticks.info["ends_in_halt"])
 

@@ -12,7 +12,7 @@ from lob_pipeline.errors import NotEnoughData
 from lob_pipeline.market.folds import Span
 from lob_pipeline.stages.market.days import SNAPSHOTS, TICKS
 from lob_pipeline.stages.market.folds import FOLDS, day_tasks, fold_facts, timeline
-from lob_pipeline.stages.trading.days import load_rows, read_rows
+from lob_pipeline.stages.trading.days import load_rows, read_span
 from lob_pipeline.store.results import Result
 from lob_pipeline.trading.one_share.book_rows import BookRows, Scaling, fit_scaling
 from lob_pipeline.trading.ppo.segments import no_segment, select_segments
@@ -58,7 +58,7 @@ def _select(work: Work) -> Info:
 
     def training_days() -> Iterator[BookRows]:
         for span in work.facts["parts"]["train"]:
-            day = read_rows(work.input("ticks", span.date), span, work.settings.trading.edge_ticks)
+            day = read_span(work.input("ticks", span.date), span, work.settings.trading.edge_ticks)
             for segment in day_segments(work, span, day):
                 ends = [segment.start - span.start, segment.stop - span.start - 1]
                 start_time, end_time = day.time_ns[ends]
