@@ -161,7 +161,7 @@ class Configuration:
         build_settings(self.overrides, "overrides")
 
     @classmethod
-    def load(cls, path: Path, preset: str | None = None, overrides: Flat | None = None) -> "Configuration":
+    def load(cls, path: Path, preset: str | None = None, overrides: Flat | None = None) -> Configuration:
         try:
             tree = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -178,16 +178,16 @@ class Configuration:
         return cls(preset or own_preset, overrides or {}, flatten(tree), by_symbol, own_preset)
 
     @property
-    def own(self) -> "Configuration":
+    def own(self) -> Configuration:
         """The folder's own: lob.toml alone, whatever this command was given."""
         return replace(self, preset=self.own_preset, overrides={})
 
     @property
-    def local(self) -> "Configuration":
+    def local(self) -> Configuration:
         """With the work on this machine, whatever cluster is set."""
         return self.overridden({"runtime.scheduler": ""})
 
-    def overridden(self, overrides: Flat) -> "Configuration":
+    def overridden(self, overrides: Flat) -> Configuration:
         return replace(self, overrides=self.overrides | overrides)
 
     def settings(self, symbol: str = "") -> Settings:

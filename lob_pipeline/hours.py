@@ -38,7 +38,7 @@ def _seconds(hours: str, minutes: str, seconds: str) -> int:
 def checked_zone(name: str) -> str:
     try:
         zoneinfo.ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         hint = near_miss(name, zoneinfo.available_timezones())
         raise ValueError(f"Give a time zone's name, such as Asia/Shanghai or UTC.{hint}") from None
     return name

@@ -49,7 +49,7 @@ def _open(data: Path, create: bool = True) -> DataFolder:
     return open_data(data, create)
 
 
-def _configure(folder: DataFolder, preset: str | None, overrides: list[str] | None) -> "Configuration":
+def _configure(folder: DataFolder, preset: str | None, overrides: list[str] | None) -> Configuration:
     from lob_pipeline.configuration import Configuration, parse_overrides
 
     return Configuration.load(folder.settings_file, preset, parse_overrides(overrides or []))

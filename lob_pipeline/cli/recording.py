@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # Dagster takes seconds to load, which a command spends impor
     from lob_pipeline.defs.runs import RecordedRun
 
 
-def _open(pipeline: Pipeline, request: Request, command: str) -> tuple["dg.DagsterInstance", "RecordedRun"]:
+def _open(pipeline: Pipeline, request: Request, command: str) -> tuple[dg.DagsterInstance, RecordedRun]:
     from lob_pipeline.defs.instance import open_instance
     from lob_pipeline.defs.jobs import request_config
     from lob_pipeline.defs.orphans import fail_orphans
@@ -53,7 +53,7 @@ def recorded_update(pipeline: Pipeline, request: Request, command: str) -> Itera
         _record(*opening.result(), update, [*update.problems, *update.faults()])
 
 
-def _record(instance: "dg.DagsterInstance", run: "RecordedRun", update: Update, problems: list[str]) -> None:
+def _record(instance: dg.DagsterInstance, run: RecordedRun, update: Update, problems: list[str]) -> None:
     from lob_pipeline.defs.executing import record_import, recorded_scope
     from lob_pipeline.defs.record import Recorder
 

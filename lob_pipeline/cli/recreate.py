@@ -5,7 +5,6 @@ import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from lob_pipeline.cli.display import console, print_lines
 from lob_pipeline.configuration import Configuration
@@ -24,8 +23,6 @@ from lob_pipeline.stages.recreation.pooling import POOLED
 from lob_pipeline.stages.recreation.recreating import recreate_day
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -148,7 +145,7 @@ def recreate_files(folder: DataFolder, configuration: Configuration, arguments: 
         raise LobError("\n".join(dict.fromkeys(errors)))
 
 
-def only_one(option: str, values: Sequence[T]) -> T:
+def only_one[T](option: str, values: Sequence[T]) -> T:
     """The value of an option that must not be repeated. Typer would keep the last one without a word."""
     if len(set(values)) > 1:
         raise LobError(f"{option} is given more than once. Run the command once for each, with an --out of its own.")

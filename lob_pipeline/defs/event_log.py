@@ -67,9 +67,8 @@ class Changes:
         return bool(self.withdrawn or self.unchecked or self.events or self.checks)
 
 
-def _chunks(keys: Iterable[str]) -> list[list[str]]:
-    ordered = sorted(keys)
-    return [ordered[start : start + _KEYS_IN_A_QUERY] for start in range(0, len(ordered), _KEYS_IN_A_QUERY)]
+def _chunks(keys: Iterable[str]) -> Iterable[Sequence[str]]:
+    return itertools.batched(sorted(keys), _KEYS_IN_A_QUERY, strict=False)
 
 
 def _naive_utc(timestamp: float) -> dt.datetime:

@@ -7,6 +7,7 @@
 """
 
 import contextlib
+import itertools
 import json
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -58,8 +59,8 @@ class Recorder:
                 self._instance.report_runless_asset_event(dg.AssetMaterialization(INBOX))
             symbols = [symbol for symbol in dict.fromkeys([*symbols, POOLED]) if symbol in (*plans.symbols(), POOLED)]
             at_once = max(_PARTITIONS_AT_ONCE // max(len(dates), 1), 1)
-            for start in range(0, len(symbols), at_once):
-                self._record(plans, symbols[start : start + at_once], dates)
+            for batch in itertools.batched(symbols, at_once, strict=False):
+                self._record(plans, batch, dates)
                 plans.release()
 
     def record_due(self, seconds: float, seconds_if_changed: float) -> int:

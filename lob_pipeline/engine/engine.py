@@ -7,7 +7,6 @@ import functools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from lob_pipeline.configuration import flatten
 from lob_pipeline.engine.computing import run_work
@@ -20,8 +19,6 @@ from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.results import Result, Results, Slot
 from lob_pipeline.store.variants import note_variant
 from lob_pipeline.tracking.tracker import Tracker, tracking_uri
-
-T = TypeVar("T")
 
 
 class Engine:
@@ -152,5 +149,5 @@ class Engine:
             work.set_aside = f"{name} is set aside: {crash}"
             return await self._loop.run_in_executor(self._threads, run_work, work)
 
-    def _on_worker(self, function: Callable[[], T]) -> asyncio.Future[T]:
+    def _on_worker[T](self, function: Callable[[], T]) -> asyncio.Future[T]:
         return self._loop.run_in_executor(self._callers, self.workers.call, function)

@@ -4,7 +4,7 @@ import dataclasses
 import datetime as dt
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from lob_pipeline.configuration import Configuration, Flat, digest, flatten, keyed_values
 from lob_pipeline.engine.tasks import Recipe, Stage, Task
@@ -12,9 +12,6 @@ from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.store.imports.importing import Imports
 from lob_pipeline.store.imports.records import ImportedDay
 from lob_pipeline.store.results import Results, Slot
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def slot_name(arguments: Mapping[str, Any]) -> str:
@@ -47,7 +44,7 @@ class Plans:
     def _fingerprint(self) -> str:
         return digest({symbol: self.content(symbol) for symbol in self.symbols()})
 
-    def of(self, symbol: str, configuration: Configuration) -> "Plan":
+    def of(self, symbol: str, configuration: Configuration) -> Plan:
         overrides = {name: value for name, value in configuration.overrides.items() if not name.startswith("runtime.")}
         name = symbol, configuration.preset, repr(overrides)
         if name not in self._plans:
@@ -83,19 +80,19 @@ class Plan:
         return self.family.symbols()
 
     @functools.cached_property
-    def own(self) -> "Plan":
+    def own(self) -> Plan:
         """The plan of the folder's own results, under lob.toml alone."""
         return self.family.of(self.symbol, self.configuration.own)
 
-    def variant(self, overrides: Flat) -> "Plan":
+    def variant(self, overrides: Flat) -> Plan:
         return self.family.of(self.symbol, self.configuration.overridden(overrides))
 
-    def without(self, prefixes: tuple[str, ...]) -> "Plan":
+    def without(self, prefixes: tuple[str, ...]) -> Plan:
         """With no override whose name starts with one of these."""
         kept = {name: value for name, value in self.configuration.overrides.items() if not name.startswith(prefixes)}
         return self.family.of(self.symbol, dataclasses.replace(self.configuration, overrides=kept))
 
-    def sibling(self, symbol: str) -> "Plan":
+    def sibling(self, symbol: str) -> Plan:
         return self.family.of(symbol, self.configuration)
 
     def task(self, stage: Stage, date: dt.date, **arguments: Any) -> Task:
@@ -131,7 +128,7 @@ class Plan:
         return values, digest(keyed_values(values))
 
 
-def once_per_plan(function: Callable[Concatenate[Plan, P], T]) -> Callable[Concatenate[Plan, P], T]:
+def once_per_plan[**P, T](function: Callable[Concatenate[Plan, P], T]) -> Callable[Concatenate[Plan, P], T]:
     """Remember the function's answers for as long as the plan lives."""
 
     @functools.wraps(function)

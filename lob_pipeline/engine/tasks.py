@@ -31,10 +31,10 @@ class Recipe:
     """What one task depends on. All but `after` and `hints` go into its key."""
 
     branch: str
-    needs: Mapping[str, Sequence["Task"]] = field(default_factory=dict)
+    needs: Mapping[str, Sequence[Task]] = field(default_factory=dict)
     settings: Sequence[str] = ()  # dotted names or sections; reading any other raises
     facts: Mapping[str, Any] = field(default_factory=dict)
-    after: Mapping[str, Sequence["Task"]] = field(default_factory=dict)  # read only in parts that the key covers
+    after: Mapping[str, Sequence[Task]] = field(default_factory=dict)  # read only in parts that the key covers
     hints: Mapping[str, Any] = field(default_factory=dict)  # for messages
 
 
@@ -42,12 +42,12 @@ class Recipe:
 class Stage:
     name: str
     plan: Callable[..., Recipe]  # (plan, date, **arguments); raises NotEnoughData where there is no such work
-    compute: Callable[["Work"], Info]
-    reads: Sequence["Stage"] = ()  # the stages whose results it may use; Dagster's lineage is drawn from these
+    compute: Callable[[Work], Info]
+    reads: Sequence[Stage] = ()  # the stages whose results it may use; Dagster's lineage is drawn from these
     version: int = 1  # raise it when a change to the code should refresh stored results
     light: bool = False  # quick, and mostly outside the interpreter lock, so a thread will do
     tracked: bool = False  # writes to MLflow
-    mirror: Callable[["Work", Info], None] | None = None  # tells MLflow of a result, whether computed or copied
+    mirror: Callable[[Work, Info], None] | None = None  # tells MLflow of a result, whether computed or copied
     optional: str | None = None  # the input of which some results may have been skipped
     reports_faults: bool = False  # `compute` runs even when the work is set aside, and makes that its result
 
@@ -60,7 +60,7 @@ class Task:
     arguments: dict[str, Any]
     values: Flat  # the settings that it reads
     facts: Mapping[str, Any]
-    needs: Mapping[str, Sequence["Task"]]
+    needs: Mapping[str, Sequence[Task]]
     variant: Flat  # the overrides that its `settings_id` stands for
 
     def __str__(self) -> str:

@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import TypeVar
 
 import loky
 from loky.process_executor import TerminatedWorkerError
@@ -22,8 +21,6 @@ from loky.process_executor import TerminatedWorkerError
 from lob_pipeline.errors import LobError, Unavailable
 from lob_pipeline.garbage import collect_less_often
 from lob_pipeline.tracking.tracker import MLFLOW_ENVIRONMENT
-
-T = TypeVar("T")
 
 # One thread a worker fills the cores exactly, and keeps results the same for any number of workers.
 WORKER_ENVIRONMENT = {
@@ -47,7 +44,7 @@ class Workers(abc.ABC):
     count: int  # calls that can run at once
 
     @abc.abstractmethod
-    def call(self, function: Callable[[], T]) -> T:
+    def call[T](self, function: Callable[[], T]) -> T:
         """Wait for the result. If its worker dies it is called again, and after a few deaths raises `Crashed`."""
 
     @abc.abstractmethod
@@ -71,7 +68,7 @@ def load_libraries(names: Sequence[str]) -> None:
         importlib.import_module(name)
 
 
-def _in_process(function: Callable[[], T]) -> T:
+def _in_process[T](function: Callable[[], T]) -> T:
     """A worker loads a library when its work first needs it."""
     loaded = len(sys.modules)
     try:
@@ -93,7 +90,7 @@ class LocalWorkers(Workers):
         for number in range(self.count):
             self._idle.put(number)
 
-    def call(self, function: Callable[[], T]) -> T:
+    def call[T](self, function: Callable[[], T]) -> T:
         number = self._idle.get()
         try:
             for _ in range(_ATTEMPTS):
@@ -105,7 +102,7 @@ class LocalWorkers(Workers):
         finally:
             self._idle.put(number)
 
-    def _submit(self, number: int, function: Callable[[], T]) -> loky.Future:
+    def _submit[T](self, number: int, function: Callable[[], T]) -> loky.Future:
         with self._lock:
             if self._closed:
                 raise CancelledError
@@ -125,7 +122,7 @@ class LocalWorkers(Workers):
 _ONE_AT_A_TIME = threading.Lock()  # trainings seed the process's own random generators
 
 
-def _on_cluster(function: Callable[[], T], root: Path, version: str) -> T:
+def _on_cluster[T](function: Callable[[], T], root: Path, version: str) -> T:
     import threadpoolctl
 
     if not root.is_dir():
@@ -158,14 +155,14 @@ class ClusterWorkers(Workers):
             self._connection = stack.pop_all()
         self.count = count or len(self._client.nthreads())  # no more: Dask would blame a death on waiting tasks too
 
-    def call(self, function: Callable[[], T]) -> T:
+    def call[T](self, function: Callable[[], T]) -> T:
         import distributed
 
         try:
             return self._client.submit(functools.partial(_on_cluster, function, *self._place), pure=False).result()
         except distributed.KilledWorker:
             raise Crashed from None
-        except (CancelledError, distributed.client.ClosedClientError):
+        except CancelledError, distributed.client.ClosedClientError:
             raise Unavailable(f"The Dask scheduler at {self._address} has gone. Start it and run again.") from None
 
     def close(self) -> None:

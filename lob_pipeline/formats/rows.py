@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from lob_pipeline.market import schema
 # "trades": trades with no book.
 Content = Literal["book", "quotes", "trades"]
 # One text for the whole batch, which is quickest, or an Arrow array of strings (or a dictionary) with one for each row.
-Labels: TypeAlias = str | pa.Array
+type Labels = str | pa.Array
 
 CONSOLIDATED = schema.CONSOLIDATED
 EVENT_COLUMNS = ("type", "order_id", "size", "price", "direction")

@@ -26,7 +26,7 @@ class PriceGrid:
     dollar: int
 
     @classmethod
-    def of(cls, tick_size: int, ask: np.ndarray, bid: np.ndarray, units: Units = US_STOCK) -> "PriceGrid":
+    def of(cls, tick_size: int, ask: np.ndarray, bid: np.ndarray, units: Units = US_STOCK) -> PriceGrid:
         """The grid of a day with this tick and these best quotes."""
         dollar = units.price_scale
         if units.is_us_stock and tick_size == sub_dollar_tick(units):

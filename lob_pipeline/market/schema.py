@@ -49,7 +49,7 @@ class DayFormat:
         return {_METADATA_KEY: json.dumps(asdict(self), sort_keys=True).encode()}
 
     @classmethod
-    def from_metadata(cls, metadata: dict[bytes, bytes] | None) -> "DayFormat":
+    def from_metadata(cls, metadata: dict[bytes, bytes] | None) -> DayFormat:
         """Give it `ParquetFile.metadata.metadata`. A file without the record has the defaults."""
         return cls(**json.loads((metadata or {}).get(_METADATA_KEY, b"{}")))
 

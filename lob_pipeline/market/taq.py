@@ -48,7 +48,7 @@ class Taq:
     def columns(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)[1:-1]}
 
-    def select(self, rows: slice | np.ndarray) -> "Taq":
+    def select(self, rows: slice | np.ndarray) -> Taq:
         return replace(self, **{name: values[rows] for name, values in self.columns().items()})  # type: ignore[arg-type]
 
     def to_table(self) -> pa.Table:
@@ -61,7 +61,7 @@ class Taq:
         return pa.table(columns)
 
     @classmethod
-    def from_table(cls, table: Any) -> "Taq":
+    def from_table(cls, table: Any) -> Taq:
         """The reverse of `to_table`, from Arrow or pandas."""
         given = table.column_names if isinstance(table, pa.Table) else table.columns
         units = Units(**{name: np.asarray(table[name])[0].item() for name in _UNITS_FOR_MODELS if name in given})
@@ -101,7 +101,7 @@ class Taq:
         return Trades(last, mean_price, self.units.sizes(total), np.where(signed >= 0, 1, -1))
 
     @functools.cached_property
-    def snapshots(self) -> "Taq":
+    def snapshots(self) -> Taq:
         """One row for each trade time: the quotes after its last execution, and the trade."""
         trades = self.trades
         return replace(

@@ -59,7 +59,7 @@ class Pipeline:
         self._cleaned: set[str] = set()
         self._started: dict[Task, Future[Result]] = {}
 
-    def __enter__(self) -> "Pipeline":
+    def __enter__(self) -> Pipeline:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:

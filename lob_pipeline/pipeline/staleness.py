@@ -3,7 +3,7 @@
 import functools
 import importlib.metadata
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from lob_pipeline.configuration import Configuration, digest
 from lob_pipeline.engine.plan import Plan, Plans, once_per_plan
@@ -19,8 +19,6 @@ from lob_pipeline.store.results import Result, Slot
 from lob_pipeline.store.variants import configuration_of
 from lob_pipeline.store.walked import read_walked
 from lob_pipeline.trading.strategies import STRATEGIES
-
-Stored = TypeVar("Stored", Result, Failure)
 
 
 @functools.cache
@@ -68,7 +66,7 @@ def replanned(plan: Plan, slot: Slot, arguments: Mapping[str, Any]) -> Task | No
     return task if task.slot == slot else None
 
 
-def stale(plan: Plan, stored: Iterable[Stored]) -> Iterator[Stored]:
+def stale[Stored: (Result, Failure)](plan: Plan, stored: Iterable[Stored]) -> Iterator[Stored]:
     """Those whose key has changed, and those of a preset that lob.toml named before and no longer does."""
     former_presets = {read_walked(plan.folder, plan.symbol).preset} - {plan.configuration.own_preset}
     for each in stored:

@@ -87,7 +87,7 @@ class Recreator:
             raise LobError("There is no interval before the first quote.")
         if lacking := [model.setup.name for model in self._models if not model.has_own_intervals]:
             raise LobError(f"{lacking[0]} has intervals only in `api.recreate`. Use that, or the model `ladder`.")
-        ask, bid = map(stretched, self._models, self._estimates)
+        ask, bid = map(stretched, self._models, self._estimates, strict=True)
         rounded = self._units.rounded_sizes
         return rounded(np.array([ask.low, bid.low])), rounded(np.array([ask.high, bid.high]))
 

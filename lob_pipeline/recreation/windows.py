@@ -27,7 +27,7 @@ class OneHots(NamedTuple):
     value: np.ndarray
     width: int
 
-    def append(self, feature: np.ndarray) -> "OneHots":
+    def append(self, feature: np.ndarray) -> OneHots:
         return OneHots(
             np.dstack([self.position, np.full_like(feature, self.width, self.position.dtype)]),
             np.dstack([self.value, feature]),

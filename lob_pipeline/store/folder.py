@@ -38,16 +38,16 @@ def write_atomically(path: Path, text: str) -> None:
 class DataFolder:
     root: Path
     # Set for a temporary folder that shows the base's imports and results, and keeps all new work to itself.
-    base: "DataFolder | None" = None
+    base: DataFolder | None = None
     stands_in: bool = False  # for a read-only folder of an earlier format, so it is read-only too
 
     @classmethod
-    def at(cls, path: Path | str | None = None) -> "DataFolder":
+    def at(cls, path: Path | str | None = None) -> DataFolder:
         """`path` defaults to $LOB_DATA_DIR, and then to ./data."""
         return cls(Path(path or os.environ.get(DATA_DIR_VARIABLE) or "data").expanduser().resolve())
 
     @classmethod
-    def open(cls, path: Path | str | None = None, create: bool = True) -> "DataFolder":
+    def open(cls, path: Path | str | None = None, create: bool = True) -> DataFolder:
         """As `at`, but made if it is new. A folder that a user names is opened by `upgrade.open_folder`."""
         folder = cls.at(path)
         if folder.format_version is None:
@@ -72,7 +72,7 @@ class DataFolder:
         """None for a new folder. Data that has lost its marker counts as the oldest, since upgrades can be repeated."""
         try:
             return int(json.loads((self.root / "format.json").read_bytes())["format_version"])
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return 1 if self.imported.exists() else None
 
     def mark_format(self) -> None:

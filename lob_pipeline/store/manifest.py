@@ -66,6 +66,6 @@ def read_manifest(folder: str) -> dict[str, Any] | None:
     try:
         with open(f"{folder}/{MANIFEST}", "rb") as file:  # noqa: PTH123
             fields = json.loads(file.read())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
     return fields if isinstance(fields, dict) and fields.keys() == Manifest.__dataclass_fields__.keys() else None

@@ -45,7 +45,7 @@ def listed(folder: Path | str) -> list[str]:
     """Paths are strings here: pathlib would take most of the time of a pass over a large store."""
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
 
 

@@ -12,7 +12,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import xxhash
 
@@ -49,9 +49,6 @@ class ImportStatus:
     unimported: int  # files in the inbox
 
 
-Status = TypeVar("Status", SymbolStatus, ImportStatus)
-
-
 def now() -> str:
     return f"{dt.datetime.now():%Y-%m-%d %H:%M}"
 
@@ -84,7 +81,9 @@ def _origin(folder: DataFolder) -> list[str]:
     return [str(folder.root), importlib.metadata.version("lob-pipeline")]
 
 
-def write_note(folder: DataFolder, name: str, status: Status, watched: dict[str, Any]) -> None:
+def write_note[Status: (SymbolStatus, ImportStatus)](
+    folder: DataFolder, name: str, status: Status, watched: dict[str, Any]
+) -> None:
     note = {"origin": _origin(folder), "watched": watched, "status": asdict(status)}
     write_atomically(folder.status_note(name), json.dumps(note))
 
@@ -97,7 +96,7 @@ def _holding_note(folder: DataFolder, name: str) -> dict[str, Any] | None:
     return None
 
 
-def read_note(folder: DataFolder, name: str, kind: type[Status]) -> Status | None:
+def read_note[Status: (SymbolStatus, ImportStatus)](folder: DataFolder, name: str, kind: type[Status]) -> Status | None:
     """None if there is none, or it no longer holds."""
     note = _holding_note(folder, name)
     return kind(**note["status"]) if note else None

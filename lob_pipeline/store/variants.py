@@ -31,7 +31,7 @@ def overrides_of(folder: DataFolder, settings_id: str) -> Flat:
         return {}
     try:
         return json.loads(_path(folder, settings_id).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         raise LobError(f"{_path(folder, settings_id)} is missing or damaged. Run the variant again.") from None
 
 

@@ -49,7 +49,7 @@ def read_walked(folder: DataFolder, symbol: str) -> Walked:
     """A lost record starts again from the results that there are."""
     try:
         return Walked(**json.loads(_path(folder, symbol).read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return Walked()
 
 

@@ -64,7 +64,7 @@ def delete_runs(tracker: Tracker, run_ids: Collection[str], symbols: Collection[
                 client.delete_registered_model(name)
 
 
-def _own_runs(tracker: Tracker, client: "MlflowClient") -> Iterator["Run"]:
+def _own_runs(tracker: Tracker, client: MlflowClient) -> Iterator[Run]:
     """A user's own runs have no key, and a server may also hold other folders' runs."""
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     condition = f"tags.`{KEY_TAG}` != ''" if tracker.is_embedded else f"tags.`{FOLDER_TAG}` = '{tracker.folder_tag}'"
@@ -72,7 +72,7 @@ def _own_runs(tracker: Tracker, client: "MlflowClient") -> Iterator["Run"]:
         yield from _all_pages(functools.partial(client.search_runs, experiments, condition))
 
 
-def _runs_with_an_alias(client: "MlflowClient") -> set[str | None]:
+def _runs_with_an_alias(client: MlflowClient) -> set[str | None]:
     models = _all_pages(client.search_registered_models)
     return {
         client.get_model_version(model.name, version).run_id for model in models for version in model.aliases.values()

@@ -63,7 +63,7 @@ def run_url(uri: str, port: int, run: Mapping[str, str]) -> str:
 
 
 @functools.cache
-def _client(uri: str) -> "MlflowClient":
+def _client(uri: str) -> MlflowClient:
     for name, value in MLFLOW_ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     import mlflow
@@ -86,7 +86,7 @@ class Tracker:
         self.is_embedded = uri == embedded_uri(folder)
 
     @contextlib.contextmanager
-    def session(self) -> Iterator["MlflowClient"]:
+    def session(self) -> Iterator[MlflowClient]:
         """A database is used under a lock: two first uses at once would both create its tables."""
         self._folder.mlflow.mkdir(exist_ok=True)
         with contextlib.nullcontext() if self._uri.startswith("http") else self._folder.lock("mlflow"):
@@ -100,7 +100,7 @@ class Tracker:
                     "Start the server, or unset MLFLOW_TRACKING_URI to use the data folder's own database."
                 ) from error
 
-    def _open_embedded(self) -> "MlflowClient":
+    def _open_embedded(self) -> MlflowClient:
         """It is created or upgraded aside: MLflow cannot recover from an interruption of either."""
         database = self._folder.mlflow_database
         set_aside_if_damaged(self._folder)
@@ -152,12 +152,12 @@ class Tracker:
             if run.info.lifecycle_stage == "active":
                 _fill_run(client, run, training, files)
 
-    def _create_run(self, client: "MlflowClient", experiment: str, training: Training) -> "Run":
+    def _create_run(self, client: MlflowClient, experiment: str, training: Training) -> Run:
         tags = {KEY_TAG: training.key, FOLDER_TAG: self.folder_tag}
         tags |= {name: str(value) for name, value in training.tags.items()}
         return client.create_run(experiment, round((time.time() - training.seconds) * 1000), tags, training.name)
 
-    def artifacts_of(self, run: "Run") -> Path:
+    def artifacts_of(self, run: Run) -> Path:
         """The folder of a run in the data folder's own database."""
         experiment = _client(self._uri).get_experiment(run.info.experiment_id)
         return self._folder.mlflow / "artifacts" / experiment.name / run.info.run_id
@@ -186,7 +186,7 @@ class Tracker:
                 client.delete_registered_model_alias(name, "champion")
 
     @contextlib.contextmanager
-    def _mirroring(self) -> Iterator["MlflowClient"]:
+    def _mirroring(self) -> Iterator[MlflowClient]:
         """The store owns the results, so a run that was deleted, or lies on another server, is passed over."""
         with self.session() as client:
             from mlflow.exceptions import MlflowException
@@ -197,7 +197,7 @@ class Tracker:
                 if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                     raise
 
-    def _experiment(self, client: "MlflowClient", name: str) -> str:
+    def _experiment(self, client: MlflowClient, name: str) -> str:
         if experiment := client.get_experiment_by_name(name):
             if experiment.lifecycle_stage == "deleted":
                 client.restore_experiment(experiment.experiment_id)
@@ -206,7 +206,7 @@ class Tracker:
         return client.create_experiment(name, own_files, {"mlflow.experimentKind": "custom_model_development"})
 
 
-def _fill_run(client: "MlflowClient", run: "Run", training: Training, files: Path) -> None:
+def _fill_run(client: MlflowClient, run: Run, training: Training, files: Path) -> None:
     from mlflow.entities import Param
 
     parameters = [Param(name, str(value)) for name, value in training.parameters.items() if name not in run.data.params]

@@ -42,6 +42,6 @@ class Training:
         (result / _FILE).write_text(json.dumps(asdict(self) | texts, default=float))
 
     @classmethod
-    def load(cls, result: Path) -> "Training | None":
+    def load(cls, result: Path) -> Training | None:
         path = result / _FILE
         return cls(**json.loads(path.read_bytes())) if path.exists() else None

@@ -81,7 +81,7 @@ def _each_alone(orders: np.ndarray, feed: Feed, day: Day, queue: QueueModel) -> 
     """Played together, large orders would find the shares gone that those before them took."""
     starts = feed.moment_at(orders["sent_ns"])
     stops = feed.moment_at(orders["sent_ns"] + day.settings.rules.acting_ns + _HELD) + 2
-    stretches = map(feed.cut, starts, stops)
+    stretches = map(feed.cut, starts, stops, strict=True)
     return pd.concat(_order_results(orders[[row]], own, day, queue) for row, own in enumerate(stretches))
 
 

@@ -39,17 +39,17 @@ class Summary(NamedTuple):
         return {name: value for name, value in self._asdict().items() if name != "markouts"} | self.markouts
 
 
-def _by_seed(rows: "pd.DataFrame") -> list["pd.DataFrame"]:
+def _by_seed(rows: pd.DataFrame) -> list[pd.DataFrame]:
     return [own for _, own in rows.groupby("seed")] if "seed" in rows else [rows]
 
 
-def minute_profits(minutes: "pd.DataFrame") -> "pd.Series":
+def minute_profits(minutes: pd.DataFrame) -> pd.Series:
     """From rows of `intraday_pnl`: each minute's own profit, by date and time, as a mean over seeds."""
     so_far = minutes.groupby(["date", "time_ns"]).net_cash.mean()
     return so_far - so_far.groupby("date").shift(fill_value=0)
 
 
-def interval_of_minutes(profits: "pd.Series", block: int = _BLOCK_MINUTES) -> Interval:
+def interval_of_minutes(profits: pd.Series, block: int = _BLOCK_MINUTES) -> Interval:
     """For the total of each minute's profit, indexed by day and time."""
     return interval_of_total(profits.to_numpy(), profits.index.get_level_values(0).to_numpy(), block)
 
@@ -58,7 +58,7 @@ def profit_verdict(trades: float, interval: Interval) -> str:
     return interval.verdict(BEATS_NOT_TRADING, LOSES_MONEY) if trades else "never trades"
 
 
-def minute_profits_by_seed(minutes: "pd.DataFrame", unit: str) -> "pd.DataFrame":
+def minute_profits_by_seed(minutes: pd.DataFrame, unit: str) -> pd.DataFrame:
     """As `minute_profits`, from stored rows, with a column for each seed. `unit` is net_cash or net_ticks."""
     so_far = minutes.pivot(index=["day", "time_ns"], columns="seed", values=unit)
     return so_far - so_far.groupby("day").shift(fill_value=0)
@@ -81,13 +81,13 @@ def daily_sharpe(profits: np.ndarray) -> tuple[float | None, Interval]:
     return sharpe, Interval(float(sharpe - reach), float(sharpe + reach))
 
 
-def _drawdown(days: "pd.DataFrame") -> float:
+def _drawdown(days: pd.DataFrame) -> float:
     start = days.net_cash.cumsum() - days.net_cash
     earlier_high = (start + days.high_cash).cummax().shift(fill_value=0)
     return float(max(days.drawdown_cash.max(), (earlier_high - start - days.low_cash).max()))
 
 
-def summarize(days: "pd.DataFrame", minutes: "pd.DataFrame | None" = None) -> Summary:
+def summarize(days: pd.DataFrame, minutes: pd.DataFrame | None = None) -> Summary:
     """From a strategy's rows of `daily_pnl` under one fill model, as means over its seeds.
 
     With under ten days, the profit has an interval only if `minutes` gives the rows of `intraday_pnl`.

@@ -50,7 +50,7 @@ def _stored_fields(folder: DataFolder, slot: Slot) -> dict:
     """Empty for a damaged manifest, which the next run repairs."""
     try:
         return json.loads((folder.results / str(slot) / MANIFEST).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
 
 
@@ -65,7 +65,7 @@ def _changed_days(folder: DataFolder, symbol: str) -> set[dt.date]:
         try:
             if _old_manifest(folder, slot) and is_treated_differently(folder.results / str(slot)):
                 changed.add(slot.date)
-        except (OSError, ValueError):  # damaged, so there is no telling
+        except OSError, ValueError:  # damaged, so there is no telling
             changed.add(slot.date)
     return changed
 
@@ -80,7 +80,7 @@ def _tick_sizes(folder: DataFolder, symbol: str) -> Callable[[dt.date], int]:
 def _upgrade_result(path: Path, slot: Slot, old: Manifest, tick_size_on: Callable[[dt.date], int]) -> None:
     try:
         info = old.info if old.skipped else complete_result(slot.stage, path, old.info, tick_size_on)
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         return  # it is damaged: with its old manifest, `lob status` names it and the next run makes it again
     experiment = slot.stage if slot.stage.startswith("study_") else _EXPERIMENTS.get(slot.stage)
     if experiment and "mlflow" in info:

@@ -17,7 +17,7 @@ def has_dbn_files(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return bool(_members(archive))
-    except (zipfile.BadZipFile, OSError):
+    except zipfile.BadZipFile, OSError:
         return False  # it is reported as a damaged archive when it is read as LOBSTER's
 
 

@@ -110,7 +110,7 @@ class _Decoder:
         decoder = dbn.DBNDecoder(False, self._metadata.ts_out, self._metadata.version)
         try:
             (record,) = decoder.write_and_decode(data)
-        except (dbn.DBNError, ValueError):
+        except dbn.DBNError, ValueError:
             raise self._damaged() from None
         if isinstance(record, dbn.SymbolMappingMsg):
             self._symbology.announce(record)

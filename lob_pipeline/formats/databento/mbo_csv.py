@@ -55,7 +55,7 @@ _FIELDS = {
 def is_mbo(path: Path) -> bool:
     try:
         names = {name.lower() for name in read_header(path).names}
-    except (DataError, OSError):
+    except DataError, OSError:
         return False  # the reader of tables says what is wrong with it
     return {"ts_event", "action", "order_id"} <= names and "bid_px_00" not in names
 

@@ -29,10 +29,10 @@ class OrderBook(NamedTuple):
     counts: np.ndarray  # of ask levels, bid levels and orders
 
     @classmethod
-    def empty(cls, slots: int = _FEWEST_SLOTS) -> "OrderBook":
+    def empty(cls, slots: int = _FEWEST_SLOTS) -> OrderBook:
         return cls(np.zeros(slots, ORDER), np.zeros((2, slots // 2), LEVEL), np.zeros(3, np.int64))
 
-    def doubled(self) -> "OrderBook":
+    def doubled(self) -> OrderBook:
         larger = OrderBook.empty(2 * len(self.orders))
         larger.levels[:, : self.levels.shape[1]] = self.levels
         larger.counts[:] = self.counts

@@ -44,10 +44,10 @@ class Block:
     def book_names(self) -> list[str]:
         return book_columns((len(self.columns) - len(self.event_names)) // 4)
 
-    def select(self, rows: slice | np.ndarray) -> "Block":
+    def select(self, rows: slice | np.ndarray) -> Block:
         return Block({name: values[rows] for name, values in self.columns.items()}, self.decimals)
 
-    def without(self, unwanted: str) -> "Block":
+    def without(self, unwanted: str) -> Block:
         return Block({name: values for name, values in self.columns.items() if name != unwanted}, self.decimals)
 
     def fewest_decimals(self, at_least: Decimals) -> Decimals:
@@ -60,7 +60,7 @@ class Block:
                 size += 1
         return Decimals(price, size)
 
-    def at(self, decimals: Decimals) -> "Block":
+    def at(self, decimals: Decimals) -> Block:
         """The same numbers with other decimals, which must keep them exact."""
         columns = dict(self.columns)
         for price_name, size_name in self._pairs():

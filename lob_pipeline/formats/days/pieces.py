@@ -106,7 +106,7 @@ class PieceWriter:
                 except DataError as error:
                     self._fail(error)
 
-    def take_over(self, earlier: "PieceWriter", shift_ns: int) -> None:
+    def take_over(self, earlier: PieceWriter, shift_ns: int) -> None:
         """Start with the rows of `earlier`, with `shift_ns` added to their times."""
         self._piece = earlier._piece
         self._is_paired = earlier._is_paired

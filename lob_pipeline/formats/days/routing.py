@@ -41,7 +41,7 @@ class Router:
         self._unwanted: set[str] = set()
         self._first_refusal = ""
 
-    def __enter__(self) -> "Router":
+    def __enter__(self) -> Router:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -33,7 +33,7 @@ class ImportRules:
     only_symbols: tuple[str, ...] = ()  # empty for all
     trades_file: str = ""  # the real path of a table that is known to hold trades
 
-    def asking_for(self, symbols: Sequence[str], dates: Sequence[dt.date]) -> "ImportRules":
+    def asking_for(self, symbols: Sequence[str], dates: Sequence[dt.date]) -> ImportRules:
         """A table without such a column is taken to be of the symbol or date asked for, if that is only one."""
         symbol = symbols[0] if len(symbols) == 1 else ""
         return replace(self, only_symbols=tuple(symbols), symbol=symbol, date=str(dates[0]) if len(dates) == 1 else "")

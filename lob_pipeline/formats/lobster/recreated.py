@@ -92,7 +92,7 @@ class RecreatedFiles:
             return
         try:
             earlier = _models_of(pq.ParquetFile(self._parquet).read(_MODEL_COLUMNS))
-        except (FileNotFoundError, pa.ArrowInvalid, KeyError):
+        except FileNotFoundError, pa.ArrowInvalid, KeyError:
             earlier = "an unknown model"
         if earlier != _models_of(book):
             raise LobError(

@@ -117,7 +117,7 @@ def convert_files(source: Path, scratch: Path) -> tuple[list[Converted], list[st
     read = {".7z": _read_7z, ".zip": _read_zip}.get(source.suffix.lower(), _read_file)
     try:
         members = read(source, open_member)
-    except (LobError, MemoryError, CancelledError):
+    except LobError, MemoryError, CancelledError:
         raise
     except Exception as error:  # a damaged archive makes its library raise almost anything
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):

@@ -47,7 +47,7 @@ def _read(path: Path, header: Header, numbers: Collection[str], rows: int) -> It
             pa.csv.ConvertOptions(column_types=types, null_values=_MISSING),
         )
         yield from in_batches(reader, rows)
-    except (pa.ArrowInvalid, OSError):
+    except pa.ArrowInvalid, OSError:
         raise Irregular from None
 
 

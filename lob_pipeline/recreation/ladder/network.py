@@ -56,7 +56,7 @@ class Capacity(NamedTuple):
     trust: float  # the network's share of the estimate; the rest is the linear blend's
 
     @classmethod
-    def for_moves(cls, moves: int) -> "Capacity":
+    def for_moves(cls, moves: int) -> Capacity:
         steps = round(min(moves / 4, 14 * math.sqrt(moves), _MOST_STEPS))
         return cls(32 if moves < 2 * _HALF_TRUST_MOVES else 64, steps, moves / (moves + _HALF_TRUST_MOVES))
 
@@ -75,11 +75,11 @@ def _base(linear_size: Any, trust: float) -> Any:
     return trust**2 + (1 - trust**2) * np.maximum(linear_size, 0.0)
 
 
-def _pinball(miss: "Tensor", quantile: float) -> "Tensor":
+def _pinball(miss: Tensor, quantile: float) -> Tensor:
     return (miss * (quantile - (miss < 0).float())).mean()
 
 
-def _loss(outputs: "Tensor", base: "Tensor", sizes: "Tensor") -> "Tensor":
+def _loss(outputs: Tensor, base: Tensor, sizes: Tensor) -> Tensor:
     """The interval's ends hang on the median, and must not pull it."""
     from torch.nn import functional
 

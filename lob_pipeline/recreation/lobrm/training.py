@@ -25,7 +25,7 @@ class Dataset:
     inputs: Callable[[np.ndarray], Any]  # from sample numbers to what the network takes
     labels: np.ndarray
 
-    def thinned(self, most: int) -> "Dataset":
+    def thinned(self, most: int) -> Dataset:
         kept = np.arange(0, len(self.labels), -(-len(self.labels) // max(most, 1)))
         return Dataset(lambda samples: self.inputs(kept[samples]), self.labels[kept])
 

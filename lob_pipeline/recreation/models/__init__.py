@@ -68,6 +68,6 @@ def entry(name: str) -> Entry:
     return MODELS[name]
 
 
-def create(setup: "Setup") -> "Model":
+def create(setup: Setup) -> Model:
     """One of the register's."""
     return pkgutil.resolve_name(f"{__name__}.{entry(setup.name).where}")(setup)

@@ -45,7 +45,7 @@ def _clean(work: Work) -> Info:
             pq.ParquetFile(work.folder.imported_file(work.slot.symbol, work.facts[kind]))
             for kind in ("message", "orderbook")
         )
-    except (FileNotFoundError, pa.ArrowInvalid):
+    except FileNotFoundError, pa.ArrowInvalid:
         raise LobError(
             f"The import of {work.facts['origin']} is missing or damaged. Copy its files in again."
         ) from None

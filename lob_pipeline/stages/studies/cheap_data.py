@@ -50,7 +50,7 @@ def _test_part(work: Work, date: dt.date, part: Examples) -> tuple[Day, np.ndarr
     return day.with_feed(feed), np.stack(sizes, axis=1)[places]
 
 
-def _errors(found: "pd.DataFrame", exact: "pd.DataFrame") -> Info:
+def _errors(found: pd.DataFrame, exact: pd.DataFrame) -> Info:
     error = found.net_cash - exact.net_cash
     delays = (found.fill_ns - exact.fill_ns).dropna()
     return {
@@ -86,7 +86,7 @@ def _rows(work: Work) -> Iterator[Info]:
             }
 
 
-def _draw(_: Work, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw(_: Work, table: pd.DataFrame) -> dict[str, Any]:
     from lob_pipeline.report import strategy_figures
 
     return {"errors": strategy_figures.cheap_data(table)}

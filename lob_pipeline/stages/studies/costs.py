@@ -75,7 +75,7 @@ def _rows(work: Work) -> Iterator[Info]:
         }
 
 
-def _draw(_: Work, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw(_: Work, table: pd.DataFrame) -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     return {"costs": figures.costs(table)}

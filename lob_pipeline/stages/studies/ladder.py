@@ -117,7 +117,7 @@ def _evenly_in_sessions(taq: Taq) -> np.ndarray:
     return taq.time_ns[rows] + wanted - elapsed[rows]
 
 
-def _heat_maps(work: Work, _: "pd.DataFrame") -> dict[str, Any]:
+def _heat_maps(work: Work, _: pd.DataFrame) -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     date, day = [*load_part(work, "test", "ask").items()][-1]

@@ -41,11 +41,11 @@ def scored(plan: Plan, date: dt.date, *names: str) -> Needs:
     return {name: for_each_model(plan, EVALUATIONS, date, name) for name in dict.fromkeys(names)}
 
 
-def _volumes(table: "pd.DataFrame") -> list[np.ndarray]:
+def _volumes(table: pd.DataFrame) -> list[np.ndarray]:
     return [table.filter(like=name).to_numpy() for name in ("predicted_", "actual_")]
 
 
-def _sample_errors(predictions: "pd.DataFrame") -> "pd.Series":
+def _sample_errors(predictions: pd.DataFrame) -> pd.Series:
     """Each test sample's absolute error in shares, averaged over levels and seeds."""
     predicted, actual = _volumes(predictions)
     return predictions.assign(error=np.abs(predicted - actual).mean(axis=1)).groupby(["day", "time_ns"]).error.mean()
@@ -86,7 +86,7 @@ def _compare(work: Work) -> Iterator[Info]:
             yield row | interval._asdict() | {"difference_shares": difference, "verdict": verdict}
 
 
-def _draw_comparison(work: Work, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw_comparison(work: Work, table: pd.DataFrame) -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     drawn = {"errors": figures.errors_by_variant(table)}
@@ -170,7 +170,7 @@ def _hourly(work: Work) -> Iterator[Info]:
         yield {"side": side, "day": day, "hour": hour, **row, "samples": int(row.samples), **whole}
 
 
-def _draw_hourly(_: Work, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw_hourly(_: Work, table: pd.DataFrame) -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     return {"hourly_loss": figures.hourly_loss(table)}

@@ -23,11 +23,11 @@ def _needs(plan: Plan, date: dt.date) -> Needs:
     return {name: backtests(plan, date, name) for name in (*_ALWAYS, *plan.own.settings.trading.strategies)}
 
 
-def _stored(results: Sequence[Result], table: str) -> "pd.DataFrame":
+def _stored(results: Sequence[Result], table: str) -> pd.DataFrame:
     return realistic_rows(frame(results, table))
 
 
-def _row(results: Sequence[Result], reference: "pd.Series") -> Info:
+def _row(results: Sequence[Result], reference: pd.Series) -> Info:
     days = _stored(results, "daily_pnl")
     minutes = _stored(results, "intraday_pnl")
     summary = summarize(days, minutes)
@@ -59,7 +59,7 @@ def _rows(work: Work) -> Iterator[Info]:
             yield {"strategy": name, "seed": result.arguments["seed"], **_row([result], reference)}
 
 
-def _draw(work: Work, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw(work: Work, table: pd.DataFrame) -> dict[str, Any]:
     import pandas as pd
 
     from lob_pipeline.report import strategy_figures

@@ -28,7 +28,7 @@ class Study:
     reads: Sequence[Stage]
     needs: Callable[[Plan, dt.date], Needs]
     rows: Callable[[Work], Iterable[Mapping[str, Any]]]
-    draw: Callable[[Work, "pd.DataFrame"], Mapping[str, "Figure"]] = lambda _, __: {}
+    draw: Callable[[Work, pd.DataFrame], Mapping[str, Figure]] = lambda _, __: {}
     settings: Sequence[str] = ()
     version: int = 1
     newer: Sequence[str] = ()  # needs that data format 1 lacks; a result stored without them stays current
@@ -74,7 +74,7 @@ class Study:
         return {"rows": len(table), "mlflow": work.track(self.table, time.perf_counter() - started, artifacts=shown)}
 
 
-def frame(results: Iterable[Result], table: str) -> "pd.DataFrame":
+def frame(results: Iterable[Result], table: str) -> pd.DataFrame:
     import pyarrow as pa
 
     return pa.concat_tables([read_table(result, table) for result in results], promote_options="permissive").to_pandas()

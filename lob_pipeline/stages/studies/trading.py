@@ -33,12 +33,12 @@ def backtests(plan: Plan, date: dt.date, strategy: str, state: int | None = None
     ]
 
 
-def _by_minute(results: Sequence[Result], fill_model: str) -> "pd.DataFrame":
+def _by_minute(results: Sequence[Result], fill_model: str) -> pd.DataFrame:
     """Each test minute's profit, in a column for each seed. It is in ticks, which are alike on all days of a fold."""
     return minute_profits_by_seed(frame(results, "intraday_pnl").query("fill_model == @fill_model"), "net_ticks")
 
 
-def _summary(results: Sequence[Result], fill_model: str, profits: "pd.Series") -> Info:
+def _summary(results: Sequence[Result], fill_model: str, profits: pd.Series) -> Info:
     days = frame(results, "daily_pnl").query("fill_model == @fill_model")
     by_seed = days.groupby("seed").sum(numeric_only=True)
     mean = by_seed.mean()
@@ -94,14 +94,14 @@ def _states(plan: Plan, date: dt.date) -> Needs:
     }
 
 
-def _draw_states(work: Work, _: "pd.DataFrame") -> dict[str, Any]:
+def _draw_states(work: Work, _: pd.DataFrame) -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     policies = [result for state in STATES for result in work.inputs[f"ppo_tuned {state}"]]
     return figures.trading_states(frame(policies, "intraday_pnl"), frame(policies, "trades"), work.slot.symbol)
 
 
-def _draw_variants(_: Work, table: "pd.DataFrame") -> dict[str, Any]:
+def _draw_variants(_: Work, table: pd.DataFrame) -> dict[str, Any]:
     from lob_pipeline.report import figures
 
     return {"profits": figures.profits_by_variant(table)}

@@ -64,7 +64,7 @@ def fitting_task(plan: Plan, date: dt.date, strategy: str, state: int | None, se
     return plan.task(STRATEGIES, date, strategy=strategy, seed=seed)
 
 
-def player(work: Work, fitted: Result, strategy: str, seed: int) -> "Strategy":
+def player(work: Work, fitted: Result, strategy: str, seed: int) -> Strategy:
     """From the result of a `fitting_task`."""
     from lob_pipeline.trading.ppo.network import Network
     from lob_pipeline.trading.strategies.one_share import Policy
@@ -95,7 +95,7 @@ def _plan_backtest(plan: Plan, date: dt.date, fold_date: str, strategy: str, sta
     )
 
 
-def realistic_rows(stored: "pd.DataFrame") -> "pd.DataFrame":
+def realistic_rows(stored: pd.DataFrame) -> pd.DataFrame:
     """Of a backtest's table, as its view shows them."""
     is_daily = "wins" in stored
     columns = [column.name for column in DAILY_PNL if column.name not in stored] if is_daily else []

@@ -77,7 +77,7 @@ def read_feed(ticks: Result, events: str | None, start: int = 0, stop: int | Non
     slot = ticks.slot
     try:
         file = pq.ParquetFile(ticks.folder.imported_file(slot.symbol, events))
-    except (FileNotFoundError, pa.ArrowInvalid):
+    except FileNotFoundError, pa.ArrowInvalid:
         raise LobError(
             f"The import of {slot.symbol} {slot.date} is missing or damaged. Copy its files in again."
         ) from None

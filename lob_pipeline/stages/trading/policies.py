@@ -60,7 +60,7 @@ def _with_ppo(settings: TradingSettings, values: dict[str, Any]) -> TradingSetti
     return settings.model_copy(update={"ppo": settings.ppo.model_copy(update=values)})
 
 
-def _train(work: Work, settings: TradingSettings, seed: int) -> tuple["Checkpoint", Info]:
+def _train(work: Work, settings: TradingSettings, seed: int) -> tuple[Checkpoint, Info]:
     """The checkpoint that did best on validation data, and how the training went."""
     from lob_pipeline.trading.ppo import training
 

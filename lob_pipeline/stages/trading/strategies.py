@@ -47,7 +47,7 @@ def settings_read(strategy: str) -> list[str]:
     return [*ROW_SETTINGS, "trading.rules", "trading.orders", f"{_PARAMETERS}{strategy}", *training]
 
 
-def strategy_class(folder: DataFolder, name: str, revision: str | None = None) -> type["Strategy"]:
+def strategy_class(folder: DataFolder, name: str, revision: str | None = None) -> type[Strategy]:
     from lob_pipeline.trading.strategies.base import Strategy
 
     return load_code(folder, name, Strategy, revision) if is_user_name(name) else strategies.built_in(name)
@@ -109,7 +109,7 @@ def _fit(work: Work) -> Info:
     }
 
 
-def stored_strategy(folder: DataFolder, result: Result) -> "Strategy":
+def stored_strategy(folder: DataFolder, result: Result) -> Strategy:
     strategy = strategy_class(folder, result.arguments["strategy"], result.info["revision"])()
     strategy.load(result.path / "model")
     return strategy

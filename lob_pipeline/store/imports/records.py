@@ -98,7 +98,7 @@ class DayRecord:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "DayRecord":
+    def from_json(cls, text: str | bytes) -> DayRecord:
         fields: dict[str, Any] = json.loads(text)
         files = [File(**file) for file in fields.pop("files")]
         held = fields.pop("held")

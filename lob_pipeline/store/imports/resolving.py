@@ -4,7 +4,6 @@ import datetime as dt
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from lob_pipeline.formats.days.pieces import Piece
 from lob_pipeline.market.faults import DataError, Fault
@@ -15,8 +14,6 @@ from lob_pipeline.store.imports.copies import is_stored
 from lob_pipeline.store.imports.pairing import Conflict, choose_pair, pair_up
 from lob_pipeline.store.imports.records import DayRecord, Delivered, File, Pair
 from lob_pipeline.store.imports.vetting import check_rows_agree, cut_short, is_start_of
-
-_Delivered = TypeVar("_Delivered", File, Piece)
 
 
 class Resolver:
@@ -39,7 +36,7 @@ class Resolver:
         record = self._record
         copies = {piece.stored for piece in pieces if piece.stored}
 
-        def marked(file: _Delivered) -> _Delivered:
+        def marked[Delivered: (File, Piece)](file: Delivered) -> Delivered:
             return replace(file, archived=self._is_gone(file))
 
         def is_renamed(piece: Piece) -> bool:

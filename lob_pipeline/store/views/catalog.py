@@ -111,7 +111,7 @@ def refresh_catalog(folder: DataFolder) -> None:
         if _has_content(folder.catalog) and "?" not in str(folder.catalog):
             try:
                 _execute(folder.catalog, guarded)
-            except (duckdb.IOException, duckdb.ConnectionException):
+            except duckdb.IOException, duckdb.ConnectionException:
                 return  # someone has it open; a later command will try again
         else:
             with tempfile.TemporaryDirectory() as elsewhere:

@@ -5,7 +5,7 @@ import itertools
 import re
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -21,7 +21,6 @@ from lob_pipeline.store.views.tables import TABLES
 if TYPE_CHECKING:
     import pandas as pd
 
-T = TypeVar("T")
 
 _ATTEMPTS_AMID_MOVES = 50
 _JUST_NOW_SECONDS = 1
@@ -32,7 +31,9 @@ _TOKEN = re.compile(rb"\w+|.", re.DOTALL)
 _COPY_IN_WITH = re.compile(rb"\b(as|materialized)( \()+ copy\b", re.IGNORECASE)
 
 
-def query(folder: DataFolder, sql: str, read: Callable[[duckdb.DuckDBPyConnection], T], parameters: object = None) -> T:
+def query[T](
+    folder: DataFolder, sql: str, read: Callable[[duckdb.DuckDBPyConnection], T], parameters: object = None
+) -> T:
     """`read` fetches the rows. A query that meets a result as it is being replaced starts again."""
     attempts = itertools.count(1)
     while True:
@@ -53,11 +54,11 @@ def query_rows(folder: DataFolder, sql: str, parameters: object = None) -> list[
     return query(folder, sql, as_dicts, parameters)
 
 
-def query_frame(folder: DataFolder, sql: str, parameters: object = None) -> "pd.DataFrame":
+def query_frame(folder: DataFolder, sql: str, parameters: object = None) -> pd.DataFrame:
     return query(folder, sql, lambda result: result.df(), parameters)
 
 
-def _attempt(folder: DataFolder, sql: str, read: Callable[[duckdb.DuckDBPyConnection], T], parameters: object) -> T:
+def _attempt[T](folder: DataFolder, sql: str, read: Callable[[duckdb.DuckDBPyConnection], T], parameters: object) -> T:
     """It runs on a private connection, which works even while lob.duckdb is locked."""
     # A SELECT can call functions that change settings, such as `enable_logging`, which then writes files.
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "lock_configuration": True})

@@ -78,7 +78,7 @@ class Feed:
         """The moment in force at each time, or -1 before the first."""
         return np.searchsorted(self.time_ns, time_ns, "right") - 1
 
-    def cut(self, start: int, stop: int) -> "Feed":
+    def cut(self, start: int, stop: int) -> Feed:
         """Those moments, as a copy that does not keep the whole day in memory."""
         moments = self.moments[start:stop].copy()
         removals = {}
@@ -91,14 +91,14 @@ class Feed:
         book = self.book[:, start:stop].copy()
         return replace(self, moments=moments, book=book, trades=removals["trades"], cancels=removals["cancels"])
 
-    def without_order_ids(self) -> "Feed":
+    def without_order_ids(self) -> Feed:
         return replace(self, has_order_ids=False)
 
-    def level_one(self) -> "Feed":
+    def level_one(self) -> Feed:
         """As trades and quotes would show it."""
         return replace(self, book=self.book[:1], true_levels=1, has_order_ids=False)
 
-    def with_estimated_depth(self, sizes: np.ndarray) -> "Feed":
+    def with_estimated_depth(self, sizes: np.ndarray) -> Feed:
         """Level 1, with `sizes` [moment, side, level] at the prices 1, 2, ... steps behind it."""
         levels = 1 + sizes.shape[2]
         book = np.repeat(self.book[:1], levels, axis=0)

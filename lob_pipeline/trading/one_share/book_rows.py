@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +11,6 @@ from lob_pipeline.market.grid import PriceGrid
 from lob_pipeline.market.schema import SIDES, TICK_LEVELS
 from lob_pipeline.market.units import US_STOCK, Units
 from lob_pipeline.trading.times import pause_starts, within
-
-Amount = TypeVar("Amount", float, np.ndarray)
 
 VOLUME_COLUMNS = [f"{side}_size_{level}" for side in SIDES for level in range(1, TICK_LEVELS + 1)]
 TICK_COLUMNS = ["time_ns", "run", "ask_price_1", "bid_price_1", *VOLUME_COLUMNS]
@@ -54,27 +52,27 @@ class BookRows:
     def pauses_ns(self) -> np.ndarray:
         return pause_starts(self.halts_ns, self.breaks_ns)
 
-    def in_ticks(self, price: Amount) -> Amount:
+    def in_ticks[Amount: (float, np.ndarray)](self, price: Amount) -> Amount:
         return price * self.units.price_scale / self.tick_size
 
-    def in_price(self, ticks: Amount) -> Amount:
+    def in_price[Amount: (float, np.ndarray)](self, ticks: Amount) -> Amount:
         return self.units.price(ticks * self.tick_size)
 
     def cash_in_ticks(self, cash: float) -> float:
         return self.units.stored_move(cash) / self.tick_size
 
-    def in_cash(self, ticks: Amount) -> Amount:
+    def in_cash[Amount: (float, np.ndarray)](self, ticks: Amount) -> Amount:
         """On a size of 1."""
         return self.units.cash(ticks * self.tick_size)
 
     def in_outage(self, time_ns: np.ndarray) -> np.ndarray:
         return within(self.outages_ns, time_ns)
 
-    def cut(self, start: int, stop: int) -> "BookRows":
+    def cut(self, start: int, stop: int) -> BookRows:
         """A copy, so that a segment does not keep its whole day in memory."""
         return replace(self, **{name: getattr(self, name)[start:stop].copy() for name in _PER_ROW})
 
-    def mirrored(self) -> "BookRows":
+    def mirrored(self) -> BookRows:
         """The same market upside down: buyers become sellers."""
         volumes = np.roll(self.volumes, TICK_LEVELS, axis=1)
         return replace(self, ask=-self.bid, bid=-self.ask, volumes=volumes, features=-self.features)
@@ -127,7 +125,7 @@ class Scaling:
     size_unit: float = 1.0  # the first training day's
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Scaling":
+    def from_json(cls, stored: Mapping[str, Any]) -> Scaling:
         return cls(**{**stored, "mean": tuple(stored["mean"]), "std": tuple(stored["std"])})
 
     def volumes(self, book: BookRows) -> np.ndarray:

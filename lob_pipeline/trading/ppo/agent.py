@@ -70,7 +70,7 @@ class SharedTrunkPolicy(TrunkPolicy):
         return self.action_dist.proba_distribution(action_logits=self.action_net(latent_pi) + mask)
 
     @classmethod
-    def from_weights(cls, weights: Mapping[str, np.ndarray]) -> "SharedTrunkPolicy":
+    def from_weights(cls, weights: Mapping[str, np.ndarray]) -> SharedTrunkPolicy:
         inputs = weights["features_extractor.layers.0.weight"].shape[1]
         policy = cls(*spaces(inputs, len(ACTIONS)), lr_schedule=lambda _: 0.0)
         load_weights(policy, weights)

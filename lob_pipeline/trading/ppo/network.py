@@ -28,7 +28,7 @@ class Network(NamedTuple):
     mask: np.ndarray  # [situation, action], added to the logits
 
     @classmethod
-    def from_weights(cls, weights: Mapping[str, np.ndarray], market_inputs: int = VOLUME_INPUTS) -> "Network":
+    def from_weights(cls, weights: Mapping[str, np.ndarray], market_inputs: int = VOLUME_INPUTS) -> Network:
         """From the arrays of a `TrunkPolicy`'s state dict."""
         trunk = "features_extractor.layers"
         first = weights[f"{trunk}.0.weight"].T
@@ -51,7 +51,7 @@ class Record(NamedTuple):
     log_probs: np.ndarray
 
     @classmethod
-    def empty(cls, shape: tuple[int, ...], inputs: int) -> "Record":
+    def empty(cls, shape: tuple[int, ...], inputs: int) -> Record:
         return cls(np.empty((*shape, inputs), np.float32), *(np.empty(shape, np.float32) for _ in range(4)))
 
 

@@ -22,7 +22,7 @@ class Stretch(NamedTuple):
     feed: Feed
     course: rules.Course
 
-    def mirrored(self) -> "Stretch":
+    def mirrored(self) -> Stretch:
         """The features are those seen from the bid and then those seen from the ask, so the halves change places."""
         features = np.roll(self.course.features, self.course.features.shape[1] // 2, axis=1)
         return self._replace(course=self.course._replace(features=features, facing=-self.course.facing))

@@ -1,14 +1,11 @@
 """Choosing the stretches of each training day that the agent practises on."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from lob_pipeline.settings.trading import SegmentSettings
 from lob_pipeline.trading.one_share.book_rows import BookRows
-
-Item = TypeVar("Item")
 
 
 def select_segments(day: BookRows, settings: SegmentSettings, random: np.random.Generator) -> list[int]:
@@ -31,7 +28,7 @@ def no_segment(settings: SegmentSettings) -> str:
     return f"no training day has {settings.length:,} book rows without a halt or break; lower trading.segments.length"
 
 
-def draw_segments(pool: Sequence[Item], count: int, seed: int) -> list[Item]:
+def draw_segments[Item](pool: Sequence[Item], count: int, seed: int) -> list[Item]:
     """`count` segments, one for each environment. A smaller pool is cycled."""
     order = np.random.default_rng(seed).permutation(len(pool))
     return [pool[order[index % len(pool)]] for index in range(count)]

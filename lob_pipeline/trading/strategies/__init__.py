@@ -38,5 +38,5 @@ def entry(name: str) -> Entry:
     return STRATEGIES[name]
 
 
-def built_in(name: str) -> type["Strategy"]:
+def built_in(name: str) -> type[Strategy]:
     return pkgutil.resolve_name(f"{__name__}.{entry(name).where}")

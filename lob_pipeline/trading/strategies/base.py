@@ -60,7 +60,7 @@ class Strategy:
 
         return outcome_of(self.trade(day), minute_ends(day.time_ns, day.breaks_ns))
 
-    def trade(self, day: Day) -> "Log":
+    def trade(self, day: Day) -> Log:
         """The exchange's log of the day."""
         from lob_pipeline.trading.strategies.running import run
 

@@ -39,7 +39,7 @@ class Day:
         """What the rows of its results say of it."""
         return {"day": self.date, "currency": self.currency, "ends_in_halt": self.ends_in_halt}
 
-    def with_feed(self, feed: Feed) -> "Day":
+    def with_feed(self, feed: Feed) -> Day:
         return replace(self, load_feed=lambda: feed)
 
     @property
