@@ -52,6 +52,8 @@ def _schedule(calendar: str, timezone: str, first: dt.date, last_year: int) -> S
     usual_by_year = {year: hours.most_common(1)[0][0] for year, hours in hours_by_year.items()}
     usual = usual_by_year[max(usual_by_year)]
     # Past the last recorded year, any weekday may be a trading day.
-    unrecorded = np.arange(np.datetime64(f"{max(usual_by_year) + 1}-01-01"), np.datetime64(last) + 1)
+    unrecorded = np.arange(
+        np.datetime64(f"{max(usual_by_year) + 1}-01-01"), np.datetime64(last) + np.timedelta64(1, "D")
+    )
     days |= dict.fromkeys(unrecorded[np.is_busday(unrecorded)].tolist(), usual)
     return Schedule(timezone, days, usual, usual_by_year)

@@ -64,7 +64,7 @@ class Instrument:
 
     def trading_days(self, first: dt.date, last: dt.date) -> list[dt.date]:
         """The days on which to expect data. With no calendar: weekdays, or all if trading never stops."""
-        dates = np.arange(np.datetime64(first), np.datetime64(last) + 1)
+        dates = np.arange(np.datetime64(first), np.datetime64(last) + np.timedelta64(1, "D"))
         if self.calendar:
             known = self._schedule(first).days
             return [date for date in dates.tolist() if date in known]
@@ -141,7 +141,7 @@ class Instrument:
 
     def _next_trading_days(self, dates: np.ndarray) -> np.ndarray:
         """For each of the consecutive `dates`, the first trading day from then on, or itself if there is none."""
-        expected = np.array(self.trading_days(dates[0].item(), (dates[-1] + 31).item()), "M8[D]")
+        expected = np.array(self.trading_days(dates[0].item(), dates[-1].item() + dt.timedelta(days=31)), "M8[D]")
         places = np.searchsorted(expected, dates)
         return np.where(places < len(expected), np.append(expected, dates[:1])[places], dates)
 

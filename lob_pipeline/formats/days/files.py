@@ -49,7 +49,7 @@ class _HashingWriter(BatchWriter):
     def add(self, block: Block) -> None:
         columns = [np.ascontiguousarray(block[name], np.int64) for name in self._schema.names]
         for name, values in zip(self._schema.names, columns, strict=True):
-            self._hashes[name].update(values)  # type: ignore[arg-type]
+            self._hashes[name].update(values)
         self.write(pa.Table.from_arrays(columns, schema=self._schema))
 
     def finish(self, metadata: dict[bytes, bytes]) -> str:

@@ -91,7 +91,7 @@ class Splice:
         hashes: dict[str, xxhash.xxh3_128] = collections.defaultdict(xxhash.xxh3_128)
         for block in self._blocks_of(span, self.decimals):
             for name, values in block.without(SEQUENCE).columns.items():
-                hashes[name].update(values)  # type: ignore[arg-type]
+                hashes[name].update(values)
         return {name: each.digest() for name, each in hashes.items()}
 
     def _blocks_of(self, span: _Span, decimals: Decimals, names: Sequence[str] | None = None) -> Iterator[Block]:

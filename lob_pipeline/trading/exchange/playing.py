@@ -80,7 +80,7 @@ def open_exchange(
 def open_market(feed: Feed, levels: int = TICK_LEVELS) -> tuple[Market, np.void]:
     """A strategy's view, and the same memory as a record for the kernels."""
     memory = np.zeros(1, VIEW)
-    market = Market.from_buffer(memory)  # type: ignore[arg-type]
+    market = Market.from_buffer(memory)
     market.levels = min(levels, len(feed.book))
     market._price_scale = feed.units.price_scale
     market._size_scale = feed.size_scale

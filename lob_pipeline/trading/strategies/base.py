@@ -2,6 +2,7 @@
 
 import copy
 import json
+from annotationlib import Format, get_annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -82,7 +83,8 @@ class Strategy:
 
     @classmethod
     def is_annotated_float(cls, name: str) -> bool:
-        return any(vars(parent).get("__annotations__", {}).get(name) in (float, "float") for parent in cls.__mro__)
+        annotations = (get_annotations(parent, format=Format.FORWARDREF) for parent in cls.__mro__)
+        return any(own.get(name) in (float, "float") for own in annotations)
 
     @classmethod
     def checked(cls, name: str, value: Any) -> Any:
