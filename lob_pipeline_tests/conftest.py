@@ -4,14 +4,15 @@ from pathlib import Path
 
 import pytest
 import threadpoolctl
-from dagster._core.storage.event_log.sqlite import sqlite_event_log
-from dagster._core.storage.runs.sqlite import sqlite_run_storage
+from filelock import FileLock
 from hypothesis import settings
 from mlflow.tracking._tracking_service import utils
 
 from lob_pipeline.engine import engine
 from lob_pipeline.engine.workers import WORKER_ENVIRONMENT, load_libraries
+from lob_pipeline.store.folder import DataFolder
 from lob_pipeline_tests.helpers import WorkersInProcess, lob, simulated_days, small_folder
+from lob_pipeline_tests.shortcuts import compile_each_kernel_once, keep_dagsters_engines
 
 os.environ.update(WORKER_ENVIRONMENT)
 threadpoolctl.threadpool_limits(1)
@@ -20,27 +21,24 @@ for variable in ("MLFLOW_TRACKING_URI", "LOB_DATA_DIR", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
-
-
-def _keep_engines(storage):
-    """Dagster makes a new engine for each connection, and so compiles each query again. An engine holds none open."""
-    create_engine, engines = storage.create_engine, {}
-
-    def kept_engine(url, **options):
-        if url not in engines:
-            engines[url] = create_engine(url, **options)
-        return engines[url]
-
-    storage.create_engine = kept_engine
-
-
-_keep_engines(sqlite_event_log)
-_keep_engines(sqlite_run_storage)
+keep_dagsters_engines()
 
 
 def pytest_xdist_setupnodes():
     """In a new environment, every process would otherwise compile these libraries to bytecode at the same time."""
     load_libraries(["stable_baselines3", "torch._dynamo", "sklearn.svm", "matplotlib.figure", "numba.np.arrayobj"])
+
+
+@pytest.fixture(scope="session")
+def common_path(tmp_path_factory, worker_id):
+    """A folder that all the processes of this test run share."""
+    own = tmp_path_factory.getbasetemp()
+    return own if worker_id == "master" else own.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _share_kernels(common_path):
+    compile_each_kernel_once(common_path / "kernels")
 
 
 @pytest.fixture(autouse=True)
@@ -57,19 +55,22 @@ def market_data():
 
 
 @pytest.fixture(scope="session")
-def finished_run(tmp_path_factory):
+def finished_run(common_path):
     """A folder after `lob run` on six days of one symbol and one day of another, and what it printed. Only read it."""
-    days = simulated_days(6) + simulated_days(name="B")
-    folder = small_folder(tmp_path_factory.mktemp("run") / "my [data] 'here'", days)
-    return folder, lob(folder, "run")
+    root, printed = common_path / "run/my [data] 'here'", common_path / "run.txt"
+    with FileLock(common_path / "run.lock"):
+        if not printed.exists():
+            printed.write_text(lob(small_folder(root, simulated_days(6) + simulated_days(name="B")), "run"))
+    return DataFolder.open(root), printed.read_text()
 
 
 def pytest_collection_modifyitems(items):
     """The slowest files come early, so that all processes finish together.
 
-    The studies compile most kernels, so the files that would compile the same ones at the same time wait a little.
+    Those that start processes of their own come after some that compile the kernels for them.
     """
-    first = ["test_studies", "test_whole_days", "test_real_days", "test_books", "test_record", "test_repair"]
-    first += ["test_daemon", "test_faults", "test_journeys", "test_recreate", "test_formats", "test_managing"]
-    items.sort(key=lambda item: first.index(item.path.stem) if item.path.stem in first else len(first))
+    first = "studies record real_days signal daemon faults repair journeys formats report one_number managing recreate"
+    first += " run sequences tutorials keys whole_days tables trades_quotes ppo summaries sql simulator status"
+    places = {f"test_{name}": place for place, name in enumerate(first.split())}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
     gc.freeze()  # all libraries are loaded by now, and no collection need walk them again

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import html
+import os
 import re
 import shutil
 
@@ -81,19 +82,20 @@ def test_the_model_that_gets_a_verdict_is_not_chosen_by_its_test_error():
     )
 
 
-def test_a_studys_finding_is_of_lob_tomls_settings_and_says_when_it_is_not_or_is_stale(finished_run, tmp_path):
+def test_a_studys_finding_is_the_folders_own_and_current_or_says_so(finished_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "_MOST_DRAWN_SYMBOLS", 0)
+
     def finding():
-        return re.search(r"The sparse encoding scores.*?</li>", words(folder, tmp_path))[0]
+        return re.search(r"A shuffled split, which leaks.*?</li>", words(folder, tmp_path))[0]
 
     folder = DataFolder.open(shutil.copytree(finished_run[0].root, tmp_path / "copy"))
-    study = "study", "encoding", "--symbol", "SIMULATED-B"
-    lob(folder, *study, "--set", "recreation.lobrm.epochs=1")
-    assert "recreation.lobrm.epochs = 1" in finding()
+    study = "study", "look_ahead", "--symbol", "SIMULATED-B", "--set=recreation.lobrm.epochs=1"
     lob(folder, *study)
-    own = finding()
-    lob(folder, *study, "--set", "recreation.lobrm.epochs=3")
-    assert finding() == own
-    assert not re.search("epochs|out of date", own)
+    assert "recreation.lobrm.epochs = 1" in finding()
+    lob(folder, *study[:-1])
+    for older in folder.results.glob("study_look_ahead/*/*/settings_id=quick/*"):
+        os.utime(older, (0, 0))
+    assert not re.search("epochs|out of date", finding())
     folder.settings_file.write_text(SMALL.replace("window = 10", "window = 5"))
     assert "out of date" in finding()
 

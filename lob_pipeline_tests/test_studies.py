@@ -27,8 +27,9 @@ def studied(tmp_path_factory):
         days,
         SMALL + "tuning = {trials = 5, trial_steps = 1024}\nparameters.quoting.steps = 1",
     )
-    lob(folder, "study", "ablation", "tuning")
-    return folder, lob(folder, "study")
+    lob(folder, "study", "ablation", "tuning", "--symbol", "SIMULATED-A")
+    printed = lob(folder, "study", "--symbol", "SIMULATED-A")
+    return folder, printed + lob(folder, "study", "recreation", "trading_states", "--symbol", "SIMULATED-B")
 
 
 def test_every_study_has_rows_and_a_section_and_says_what_it_lacks(studied):
