@@ -19,7 +19,7 @@ test: install
 
 drills: install
 	$(BIN)/pip install --quiet --no-deps dagster-postgres psycopg2-binary  # with its dependencies, it would move Dagster's version
-	LOB_TEST_DRILLS=1 $(BIN)/pytest --quiet $(patsubst %,lob_pipeline_tests/test_%.py,faults sequences daemon unattended journeys) lob_pipeline_tests/trading
+	LOB_TEST_DRILLS=1 $(BIN)/pytest --quiet $(patsubst %,lob_pipeline_tests/test_%.py,faults repair sequences daemon unattended journeys) lob_pipeline_tests/trading
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,8 +11,8 @@ from mlflow.tracking._tracking_service import utils
 from lob_pipeline.engine import engine
 from lob_pipeline.engine.workers import WORKER_ENVIRONMENT, load_libraries
 from lob_pipeline.store.folder import DataFolder
+from lob_pipeline_tests import shortcuts
 from lob_pipeline_tests.helpers import WorkersInProcess, lob, simulated_days, small_folder
-from lob_pipeline_tests.shortcuts import compile_each_kernel_once, keep_dagsters_engines
 
 os.environ.update(WORKER_ENVIRONMENT)
 threadpoolctl.threadpool_limits(1)
@@ -21,7 +21,9 @@ for variable in ("MLFLOW_TRACKING_URI", "LOB_DATA_DIR", "DAGSTER_HOME"):
     os.environ.pop(variable, None)
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
-keep_dagsters_engines()
+shortcuts.keep_dagsters_engines()
+shortcuts.read_migrations_once()
+shortcuts.leave_out_column_comments()
 
 
 def pytest_xdist_setupnodes():
@@ -38,7 +40,7 @@ def common_path(tmp_path_factory, worker_id):
 
 @pytest.fixture(scope="session", autouse=True)
 def _share_kernels(common_path):
-    compile_each_kernel_once(common_path / "kernels")
+    shortcuts.compile_each_kernel_once(common_path / "kernels")
 
 
 @pytest.fixture(autouse=True)

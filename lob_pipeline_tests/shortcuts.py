@@ -1,10 +1,15 @@
-"""Spares the test processes from repeating work inside libraries. None of it changes what a library does."""
+"""Spares the tests' own processes work that they would repeat hundreds of times. Those that they start do it all."""
 
+import re
+
+from alembic.script import ScriptDirectory
 from dagster._core.storage.event_log.sqlite import sqlite_event_log
 from dagster._core.storage.runs.sqlite import sqlite_run_storage
 from filelock import FileLock
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
+
+from lob_pipeline.store.views import catalog
 
 
 def keep_dagsters_engines():
@@ -17,6 +22,25 @@ def keep_dagsters_engines():
         return engines[url]
 
     sqlite_event_log.create_engine = sqlite_run_storage.create_engine = kept_engine
+
+
+def read_migrations_once():
+    """Dagster and MLflow load all their migration scripts whenever they open or create a database."""
+    read, known = ScriptDirectory.from_config, {}
+
+    def remembered(config):
+        place = config.get_main_option("script_location")
+        if place not in known:
+            known[place] = read(config)
+        return known[place]
+
+    ScriptDirectory.from_config = staticmethod(remembered)
+
+
+def leave_out_column_comments():
+    """They are most of the cost of a new or copied folder's lob.duckdb. test_faults.py finds them in a real one."""
+    execute = catalog._execute
+    catalog._execute = lambda database, script: execute(database, re.sub("(?m)^COMMENT ON COLUMN .*", "", script))
 
 
 def compile_each_kernel_once(locks):

@@ -198,7 +198,7 @@ def reexecution_of_a_command(ui, instance, folder):
 
 def test_partitions_show_the_store_through_backfills_faults_changes_and_a_kill(folder):
     steps = [backfill, variant_from_the_browser, broken_day, setting_that_no_command_has_seen, corrections]
-    steps += [kill_of_the_sensors_catch_up, reexecution_of_a_command]
+    steps += [kill_of_the_sensors_catch_up, *([reexecution_of_a_command] if DRILLS else [])]
     if not shutil.which("chromium"):
         steps.remove(variant_from_the_browser)
     with serving(folder) as ui, open_instance(folder) as instance:

@@ -135,6 +135,13 @@ def test_a_copied_folder_never_reads_the_original(copy, undisturbed):
     assert all(place.startswith(copy.root.as_uri()) for place in places)
 
 
+def test_the_catalog_explains_every_column(undisturbed):
+    with duckdb.connect(undisturbed[0].catalog, read_only=True) as connection:
+        comments = connection.sql("SELECT comment FROM duckdb_columns() WHERE NOT internal").fetchall()
+    assert len(comments) > 500
+    assert (None,) not in comments
+
+
 def test_a_run_that_its_writer_left_is_closed(copy):
     tracker = Tracker(copy, embedded_uri(copy))
     with tracker.session() as client:

@@ -8,6 +8,7 @@ import pytest
 from lob_pipeline.store.folder import DataFolder
 from lob_pipeline.tracking.tracker import embedded_uri
 from lob_pipeline_tests.helpers import (
+    DRILLS,
     TINY,
     differing_views,
     lob,
@@ -56,15 +57,20 @@ def assert_repaired(folder, whole):
     assert "nothing new to compute" in lob(folder, "status")
 
 
-@pytest.mark.parametrize(("loss", "manifest"), [("deleted", 0), ("cut", 0), ("zeros", 0), ("deleted", 1), ("empty", 1)])
-def test_a_file_of_a_result_of_every_stage(loss, manifest, folder, whole):
+HARMS = [("deleted", 0), ("cut", 0), ("zeros", 0), ("deleted", 1), ("empty", 1)]  # and whether to the manifest
+
+
+@pytest.mark.parametrize("turn", range(len(HARMS)) if DRILLS else [0, 3])
+def test_a_file_of_a_result_of_every_stage(turn, folder, whole):
+    """The stages take the harms in turn, so that over all turns each stage has met each."""
     harmed = []
-    for stage in folder.results.iterdir():
+    for number, stage in enumerate(sorted(folder.results.iterdir()), turn):
+        loss, manifest = HARMS[number % len(HARMS)]
         for result in sorted(stage.glob("symbol=SIM*/*/*/*"))[-1:]:
             files = sorted(path for path in result.rglob("*.*") if (path.name == "result.json") == manifest)
-            harmed += files[:1]
-    for path in harmed:
-        LOSSES[loss](path)
+            for path in files[:1]:
+                LOSSES[loss](path)
+                harmed.append(path)
     assert len(harmed) >= 13
     printed = lob(folder, "status", "--symbol", "SIMULATED-A")
     assert [path for path in harmed if str(path.relative_to(folder.root)) not in printed] == []
