@@ -28,7 +28,7 @@ shortcuts.leave_out_column_comments()
 
 def pytest_xdist_setupnodes():
     """In a new environment, every process would otherwise compile these libraries to bytecode at the same time."""
-    load_libraries(["stable_baselines3", "torch._dynamo", "sklearn.svm", "matplotlib.figure", "numba.np.arrayobj"])
+    load_libraries(["stable_baselines3", "torch._dynamo"])
 
 
 @pytest.fixture(scope="session")

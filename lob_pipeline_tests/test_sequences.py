@@ -121,7 +121,7 @@ class User:
             action()
 
 
-@pytest.mark.parametrize("seed", range(40 if DRILLS else 2))
+@pytest.mark.parametrize("seed", range(40 if DRILLS else 1))
 def test_after_any_sequence_one_catch_up_gives_a_fresh_folders_results(seed, tmp_path, monkeypatch):
     user = User(tmp_path / "used", seed)
     for index in user.luck.sample(range(8), 6):
