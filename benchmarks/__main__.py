@@ -81,6 +81,7 @@ def main(chosen: list[str]) -> None:
                 if not (pair := ROWS[name][1](day)):
                     continue
                 plain, ours = pair
+                print(f"  {plain.rate:,.0f} against our {ours.rate:,.0f}", file=sys.stderr)
                 flops = limit.FLOPS_A_UNIT.get(name)
                 rows.append(
                     {

@@ -24,10 +24,9 @@ _BASELINE_WINDOWS = 2048  # its rate does not depend on the number of batches, a
 
 
 def _prepare(day: Day, batch_size: int = 64) -> tuple[NetworkModel, Examples]:
-    snapshots, settings = (
-        read_table(day.result("snapshots"), "snapshots"),
-        RecreationSettings(lobrm={"batch_size": batch_size}),
-    )
+    snapshots = read_table(day.result("snapshots"), "snapshots")
+    # No window is passed over, so that both sides do the work that they are credited with.
+    settings = RecreationSettings(samples={"busy_day_windows": 0}, lobrm={"batch_size": batch_size, "epoch_windows": 0})
     ends = window_ends(snapshots["run"].to_numpy(), settings.samples.window)
     setup = Setup(name="lobrm_decay_t", side="ask", scales=fit_scales([snapshots], 0.005), settings=settings)
     return models.create(setup), make_examples(read_depth(day.result("ticks"), is_taq_row), 100, "ask", 0, ends)
