@@ -27,7 +27,9 @@ class RuntimeSettings(Section):
     schedule: str = setting("0 6 * * *", "When the daily schedule looks for work, as cron in New York time.")
     quiet_seconds: float = setting(60.0, "The schedule and sensor leave a file until it is unchanged this long.", ge=0)
     checkpoint_seconds: float = setting(30.0, "Least time between saves of a training's progress.", ge=0)
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where recreation networks train.")
+    device: Literal["auto", "cpu", "cuda"] = setting(
+        "cpu", "Where recreation networks train; `auto` takes a GPU if there is one. Only the CPU has compiled kernels."
+    )
     dagster_port: int = setting(3000, "Port of the Dagster UI.", ge=1, le=65535)
     mlflow_port: int = setting(5050, "Port of the MLflow UI, also used in links to runs.", ge=1, le=65535)
 
