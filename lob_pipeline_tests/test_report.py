@@ -100,6 +100,13 @@ def test_a_studys_finding_is_the_folders_own_and_current_or_says_so(finished_run
     assert "out of date" in finding()
 
 
+def test_a_strategy_that_never_trades_is_reported_as_such(finished_run, tmp_path):
+    folder = DataFolder.open(shutil.copytree(finished_run[0].root, tmp_path / "copy"))
+    only = "--symbol", "SIMULATED-B"
+    lob(folder, "run", "--only", "trading", *only, "--set", "trading.strategies=never_trade")
+    assert "never_trade never trades" in words(folder, tmp_path, *only)
+
+
 def test_many_symbols_get_one_table_and_folded_sections(finished_run, tmp_path, monkeypatch):
     monkeypatch.setattr(page, "_MOST_OPEN_SYMBOLS", 1)
     monkeypatch.setattr(page, "_MOST_DRAWN_SYMBOLS", 0)

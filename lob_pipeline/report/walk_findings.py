@@ -70,8 +70,10 @@ def trading_finding(walk: Walk) -> str:
     parts = []
     for row in walk.strategies.itertuples():
         when = "" if row.days == walk.trading.rows.date.nunique() else f" on {row.days} of them"
-        outcome = f"nets {text(row.net_cash, '+size')} {row.currency}{when} ({meanings[strategy_verdict(row)]})"
-        parts.append(f"{strategy_in_words(row.strategy)} {outcome if row.trades else f'never trades{when}'}")
+        outcome = f"never trades{when}"
+        if row.trades:
+            outcome = f"nets {text(row.net_cash, '+size')} {row.currency}{when} ({meanings[strategy_verdict(row)]})"
+        parts.append(f"{strategy_in_words(row.strategy)} {outcome}")
     return f"{_period(walk.trading.rows)}, after costs, {'; '.join(parts)}."
 
 
