@@ -121,7 +121,7 @@ def nautilus_trader(tick: float) -> Way:
     from nautilus_trader.core import nautilus_pyo3 as rust
 
     def batches(source: str) -> Iterator[Any]:
-        deltas = DatabentoDataLoader().from_dbn_file(source, as_legacy_cython=False)
+        deltas = DatabentoDataLoader().from_dbn_file(source, price_precision=2, as_legacy_cython=False)
         book = rust.OrderBook(deltas[0].instrument_id, rust.BookType.L3_MBO)
         rows = []
         for delta in deltas:

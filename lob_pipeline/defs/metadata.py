@@ -26,9 +26,14 @@ def _rounded(value: Any) -> Any:
     return round(value, 4) if isinstance(value, float) else value
 
 
+def _cell(value: Any) -> Any:
+    """A large size needs no decimals, and a coin's needs them all."""
+    return round(value, 0) if isinstance(value, float) and abs(value) >= 1000 else _rounded(value)
+
+
 def _table(rows: Sequence[Row]) -> dg.MetadataValue:
     columns = [dg.TableColumn(name, _COLUMN_TYPES.get(type(value), "string")) for name, value in rows[0].items()]
-    records = [dg.TableRecord({name: _rounded(value) for name, value in row.items()}) for row in rows]
+    records = [dg.TableRecord({name: _cell(value) for name, value in row.items()}) for row in rows]
     return dg.MetadataValue.table(records, schema=dg.TableSchema(columns))
 
 
